@@ -1,0 +1,5 @@
+"""`python -m iabsim`."""
+
+from iabsim.cli.app import main
+
+main()

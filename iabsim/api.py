@@ -1,0 +1,67 @@
+"""The Python interface. `import iabsim` offers everything here."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from iabsim.errors import UsageError
+from iabsim.experiment import loading
+from iabsim.experiment import run as running
+from iabsim.experiment.folder import Run
+from iabsim.experiment.loading import Loaded
+from iabsim.experiment.monitor import LogLevel, Monitor, Progress
+
+__all__ = ["Loaded", "Run", "UsageError", "evaluate", "load", "run", "write_report"]
+
+Source = str | Path | Mapping[str, Any] | Loaded
+Overrides = Mapping[str, Any] | None
+
+
+def load(scenario: Source, overrides: Overrides = None) -> Loaded:
+    """Check a scenario: a file, a bundled name, or its keys as nested dictionaries.
+
+    `overrides` has dotted keys, as `--set` does.
+    """
+    if not isinstance(scenario, Loaded):
+        return loading.load(scenario, overrides or {})
+    if not overrides:
+        return scenario
+    return loading.build(scenario.given, overrides, scenario.name, scenario.folder)
+
+
+def run(
+    scenario: Source,
+    overrides: Overrides = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    progress: Progress | None = None,
+    log_level: LogLevel = "warning",
+) -> Run:
+    """Train and evaluate a scenario's schemes, into `out` or a new folder under `runs/`."""
+    monitor = Monitor(progress, log_level)
+    return running.run(load(scenario, overrides), _path(out), resume, monitor)
+
+
+def evaluate(
+    trained: Run | str | Path,
+    overrides: Overrides = None,
+    *,
+    out: str | Path | None = None,
+    progress: Progress | None = None,
+    log_level: LogLevel = "warning",
+) -> Run:
+    """Test a finished run's agents again under changed conditions, into a new run folder."""
+    source = trained if isinstance(trained, Run) else Run(trained)
+    return running.evaluate(source, overrides or {}, _path(out), Monitor(progress, log_level))
+
+
+def write_report(folder: Run | str | Path) -> Path:
+    """Write the HTML page and the figures of a run or a sweep; return the page's path."""
+    from iabsim.report import page  # imports matplotlib
+
+    return page.write_report(folder.path if isinstance(folder, Run) else Path(folder))
+
+
+def _path(given: str | Path | None) -> Path | None:
+    return None if given is None else Path(given)

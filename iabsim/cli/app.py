@@ -1,0 +1,136 @@
+"""The commands. Each imports what it needs when it runs, so that the quick ones stay quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from iabsim.cli.signaling import overhead, trace
+from iabsim.errors import UsageError
+
+app = typer.Typer(
+    help="Emulate learning wireless networks, message by message.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file, or a bundled name.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="The folder to write [default: under runs/].")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a scenario key.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continue where it stopped.")]
+AsJson = Annotated[bool, Option("--json", help="Print summary.json in place of the table.")]
+Report = Annotated[bool, Option(help="Write report.html and the figures.")]
+LogLevel = Annotated[
+    Literal["warning", "info", "debug"],
+    Option(help="info logs each episode; debug prints the signaling live, in simulated time."),
+]
+
+
+@app.command()
+def run(
+    scenario: Scenario,
+    out: Out = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Override the scenario's seed.")] = None,
+    settings: Settings = None,
+    resume: Resume = False,
+    as_json: AsJson = False,
+    report: Report = True,
+    log_level: LogLevel = "warning",
+) -> None:
+    """Train what learns, evaluate every scheme on the same draws, and write a run folder."""
+    from iabsim import api
+    from iabsim.cli.progress import progress_display
+    from iabsim.cli.results import close_run, print_remarks
+
+    loaded = api.load(scenario, _overrides(settings) | ({} if seed is None else {"seed": seed}))
+    print_remarks(loaded.remarks)
+    with progress_display(log_level == "warning") as progress:
+        done = api.run(loaded, out=out, resume=resume, progress=progress, log_level=log_level)
+    close_run(done, as_json, report)
+
+
+@app.command()
+def evaluate(
+    run: Annotated[Path, Argument(metavar="RUN", help="A finished run folder.")],
+    out: Out = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    report: Report = True,
+    log_level: LogLevel = "warning",
+) -> None:
+    """Run trained agents again under changed conditions, into a new run folder."""
+    from iabsim import api
+    from iabsim.cli.progress import progress_display
+    from iabsim.cli.results import close_run
+
+    with progress_display(log_level == "warning") as progress:
+        done = api.evaluate(
+            run, _overrides(settings), out=out, progress=progress, log_level=log_level
+        )
+    close_run(done, as_json, report)
+
+
+app.command()(trace)
+app.command()(overhead)
+
+
+@app.command()
+def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run or a sweep.")]) -> None:
+    """Write one offline HTML page, and its figures, for a run or a sweep."""
+    from iabsim.report.page import write_report
+
+    print(write_report(folder))
+
+
+@app.command()
+def check(scenario: Scenario, settings: Settings = None) -> None:
+    """Validate a scenario; print its defaults, its timeline, and the memory and disk it needs."""
+    from iabsim.cli.check import print_plan
+    from iabsim.experiment.loading import load
+    from iabsim.experiment.plan import Plan
+
+    print_plan(Plan(load(scenario, _overrides(settings))))
+
+
+@app.command()
+def scenarios(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
+    """List the bundled scenarios, or print one to start from."""
+    from iabsim.errors import suggest
+    from iabsim.experiment.bundled import bundled_scenarios
+
+    texts = {key: path.read_text(encoding="utf-8") for key, path in bundled_scenarios().items()}
+    if name is None:
+        for key, text in texts.items():
+            print(f"{key:10} {text.splitlines()[0].removeprefix('# ')}")
+    elif name in texts:
+        print(texts[name], end="")
+    else:
+        raise UsageError(f"There is no bundled scenario '{name}'. {suggest(name, texts)}")
+
+
+def _overrides(settings: list[str] | None) -> dict[str, Any]:
+    from iabsim.experiment.loading import parse_value, split_assignments
+
+    return {key: parse_value(text) for key, text in split_assignments(settings or (), "--set")}
+
+
+def main() -> None:
+    try:
+        try:
+            app(prog_name="iabsim")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would flush
+    except (UsageError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

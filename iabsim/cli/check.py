@@ -1,0 +1,23 @@
+"""What `check` prints. All but the scenario itself is comments, so the output is a scenario too."""
+
+from iabsim.cli.tables import format_table
+from iabsim.experiment.plan import Plan
+from iabsim.kernel.settings import NS_PER_MS
+
+
+def print_plan(plan: Plan) -> None:
+    derived = ", ".join(f"{name} = {value}" for name, value in plan.system.derived().items())
+    notes = [*plan.loaded.remarks, f"Derived: {derived}"]
+    for (scheme, stage), timetable in plan.timetables.items():
+        rows = [
+            [phase.name, f"{start_ns / NS_PER_MS:.3f}", f"{end_ns / NS_PER_MS:.3f}"]
+            for phase, start_ns, end_ns in timetable.windows
+        ]
+        kinds = [", ".join(load.message.kind for load in w.phase.loads) for w in timetable.windows]
+        lines = format_table(["Phase", "From ms", "To ms"], rows).splitlines()
+        notes += ["", f"Timeline of {scheme} in {stage}"]
+        notes += [f"  {line}  {kind}" for line, kind in zip(lines, ["", "", *kinds], strict=True)]
+    notes += ["", f"Memory: about {plan.memory_bytes / 1e6:,.0f} MB"]
+    notes += [f"Disk: up to about {plan.disk_bytes / 1e6:,.0f} MB", "The scenario is valid."]
+    print(plan.loaded.toml())
+    print("\n".join(f"# {line}".rstrip() for note in notes for line in note.splitlines() or [""]))

@@ -1,0 +1,68 @@
+"""Progress on standard error: bars on a terminal, and a line now and then elsewhere."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from iabsim.experiment.monitor import Progress
+from iabsim.experiment.run import Interrupted
+
+PLAIN_LINE_EVERY_S = 10
+INTERRUPTED_STATUS = 130
+
+
+@contextmanager
+def progress_display(shown: bool) -> Iterator[Progress | None]:
+    """Also turns Ctrl-C into the command that resumes the work."""
+    try:
+        if shown and sys.stderr.isatty():
+            with _bars() as update:
+                yield update
+        else:
+            yield _lines() if shown else None
+    except Interrupted as stop:
+        print(f"Stopped. Resume with:\n  {stop}", file=sys.stderr)
+        sys.exit(INTERRUPTED_STATUS)
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(bar_width=None),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[remark]}", markup=False),
+        bars.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def update(task: str, done: int, total: int, remark: str) -> None:
+        if task not in tasks:
+            tasks[task] = display.add_task(task, total=total, completed=done, remark=remark)
+        display.update(tasks[task], completed=done, remark=remark)
+
+    with display:
+        yield update
+
+
+def _lines() -> Progress:
+    began: dict[str, tuple[float, int]] = {}
+    printed_s = time.monotonic()
+
+    def update(task: str, done: int, total: int, remark: str) -> None:
+        nonlocal printed_s
+        now_s = time.monotonic()
+        began_s, done_then = began.setdefault(task, (now_s, done))
+        if done == total or (done > done_then and now_s - printed_s >= PLAIN_LINE_EVERY_S):
+            left_s = (now_s - began_s) * (total - done) / max(done - done_then, 1)
+            print(f"{task}: {done}/{total}, {remark}, {left_s:.0f} s left", file=sys.stderr)
+            printed_s = now_s
+
+    return update

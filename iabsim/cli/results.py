@@ -1,0 +1,40 @@
+"""What `run` and `evaluate` print when they are done."""
+
+import json
+import sys
+from shlex import quote
+
+from iabsim import api
+from iabsim.cli.tables import format_table
+from iabsim.experiment.folder import Run
+
+
+def print_remarks(remarks: list[str]) -> None:
+    for remark in remarks:
+        print(remark, file=sys.stderr)
+
+
+def close_run(run: Run, as_json: bool, with_report: bool) -> None:
+    summary, folder = run.summary, quote(str(run.path))
+    if as_json:
+        print(json.dumps(summary, indent=1))
+    else:
+        metrics = summary["metrics"]
+        rows = [
+            [name, *(format(figures[metric["key"]], metric["format"]) for metric in metrics)]
+            for name, figures in summary["schemes"].items()
+        ]
+        print(f"\nMeans per superframe, over {run.scenario['evaluation']['superframes']:,}:\n")
+        print(format_table(["Scheme", *(metric["label"] for metric in metrics)], rows))
+        if "bound_gbps" in summary:
+            print(f"\nNo scheme served by SBSs can exceed {summary['bound_gbps']:.1f} Gbit/s here.")
+    sys.stdout.flush()
+
+    steps = [f"iabsim overhead {folder}", f"iabsim evaluate {folder} --set control.loss=0.05"]
+    if run.scenario["trace"]["record"] != "off":
+        steps.insert(0, f"iabsim trace {folder} --superframe 0")
+    if with_report:
+        print(f"\nReport: {api.write_report(run)}", file=sys.stderr, end="")
+    else:
+        steps.append(f"iabsim report {folder}")
+    print(f"\nResults: {run.path}\nNext:", *steps, sep="\n  ", file=sys.stderr)

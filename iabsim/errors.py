@@ -1,0 +1,16 @@
+"""The errors that a user can put right, as opposed to bugs."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """A mistake in a scenario, a file or a command. The message names the cause and the fix."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest choice, or else the first dozen of them."""
+    known = list(choices)
+    if nearest := get_close_matches(word, known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else '.'}"

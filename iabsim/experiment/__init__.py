@@ -1,0 +1,1 @@
+"""Loading a scenario, running it, and the folders that keep the results."""

@@ -1,0 +1,58 @@
+"""Checkpoints: plain arrays and one JSON string in a NumPy archive, so loading one runs no code."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from iabsim.errors import UsageError
+from iabsim.experiment.files import replacing
+from iabsim.learning.settings import Arrays
+
+FORMAT = 1
+
+
+class Checkpoint(NamedTuple):
+    facts: dict[str, Any]  # shape, learning curve, wall time and the sizes of the growing files
+    trial: Arrays
+    tally: Arrays
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {f"trial/{name}": values for name, values in self.trial.items()}
+        arrays |= {f"tally/{name}": values for name, values in self.tally.items()}
+        facts = json.dumps({"format": FORMAT, **self.facts}).encode()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            np.savez(file, facts=np.frombuffer(facts, np.uint8), **arrays)
+
+
+def load_checkpoint(path: Path, shape: dict[str, Any]) -> Checkpoint:
+    """Refuses a checkpoint that was not trained with the scenario keys in `shape`."""
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            facts = json.loads(archive["facts"].tobytes())
+            trial, tally = (
+                {
+                    name.removeprefix(group): archive[name]
+                    for name in archive
+                    if name.startswith(group)
+                }
+                for group in ("trial/", "tally/")
+            )
+    except (ValueError, KeyError, EOFError, BadZipFile, FileNotFoundError) as error:
+        raise UsageError(f"{path} is not a usable checkpoint ({error}). Train again.") from None
+    if facts.get("format") != FORMAT:
+        raise UsageError(f"{path} has format {facts.get('format')}. Upgrade iabsim to read it.")
+    differences = [
+        f"{key} is {value} here and was {facts['shape'].get(key)} in training"
+        for key, value in shape.items()
+        if facts["shape"].get(key) != value
+    ]
+    if differences:
+        raise UsageError(
+            f"The agents in {path} do not fit this scenario: {'; '.join(differences)}. "
+            "Keep the trained value, or train again with `iabsim run`."
+        )
+    return Checkpoint(facts, trial, tally)

@@ -1,0 +1,77 @@
+"""Everything that can be known, and refused, before a run writes anything."""
+
+import os
+
+from iabsim.errors import UsageError
+from iabsim.experiment.loading import Loaded
+from iabsim.experiment.registry import SchemeLoader, system_type
+from iabsim.kernel.timetable import Timetable
+from iabsim.system.contract import EVALUATION, TRAINING, Trial
+
+PROGRAM_BYTES = 150_000_000
+TORCH_BYTES = 250_000_000
+MAX_MEMORY_BYTES = 512_000_000_000
+TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
+TABLE_BYTES_PER_SUPERFRAME = 200
+REPORT_BYTES = 2_000_000
+
+
+class Plan:
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self.scenario = scenario = loaded.scenario
+        system = system_type(scenario.system)
+        loader = SchemeLoader(system, loaded.folder)
+        self._scheme_types = {name: loader.load(name) for name in scenario.schemes}
+        self.sources = loader.sources
+        self.system = system(scenario)
+        self.trials = {name: self.new_trial(name) for name in scenario.schemes}
+        self.learns = any(trial.learns for trial in self.trials.values())
+        self.memory_bytes = PROGRAM_BYTES + self.learns * TORCH_BYTES
+        self.memory_bytes += max(trial.memory_bytes() for trial in self.trials.values())
+        if self.memory_bytes > MAX_MEMORY_BYTES:
+            self._refuse_memory(MAX_MEMORY_BYTES, "the limit is")
+        self.timetables: dict[tuple[str, str], Timetable] = {}
+        for name, trial in self.trials.items():
+            for stage in [TRAINING] * (trial.learns and trial.emulates_training) + [EVALUATION]:
+                try:
+                    self.timetables[name, stage] = trial.timetable(stage)
+                except UsageError as error:
+                    raise UsageError(f"{name}, in {stage}: {error}") from None
+
+    def new_trial(self, scheme: str) -> Trial:
+        return self.system.trial(self._scheme_types[scheme])
+
+    def require_this_machine(self) -> None:
+        if hasattr(os, "sysconf"):
+            installed_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+            if self.memory_bytes > installed_bytes:
+                self._refuse_memory(installed_bytes, "this machine has")
+
+    def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
+        raise UsageError(
+            f"This scenario needs about {self.memory_bytes / 1e9:,.0f} GB of memory, and {wording} "
+            f"{limit_bytes / 1e9:,.0f} GB. Lower training.replay, training.hidden, "
+            "training.superframes_per_episode or the size of the topology."
+        )
+
+    @property
+    def disk_bytes(self) -> int:
+        """An upper estimate: every window full, and two checkpoints while one replaces the other."""
+        scenario, training = self.scenario, self.scenario.training
+        total = REPORT_BYTES + 2.0 * max(trial.checkpoint_bytes() for trial in self.trials.values())
+        for (_, stage), timetable in self.timetables.items():
+            episodes, length = 1, scenario.evaluation.superframes
+            traced = int(scenario.trace.record != "off")
+            if stage == TRAINING:
+                episodes, length = training.episodes, training.superframes_per_episode
+                traced = (scenario.trace.record == "all") * -(
+                    -episodes // scenario.trace.every_episodes
+                )
+            trace_bytes = sum(
+                load.messages * (load.payload_bytes + TRACE_BYTES_PER_TRANSMISSION)
+                for window in timetable.windows
+                for load in window.phase.loads
+            )
+            total += length * (episodes * TABLE_BYTES_PER_SUPERFRAME + traced * trace_bytes)
+        return int(total)

@@ -1,0 +1,132 @@
+"""Observes one stage of one scheme, and keeps its overhead, trace and per-superframe figures."""
+
+import csv
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from iabsim.experiment.files import write_json
+from iabsim.experiment.folder import stage_path
+from iabsim.experiment.monitor import Monitor
+from iabsim.kernel.emulator import World
+from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.settings import NS_PER_MS
+from iabsim.kernel.timetable import Timetable
+from iabsim.system.contract import EVALUATION
+from iabsim.trace.overhead import MEASURES
+from iabsim.trace.records import Decoder, Selection
+from iabsim.trace.tally import Tally
+from iabsim.trace.writer import TraceWriter, header_of, record_of
+
+FLUSH_TRANSMISSIONS = 30_000
+FLUSH_SUPERFRAMES = 500
+
+
+class Recorder(ExitStack):
+    """Appends to the stage's files. Use it as a context manager, and `finish` it on success."""
+
+    def __init__(
+        self,
+        run: Path,
+        scheme: str,
+        stage: str,
+        timetable: Timetable,
+        traced: bool,
+        monitor: Monitor,
+    ) -> None:
+        super().__init__()
+        self.tally = Tally(timetable)
+        self.first_superframe = 0  # the number that an episode's superframe 0 gets
+        self.is_tracing = traced
+        self._scheme, self._stage, self._monitor = scheme, stage, monitor
+        self._timetable = timetable
+        self._report_path = stage_path(run, scheme, stage, "overhead.json")
+        self._report_path.parent.mkdir(parents=True, exist_ok=True)
+        self._files: list[IO[Any]] = []
+        self._overhead_csv = self._table(self._report_path.with_suffix(".csv"))
+        if stage == EVALUATION:
+            self._figures_csv = self._table(self._report_path.with_name("superframes.csv"))
+        self._figures: list[Mapping[str, float]] = []
+        self._sums: dict[str, float] = {}
+
+        header = header_of(timetable, scheme, stage)
+        self._live = Decoder(header, Selection()) if monitor.level == "debug" else None
+        self._trace = None
+        if traced:
+            self._trace = TraceWriter(stage_path(run, scheme, stage, "trace.msgpack"), header)
+            self._files += map(self.enter_context, self._trace.files)
+
+    def _table(self, path: Path) -> Any:
+        self._files.append(self.enter_context(path.open("a", encoding="utf-8", newline="")))
+        return csv.writer(self._files[-1], lineterminator="\n")
+
+    def observe(self, superframe: int, log: SuperframeLog, world: World) -> None:
+        if self.is_tracing or self._live:
+            notes = world.notes() if superframe >= 0 else []
+            number = self.first_superframe + superframe
+            record = record_of(number, self.tally.transmissions, log, notes)
+            if self._trace and self.is_tracing:
+                self._trace.write(record)
+            if self._live:
+                self._monitor.show_signaling(self._scheme, self._stage, self._live.decode(record))
+        self.tally.add(log)
+        self._figures.append(world.figures())
+        is_full = self.tally.pending_transmissions >= FLUSH_TRANSMISSIONS
+        if is_full or len(self._figures) >= FLUSH_SUPERFRAMES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._figures:
+            return
+        first, totals = self.tally.superframes, self.tally.flush()
+        if not first:
+            self._overhead_csv.writerow(["superframe", *MEASURES])
+        self._overhead_csv.writerows([number, *row] for number, row in enumerate(totals, first))
+        if self._stage == EVALUATION:
+            for number, (figures, row) in enumerate(zip(self._figures, totals, strict=True), first):
+                self._write_figures(number, {**figures, **self._control_figures(row)})
+        self._figures.clear()
+
+    def _control_figures(self, totals: list[float]) -> dict[str, float]:
+        measured = dict(zip(MEASURES, totals, strict=True))
+        superframe_ms = self._timetable.settings.superframe_ns / NS_PER_MS
+        return {
+            "control_messages": measured["messages"],
+            "control_bytes": measured["bytes"],
+            "control_airtime_fraction": measured["airtime_ms"] / superframe_ms,
+            "lost_messages": measured["lost"],
+            "late_messages": measured["late"],
+            "setup_ms": self._timetable.setup_ns / NS_PER_MS,
+        }
+
+    def _write_figures(self, superframe: int, figures: dict[str, float]) -> None:
+        if not superframe:
+            self._figures_csv.writerow(["scheme", "superframe", *figures])
+            self._sums = dict.fromkeys(figures, 0.0)
+        self._figures_csv.writerow([self._scheme, superframe, *figures.values()])
+        for name, value in figures.items():
+            self._sums[name] += value
+
+    def means(self) -> dict[str, float]:
+        """Of an evaluation's figures."""
+        means = {name: total / self.tally.superframes for name, total in self._sums.items()}
+        return means | {"setup_ms": self._timetable.setup_ns / NS_PER_MS}
+
+    def sync(self) -> dict[str, int]:
+        """Put everything on the disk; return each file's size, for a resumed run to cut back to."""
+        self.flush()
+        for file in self._files:
+            file.flush()
+            os.fsync(file.fileno())
+        return {Path(file.name).name: os.fstat(file.fileno()).st_size for file in self._files}
+
+    def finish(self) -> dict[str, Any]:
+        """Close the stage; return the statistics of its whole overhead."""
+        if self._trace:
+            self._trace.finish()
+        self.sync()
+        report = self.tally.report()
+        write_json(self._report_path, report)
+        return report["total"]["all"]

@@ -1,0 +1,178 @@
+"""A whole run: train what learns, evaluate every scheme, and write the folder."""
+
+import platform
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from iabsim.errors import UsageError
+from iabsim.experiment import stages
+from iabsim.experiment.checkpoint import load_checkpoint
+from iabsim.experiment.destination import choose_folder, holding
+from iabsim.experiment.files import read_json, replacing, write_bytes, write_json
+from iabsim.experiment.folder import (
+    FORMAT,
+    SCENARIO_FILE,
+    SUMMARY_FILE,
+    Run,
+    checkpoint_path,
+    scheme_folder,
+)
+from iabsim.experiment.loading import Loaded, build, flatten
+from iabsim.experiment.monitor import Monitor
+from iabsim.experiment.plan import Plan
+from iabsim.system.contract import CONTROL_METRICS
+from iabsim.trace.tables import write_table
+
+LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
+RESULT_FILE = "result.json"  # marks a scheme as done until the summary replaces it
+ORIGIN_FILE = "trained-with.toml"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. The message is the command that resumes it."""
+
+
+def run(
+    loaded: Loaded, out: Path | None, resume: bool, monitor: Monitor, trained: Run | None = None
+) -> Run:
+    """With `trained`, that run's agents are evaluated, and nothing is trained."""
+    plan = Plan(loaded)
+    plan.require_this_machine()
+    with ExitStack() as stack:
+        if plan.learns:
+            plan = _on_this_hardware(plan, stack)
+        if trained:
+            for scheme, trial in plan.trials.items():
+                if trial.learns:
+                    load_checkpoint(checkpoint_path(trained.path, scheme), trial.shape())
+        folder = out or choose_folder(loaded.name, resume, lambda old: not _differences(plan, old))
+        if stack.enter_context(holding(folder, SCENARIO_FILE, resume)):
+            if differences := _differences(plan, folder):
+                raise UsageError(
+                    f"{folder} was begun with another scenario: {'; '.join(differences[:5])}. "
+                    f"Give --out a new folder, or resume with: {Run(folder).resume_command}"
+                )
+        else:
+            write_bytes(folder / SCENARIO_FILE, plan.loaded.toml().encode())
+        try:
+            if not Run(folder).is_finished:
+                _copy_inputs(plan, folder, trained)
+                stack.enter_context(monitor.logging_to(folder / "run.log"))
+                _carry_out(plan, folder, monitor)
+        except KeyboardInterrupt:
+            raise Interrupted(Run(folder).resume_command) from None
+    return Run(folder)
+
+
+def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor: Monitor) -> Run:
+    """Changes to `control` and `channel` become the evaluation's, so the scenario stays true."""
+    overrides = {}
+    for key, value in flatten(changes).items():
+        section = key.partition(".")[0]
+        if section == "training" and key not in ("training.device", "training.threads"):
+            raise UsageError(
+                f"{key} would have no effect: evaluate does not train. Use `iabsim run`."
+            )
+        overrides[f"evaluation.{key}" if section in ("control", "channel") else key] = value
+    name = f"{trained.path.resolve().name}-evaluated"
+    loaded = build(trained.scenario, overrides, name, trained.path)
+    return run(loaded._replace(remarks=trained.summary["remarks"]), out, False, monitor, trained)
+
+
+def _on_this_hardware(plan: Plan, stack: ExitStack) -> Plan:
+    """Take the scenario's threads, and write the precision that `auto` means here into it."""
+    from iabsim.learning import hardware  # imports torch
+
+    training = plan.scenario.training
+    hardware.require_device(training.device)
+    stack.enter_context(hardware.threads(training.threads))
+    if training.dtype != "auto":
+        return plan
+    training = training.model_copy(update={"dtype": hardware.fastest_dtype(training.device)})
+    return Plan(
+        plan.loaded._replace(scenario=plan.scenario.model_copy(update={"training": training}))
+    )
+
+
+def _differences(plan: Plan, folder: Path) -> list[str]:
+    if not (folder / SCENARIO_FILE).is_file():
+        return ["it is no run"]
+    now, then = flatten(plan.loaded.resolved_keys()), flatten(Run(folder).scenario)
+    keys = [key for key in now | then if now.get(key) != then.get(key)]
+    changed_code = [
+        f"{name} has changed"
+        for name, source in plan.sources.items()
+        if (folder / name).is_file() and (folder / name).read_bytes() != source
+    ]
+    return [
+        f"{key} was {then.get(key)!s:.40}, not {now.get(key)!s:.40}" for key in keys
+    ] + changed_code
+
+
+def _copy_inputs(plan: Plan, folder: Path, trained: Run | None) -> None:
+    """The folder keeps the user's schemes and the trained agents, so that it stands alone."""
+    for name, source in plan.sources.items():
+        write_bytes(folder / name, source)
+    if plan.loaded.remarks:
+        write_json(folder / "remarks.json", plan.loaded.remarks)
+    if trained:
+        origin = trained.path / ORIGIN_FILE
+        write_bytes(
+            folder / ORIGIN_FILE,
+            (origin if origin.exists() else trained.path / SCENARIO_FILE).read_bytes(),
+        )
+        for scheme, trial in plan.trials.items():
+            if trial.learns:
+                write_bytes(
+                    checkpoint_path(folder, scheme),
+                    checkpoint_path(trained.path, scheme).read_bytes(),
+                )
+
+
+def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
+    monitor.log("started", scenario=plan.loaded.name, seed=plan.scenario.seed)
+    figures = {}
+    for scheme, trial in plan.trials.items():
+        result = scheme_folder(folder, scheme) / RESULT_FILE
+        if not result.exists():
+            if trial.learns:
+                stages.train(plan, scheme, folder, monitor)
+            write_json(result, stages.evaluate(plan, scheme, folder, monitor))
+        figures[scheme] = read_json(result)
+
+    scheme_folders = [scheme_folder(folder, scheme) for scheme in plan.trials]
+    parts = [path for own in scheme_folders for path in own.glob("*.csv") if "-" not in path.name]
+    for name in {path.name for path in parts}:
+        _join_tables([path for path in parts if path.name == name], folder / name)
+    write_table(folder / "nodes.csv", plan.system.nodes())
+    remarks = folder / "remarks.json"
+    summary = {
+        "format": FORMAT,
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
+        "system": plan.scenario.system,
+        "name": plan.loaded.name,
+        "seed": plan.scenario.seed,
+        "derived": plan.system.derived(),
+        "remarks": read_json(remarks) if remarks.exists() else [],
+        "metrics": [metric._asdict() for metric in (*plan.system.metrics, *CONTROL_METRICS)],
+        **plan.system.yardsticks(),
+        "schemes": figures,
+    }
+    write_json(folder / SUMMARY_FILE, summary)
+    for path in (*parts, remarks, *(own / RESULT_FILE for own in scheme_folders)):
+        path.unlink(missing_ok=True)
+    monitor.log("finished")
+
+
+def _join_tables(parts: list[Path], path: Path) -> None:
+    with replacing(path) as joined:
+        for position, part in enumerate(parts):
+            with part.open("rb") as rows:
+                if position:
+                    rows.readline()
+                shutil.copyfileobj(rows, joined)

@@ -1,0 +1,141 @@
+"""One scheme's training and its evaluation."""
+
+import os
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from iabsim.errors import UsageError
+from iabsim.experiment.checkpoint import Checkpoint, load_checkpoint
+from iabsim.experiment.folder import checkpoint_path, scheme_folder
+from iabsim.experiment.monitor import Monitor, deferred_interrupt
+from iabsim.experiment.plan import Plan
+from iabsim.experiment.recorder import Recorder
+from iabsim.kernel.emulator import World
+from iabsim.kernel.log import SuperframeLog
+from iabsim.system.contract import EVALUATION, SETUP, TRAINING, Trial
+from iabsim.trace.tables import write_table
+
+PROGRESS_EVERY_SUPERFRAMES = 50
+
+
+def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
+    """Train to the last episode, from the folder's checkpoint if it has one."""
+    trial, path = plan.new_trial(scheme), checkpoint_path(run, scheme)
+    training, tracing = plan.scenario.training, plan.scenario.trace
+    facts: dict[str, Any] = {"shape": trial.shape(), "curve": [], "wall_s": 0.0, "sizes": {}}
+    tally = None
+    if path.exists():
+        facts, state, tally = load_checkpoint(path, trial.shape())
+        if facts.get("finished"):
+            return
+        trial.restore(state)
+        del state
+        monitor.log("resumed", scheme=scheme, episode=len(facts["curve"]))
+    _cut_back(path.parent, TRAINING, facts["sizes"])
+
+    with ExitStack() as stack:
+        recorder = None
+        if trial.emulates_training:
+            timetable, traced = plan.timetables[scheme, TRAINING], tracing.record == "all"
+            recorder = stack.enter_context(
+                Recorder(run, scheme, TRAINING, timetable, traced, monitor)
+            )
+            if tally:
+                recorder.tally.restore(tally)
+        interrupt = stack.enter_context(deferred_interrupt())
+        headline, saved_at_s = plan.system.metrics[0], time.perf_counter()
+        for episode in range(len(facts["curve"]), training.episodes):
+            started_s = time.perf_counter()
+            if recorder:
+                recorder.first_superframe = episode * training.superframes_per_episode
+                recorder.is_tracing = traced and episode % tracing.every_episodes == 0
+            point = {"episode": episode, "epsilon": training.epsilon(episode)}
+            point |= trial.train(episode, recorder.observe if recorder else None)
+            facts["curve"].append(point)
+            facts["wall_s"] += time.perf_counter() - started_s
+            monitor.log("episode", scheme=scheme, **point)
+            remark = f"{headline.label}: {point[headline.key]:{headline.format}}"
+            monitor.progress(f"Training {scheme}", episode + 1, training.episodes, remark)
+
+            stops = interrupt.is_set()
+            if stops or time.perf_counter() - saved_at_s >= training.checkpoint_every_s:
+                facts["sizes"] = recorder.sync() if recorder else {}
+                Checkpoint(
+                    facts, trial.state(True), recorder.tally.state() if recorder else {}
+                ).save(path)
+                monitor.log("checkpoint", scheme=scheme, episodes=episode + 1)
+                saved_at_s = time.perf_counter()
+            if stops:
+                raise KeyboardInterrupt
+        facts["control_bytes"] = recorder.finish()["bytes"]["mean"] if recorder else None
+        Checkpoint(facts | {"finished": True}, trial.state(False), {}).save(path)
+        if interrupt.is_set():
+            raise KeyboardInterrupt
+
+
+def _cut_back(folder: Path, stage: str, sizes: dict[str, int]) -> None:
+    """Drop what a stopped run wrote after its last checkpoint."""
+    for name, size in sizes.items():
+        if not (folder / name).is_file() or (folder / name).stat().st_size < size:
+            raise UsageError(
+                f"{folder / name} is shorter than the checkpoint says. Delete {folder} to train "
+                "this scheme again."
+            )
+        os.truncate(folder / name, size)
+    for path in folder.glob(f"{stage}-*"):
+        if path.name not in sizes:
+            path.unlink()
+
+
+def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> dict[str, Any]:
+    """Test the scheme, write its tables into its folder, and return its summary figures."""
+    trial, folder = plan.new_trial(scheme), scheme_folder(run, scheme)
+    for stage in (SETUP, EVALUATION):
+        _cut_back(folder, stage, {})
+    (folder / "superframes.csv").unlink(missing_ok=True)
+    tables, figures = {}, {}
+    if trial.learns:
+        facts, state, _ = load_checkpoint(checkpoint_path(run, scheme), trial.shape())
+        trial.restore(state)
+        tables["learning"] = facts["curve"]
+        figures = {
+            "training_wall_s": facts["wall_s"],
+            "training_control_bytes": facts["control_bytes"],
+        }
+
+    tested, more_tables = _observe_evaluation(plan, scheme, trial, run, monitor)
+    for name, rows in (tables | more_tables).items():
+        write_table(folder / f"{name}.csv", [{"scheme": scheme} | row for row in rows])
+    monitor.log("evaluated", scheme=scheme, **tested)
+    return tested | figures
+
+
+def _observe_evaluation(
+    plan: Plan, scheme: str, trial: Trial, run: Path, monitor: Monitor
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    superframes, headline = plan.scenario.evaluation.superframes, plan.system.metrics[0]
+    recording = (plan.timetables[scheme, EVALUATION], plan.scenario.trace.record != "off", monitor)
+    task, started_s = f"Evaluating {scheme}", time.perf_counter()
+    with ExitStack() as stack:
+        recorder = stack.enter_context(Recorder(run, scheme, EVALUATION, *recording))
+        if trial.setup_superframes:
+            setup = stack.enter_context(Recorder(run, scheme, SETUP, *recording))
+            setup.first_superframe = trial.setup_superframes
+
+        def observe(superframe: int, log: SuperframeLog, world: World) -> None:
+            (recorder if superframe >= 0 else setup).observe(superframe, log, world)
+            if superframe % PROGRESS_EVERY_SUPERFRAMES == 0:
+                remark = f"{headline.label}: {world.figures()[headline.key]:{headline.format}}"
+                monitor.progress(task, max(superframe, 0), superframes, remark)
+
+        evaluated = trial.evaluate(observe)
+        recorder.finish()
+        figures = recorder.means() | evaluated.figures
+        figures["setup_control_bytes"] = (
+            setup.finish()["bytes"]["total"] if trial.setup_superframes else 0
+        )
+    remark = f"{headline.label}: {figures[headline.key]:{headline.format}}"
+    monitor.progress(task, superframes, superframes, remark)
+    return figures | {"evaluation_wall_s": time.perf_counter() - started_s}, evaluated.tables

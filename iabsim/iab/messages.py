@@ -1,0 +1,144 @@
+"""The vocabulary of the built-in schemes. The manual's tables and every trace view come from it."""
+
+from enum import IntEnum
+
+from iabsim.iab import draws
+from iabsim.kernel.messages import Broadcast, Message
+
+
+class LinkState(IntEnum):
+    OUTAGE = draws.OUTAGE
+    NLOS = draws.NLOS
+    LOS = draws.LOS
+
+
+class Reason(IntEnum):
+    OVERLOADED = 0  # more than N_s UEs asked
+    CELL_FULL = 1  # stronger askers took the places
+    NOT_ASSIGNED = 2  # exploring, and the SBS holds no grant that covers the request
+    OVERDRAWN = 3  # the demands add up to more than L
+
+
+# Section IV-C
+
+LINK_STATE = Message("link-state", "sbs", "ue", "The link's state has changed.", state=LinkState)
+PACKED_LINK_STATES = Broadcast(
+    "link-states", "sbs", "ue", "The state of the link to every UE, two bits each.", states=bytes
+)
+MODE = Broadcast(
+    "mode",
+    "mbs",
+    "sbs ue",
+    "Whether this training superframe explores, and the fingerprint.",
+    explore=bool,
+    episode=int,
+    epsilon=float,
+)
+CELL_ASSIGNMENTS = Message(
+    "cell-assignments",
+    "mbs",
+    "sbs",
+    "Random actions for the UEs that this SBS served last.",
+    ues=list[int],
+    sbs=list[int],
+    blocks=list[int],
+)
+ASSIGNMENT = Message(
+    "assignment", "sbs", "ue", "The UE's random action, relayed.", sbs=int, blocks=int
+)
+DIRECT_ASSIGNMENT = Message(
+    "direct-assignment", "mbs", "ue", "The same, for a UE that had no SBS.", sbs=int, blocks=int
+)
+ACCESS_REQUEST = Message("access-request", "ue", "sbs", "Asks for access and blocks.", blocks=int)
+ACCESS_ACCEPT = Message("access-accept", "sbs", "ue", "The UE is admitted.")
+ACCESS_REJECT = Message("access-reject", "sbs", "ue", "The UE is turned away.", reason=Reason)
+BACKHAUL_DEMAND = Message(
+    "backhaul-demand", "sbs", "mbs", "The blocks that its admitted UEs asked for.", blocks=int
+)
+BACKHAUL_GRANT = Message("backhaul-grant", "mbs", "sbs", "The cell's blocks.", blocks=int)
+BACKHAUL_REJECT = Message(
+    "backhaul-reject",
+    "mbs",
+    "sbs",
+    "Nobody gets any blocks.",
+    reason=Reason,
+    demanded_blocks=int,
+)
+ALLOCATION_FEEDBACK = Broadcast(
+    "allocation-feedback", "mbs", "ue", "The share of the backhaul in use, by (26).", beta=float
+)
+THROUGHPUT_REPORT = Message(
+    "throughput-report", "ue", "sbs", "What the UE received.", throughput_gbps=float
+)
+CELL_REPORT = Message(
+    "cell-report",
+    "sbs",
+    "mbs",
+    "The cell's throughput, the UEs that reported, and whether all did.",
+    throughput_gbps=float,
+    ues=list[int],
+    complete=bool,
+)
+THROUGHPUT_FEEDBACK = Broadcast(
+    "throughput-feedback",
+    "mbs",
+    "ue",
+    "The total throughput, and whether every report is in it.",
+    total_gbps=float,
+    complete=bool,
+)
+
+# Schemes in which an SBS takes its best askers
+
+SNR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", snr_db=float)
+SINR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", sinr_db=float)
+DISTANCE_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", distance_m=float)
+CELL_FULL = Broadcast("cell-full", "sbs", "ue", "This SBS has no place left.")
+ACCESS_RELEASE = Message("access-release", "ue", "sbs", "The UE has moved to another cell.")
+CELL_LOAD = Message("backhaul-demand", "sbs", "mbs", "How many UEs it admitted.", ues=int)
+TOTAL_LOAD = Broadcast(
+    "backhaul-grant", "mbs", "sbs", "Each admitted UE gets one part in this many.", total_ues=int
+)
+CELL_SINRS = Message(
+    "backhaul-demand", "sbs", "mbs", "The SINR of each UE that it admitted.", sinr_db=list[float]
+)
+UE_GRANTS = Message("backhaul-grant", "mbs", "sbs", "The blocks of each of them.", blocks=list[int])
+BLOCK_PRICE = Broadcast(
+    "block-price", "mbs", "sbs", "What one more block would have carried.", price_gbps=float
+)
+CONTRIBUTION = Message(
+    "contribution", "sbs", "ue", "What the UE added to its cell: its reward.", reward_gbps=float
+)
+
+# Schemes in which the MBS chooses
+
+SINR_REPORT = Message(
+    "measurement-report",
+    "ue",
+    "mbs",
+    "The SBSs that the UE hears, and its SINR at each.",
+    sbs=list[int],
+    sinr_db=list[float],
+)
+SINR_AND_SNR_REPORT = Message(
+    "measurement-report",
+    "ue",
+    "mbs",
+    "The SBSs that the UE hears, and its SINR and SNR at each.",
+    sbs=list[int],
+    sinr_db=list[float],
+    snr_db=list[float],
+)
+ALLOCATION = Broadcast(
+    "allocation",
+    "mbs",
+    "sbs ue",
+    "Each UE's SBS (-1 for none), and its blocks; with no blocks listed, all get equal shares.",
+    sbs=list[int],
+    blocks=list[int],
+)
+
+# The MBS alone
+
+ATTACH_REQUEST = Message("access-request", "ue", "mbs", "Asks the MBS itself for access.")
+ATTACH_ACCEPT = Message("access-accept", "mbs", "ue", "The UE is admitted.")

@@ -1,0 +1,200 @@
+"""The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from iabsim.iab.recipes import RECIPES, Training
+from iabsim.radio.tr38901 import FREQUENCY_RANGE_GHZ, MAX_DISTANCE_M
+from iabsim.system import sections
+from iabsim.system.sections import Decibels, Point, Section, key, section
+
+MAX_UES = 10_000
+MAX_SBS = 5_000
+MAX_BLOCKS = 100_000
+MAX_LINKS = 3_000_000
+MAX_WAYPOINTS = 1_000_000
+
+Auto = Literal["auto"]
+Beamwidth = Annotated[float, Field(gt=0, le=360)]
+Exponent = Annotated[float, Field(ge=0, le=10)]
+Sigma = Annotated[float, Field(ge=0, le=30)]
+Gigahertz = Annotated[float, Field(ge=1e-6, le=1000)]
+UeCount = Annotated[int, Field(ge=1, le=MAX_UES)]
+SbsCount = Annotated[int, Field(ge=1, le=MAX_SBS)]
+Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
+Waypoint = Annotated[list[float], Field(min_length=3, max_length=3)]
+Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_WAYPOINTS)]
+
+
+class Topology(Section):
+    """Where the nodes stand. The MBS is the origin."""
+
+    radius_m: float = key(
+        200.0, "Random nodes are uniform in this disc; files are clipped to it.", ge=1, le=1e5
+    )
+    sbs: SbsCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_SBS)] | str = key(
+        20, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+    )
+    ues: UeCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_UES)] | str = key(
+        30, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+    )
+    mbs_latitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-90, le=90)
+    mbs_longitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-180, le=180)
+    mbs_x_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
+    mbs_y_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
+    keep_sbs: SbsCount | None = key(None, "Thin the SBS file to this many sites.")
+    keep_ues: UeCount | None = key(None, "Thin the UE file to this many sites.")
+
+
+class Access(Section):
+    """The links from SBSs to UEs."""
+
+    max_ues_per_sbs: UeCount = key(20, "N_s.")
+    frequency_ghz: Gigahertz = key(28.0, "The carrier.")
+    bandwidth_ghz: Gigahertz = key(1.0, "W_ac.")
+    sbs_power_dbm: Decibels = key(30.0, "P_S.")
+    los_exponent: Exponent = key(2.1, "The path-loss exponent in LOS.")
+    los_shadowing_db: Sigma = key(3.6, "The standard deviation of shadowing in LOS.")
+    nlos_exponent: Exponent = key(3.4, "The path-loss exponent in NLOS.")
+    nlos_shadowing_db: Sigma = key(9.7, "The standard deviation of shadowing in NLOS.")
+    los_decay_m: float = key(50.0, "1 / a_los in (11).", ge=1e-3)
+    outage_decay_m: float = key(50.0, "1 / a_out in (13).", ge=1e-3)
+    outage_offset: float = key(1.8, "b_out in (13).")
+
+
+class Backhaul(Section):
+    """The links from the MBS to SBSs."""
+
+    blocks: Blocks = key(300, "L.")
+    max_blocks_per_ue: Blocks | Auto = key(
+        "auto", "l_max; `auto` is round(1.2 L / N), from 1 to L."
+    )
+    frequency_ghz: Gigahertz = key(73.0, "The carrier.")
+    bandwidth_ghz: Gigahertz = key(6.0, "W_bk.")
+    mbs_power_dbm: Decibels = key(40.0, "P_M.")
+    exponent: Exponent = key(2.0, "The path-loss exponent.")
+    shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing.")
+    floor_blocks: Annotated[int, Field(ge=0, le=MAX_BLOCKS)] | Auto = key(
+        "auto",
+        "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
+        "`auto` is 4, or L / 2N if less.",
+    )
+    limit_all_schemes: bool = key(False, "Hold `matched`, `maddqn-plus` and `joint` to l_max too.")
+
+
+class Antennas(Section):
+    """The sector antennas of (6)."""
+
+    mbs_main_lobe_db: Decibels = key(20.0, "The MBS's gain.")
+    sbs_main_lobe_db: Decibels = key(10.0, "An SBS's gain, in access and backhaul.")
+    sbs_side_lobe_db: Decibels = key(0.0, "An SBS's gain outside its beam.")
+    sbs_beamwidth_deg: Beamwidth = key(40.0, "An SBS's main lobe.")
+    ue_main_lobe_db: Decibels = key(5.0, "A UE's gain.")
+    ue_side_lobe_db: Decibels = key(0.0, "A UE's gain outside its beam.")
+    ue_beamwidth_deg: Beamwidth = key(50.0, "A UE's main lobe.")
+
+
+class Channel(Section):
+    """How the mmWave links vary."""
+
+    model: Literal["paper", "umi", "uma"] = key(
+        "paper", "Access links by (3) and (11) to (13), or by 3GPP TR 38.901."
+    )
+    shadowing: Literal["per-link", "per-superframe", "off"] = key(
+        "per-link", "One draw for the whole run, a new one each superframe, or none."
+    )
+    blockage: Literal["independent", "markov", "off"] = key(
+        "independent", "Link states drawn each superframe, held for a while, or always LOS."
+    )
+    blockage_hold_ms: float = key(
+        300.0, "Under `markov`, the mean time until a link's state is drawn again.", gt=0
+    )
+    interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
+    noise_dbm_per_mhz: Decibels = key(-114.0, "N_0.")
+
+
+class Mobility(Section):
+    """How UEs move."""
+
+    model: Literal["static", "waypoint", "tracks"] = key("static", "`waypoint` is random waypoint.")
+    speed_m_s: float = key(1.4, "The speed between random waypoints.", gt=0, le=500)
+    pause_s: float = key(0.0, "The wait at each random waypoint.", ge=0, le=1e9)
+    tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
+        None, "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs."
+    )
+    decorrelation_m: float = key(
+        10.0, "The distance over which `per-link` shadowing falls to a correlation of 1/e.", gt=0
+    )
+    handover_interruption_ms: float = key(0.0, "Data time that a UE loses on changing cell.", ge=0)
+
+
+class Activity(Section):
+    """UEs that switch on and off."""
+
+    mean_on_s: float = key(60.0, "The mean time that a UE stays on.", ge=1e-6, le=1e9)
+    mean_off_s: float = key(
+        0.0, "The mean time that it stays off; 0 keeps all UEs on.", ge=0, le=1e9
+    )
+
+
+class Control(sections.Control):
+    """The sub-6 GHz control channel."""
+
+    link_states: Literal["on-change", "packed", "local"] = key(
+        "on-change",
+        "How `maddqn`'s UEs learn their link states: a message for each change, one broadcast "
+        "from each SBS, or by measuring.",
+    )
+
+
+class Scenario(sections.Scenario):
+    system: Literal["iab"] = key("iab", "Which system to emulate.")
+    schemes: list[str] = key(
+        ["maddqn", "hl", "sl", "da", "mbs-only"], "Built-in names, or `module:Name`."
+    )
+    control: Control = section(Control)
+    training: Training = section(Training)
+    topology: Topology = section(Topology)
+    access: Access = section(Access)
+    backhaul: Backhaul = section(Backhaul)
+    antennas: Antennas = section(Antennas)
+    channel: Channel = section(Channel)
+    mobility: Mobility = section(Mobility)
+    activity: Activity = section(Activity)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for name in ("max_blocks_per_ue", "floor_blocks"):
+            blocks = getattr(self.backhaul, name)
+            if blocks != "auto" and blocks > self.backhaul.blocks:
+                raise ValueError(
+                    f"backhaul.{name} is {blocks}. "
+                    f"Lower it to backhaul.blocks ({self.backhaul.blocks}) or less."
+                )
+        if (self.mobility.model == "tracks") != (self.mobility.tracks is not None):
+            raise ValueError('mobility.tracks and mobility.model = "tracks" go together. Set both.')
+        if self.mobility.handover_interruption_ms > self.control.superframe_ms:
+            raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
+        low_ghz, high_ghz = FREQUENCY_RANGE_GHZ
+        if self.channel.model != "paper" and not (
+            low_ghz <= self.access.frequency_ghz <= high_ghz
+            and 2 * self.topology.radius_m <= MAX_DISTANCE_M
+        ):
+            raise ValueError(
+                f"channel.model '{self.channel.model}' needs access.frequency_ghz from {low_ghz} "
+                f"to {high_ghz}, and topology.radius_m of at most {MAX_DISTANCE_M / 2}."
+            )
+        return self
+
+    @classmethod
+    def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
+        training = keys.get("training")
+        if changed_key == "training.recipe" and isinstance(training, dict):
+            for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
+                if training.get(name) == implied:
+                    del training[name]
+
+    def resolved(self, folder: Path) -> tuple[Self, list[str]]:
+        return self, []

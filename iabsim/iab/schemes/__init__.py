@@ -1,0 +1,1 @@
+"""The built-in schemes, and the templates that a user's scheme starts from."""

@@ -1,0 +1,101 @@
+"""DA: the nearest SBS, and an equal share of the backhaul for every SBS."""
+
+from operator import itemgetter
+
+import numpy as np
+
+from iabsim.iab import messages as m
+from iabsim.iab.loads import most_rounds
+from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.scheme import Scheme
+from iabsim.iab.schemes.ue_chooses import answer_loads, take_best
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import DATA, START, Phase
+from iabsim.radio.geometry import distances_m
+
+RETRY_NEARER_EVERY = 10  # superframes; for a moving UE that was turned away from a nearer cell
+
+
+class Da(Scheme):
+    """Silent once set up. A UE that has no cell, or has moved, asks while data flows.
+
+    A change takes effect in the next superframe, so no superframe waits for its set-up. A UE knows
+    its own position and the SBSs' from its configuration.
+    """
+
+    @property
+    def setup_superframes(self) -> int:
+        return most_rounds(self.network)
+
+    def phases(self) -> list[Phase]:
+        ues = self.network.ue_count
+        return [
+            Phase(DATA),
+            Phase("request", m.DISTANCE_REQUEST.load(ues, 1.0)),
+            Phase("answer", *answer_loads(self.network, ues)),
+            Phase("release", m.ACCESS_RELEASE.load(ues)),
+        ]
+
+    def ue(self, ue: Ue) -> Program:
+        moves = self.network.scenario.mobility.model != "static"
+        cell = NO_CELL
+        full: set[int] = set()
+        to_release: set[int] = set()
+        while True:
+            yield ue.until(START)
+            if not ue.is_on:
+                cell = NO_CELL
+                full.clear()
+                continue
+            ue.attach(cell)
+            to_release.update(ue.unconfirmed(m.ACCESS_RELEASE))
+            if cell != NO_CELL and not moves and not to_release:
+                continue
+
+            yield ue.until(DATA)
+            if ue.superframe > 0 and ue.superframe % RETRY_NEARER_EVERY == 0 and self._may_change():
+                full.clear()
+            distance_m = distances_m(ue.position_m()[None], self.network.sbs_xy_m)[0]
+            distance_m[list(full - {cell})] = np.inf
+            nearest = int(distance_m.argmin())
+            asks = nearest != cell and distance_m[nearest] < np.inf
+            if asks:
+                ue.send(nearest, m.DISTANCE_REQUEST, float(distance_m[nearest]))
+            yield ue.until("answer")
+            full.update(sbs for (sbs,) in ue.collect(m.CELL_FULL))
+            if ue.collect(m.ACCESS_ACCEPT):
+                to_release.add(cell)
+                cell = nearest
+            elif ue.collect(m.ACCESS_REJECT):
+                full.add(nearest)
+            elif asks:
+                to_release.add(nearest)  # it may hold a place, though its answer never came
+            for sbs in to_release - {cell, NO_CELL}:
+                ue.send(sbs, m.ACCESS_RELEASE)
+            to_release.clear()
+
+    def _may_change(self) -> bool:
+        """Whether a place in a full cell can ever come free."""
+        scenario = self.network.scenario
+        is_moving = scenario.mobility.model != "static" or bool(scenario.activity.mean_off_s)
+        return is_moving or bool(scenario.control.loss or scenario.control.outages)
+
+    def sbs(self, sbs: Sbs) -> Program:
+        network, admitted = self.network, dict[int, float]()
+        while True:
+            yield sbs.until(START)
+            if admitted := {ue: merit for ue, merit in admitted.items() if sbs.hears(ue)}:
+                sbs.admit(dict.fromkeys(admitted, 1 / network.sbs_count / len(admitted)))
+            yield sbs.until("request")
+            if askers := sbs.collect(m.DISTANCE_REQUEST):
+                take_best(sbs, sorted(askers, key=itemgetter(1)), admitted, network.max_ues_per_sbs)
+            yield sbs.until("release")
+            for (ue,) in sbs.collect(m.ACCESS_RELEASE):
+                admitted.pop(ue, None)
+
+    def mbs(self, mbs: Mbs) -> Program:
+        shares = dict.fromkeys(range(self.network.sbs_count), 1 / self.network.sbs_count)
+        while True:
+            yield mbs.until(START)
+            mbs.grant(shares)

@@ -1,0 +1,113 @@
+"""Joint: the MBS optimises association and blocks together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from iabsim.iab.grants import Grants, access_alone_gbps, cell_surplus_gbps, grant_blocks
+from iabsim.iab.nodes.roles import Mbs
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.schemes.mbs_chooses import MbsChooses
+from iabsim.radio.units import Floats, Ints
+
+PRICE_ROUNDS = 3
+MIN_GAIN_GBPS = 1e-6
+
+
+class Joint(MbsChooses):
+    """At a price per block the cells decouple, so it alternates between association and price.
+
+    A cell carries the mean of its UEs' access rates, so without l_max one UE a cell is best, and
+    that is an assignment problem. With l_max, cells need more UEs, which a local search adds.
+    """
+
+    def decide(self, mbs: Mbs, reports: Sequence[list[Any]]) -> tuple[list[int], list[int]]:
+        network, snr = self.network, mbs.backhaul_snr()
+        links = (
+            np.array([ue for ue, heard, _ in reports for _ in heard]),
+            np.array([sbs for _, heard, _ in reports for sbs in heard]),
+        )
+        sinr_db = np.array([value for _, _, values in reports for value in values])
+        alone_gbps = np.zeros((network.ue_count, network.sbs_count))
+        alone_gbps[links] = access_alone_gbps(network, sinr_db)
+
+        plans: list[tuple[Ints, Ints, Grants]] = []
+        price_gbps = 0.0
+        for _ in range(PRICE_ROUNDS):
+            cells = self._associate(links, alone_gbps, snr, price_gbps)
+            ues = np.flatnonzero(cells != NO_CELL)
+            if not len(ues):
+                price_gbps /= 2
+                continue
+            grants = grant_blocks(network, cells[ues], alone_gbps[ues, cells[ues]], snr, 0)
+            plans.append((cells, ues, grants))
+            if grants.price_gbps == price_gbps:
+                break
+            # Halfway after the first, since the price jumps as cells join or leave.
+            price_gbps = (price_gbps + grants.price_gbps) / 2 if price_gbps else grants.price_gbps
+
+        blocks = np.zeros(network.ue_count, int)
+        if plans:
+            cells, ues, grants = max(plans, key=lambda plan: plan[2].throughput_gbps)
+            blocks[ues] = grants.blocks
+        return np.where(blocks > 0, cells, NO_CELL).tolist(), blocks.tolist()
+
+    def _associate(
+        self, links: tuple[Ints, Ints], alone_gbps: Floats, snr: Floats, price_gbps: float
+    ) -> Ints:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and only needed here
+
+        network = self.network
+        surplus_gbps = np.zeros(alone_gbps.shape)
+        surplus_gbps[links] = cell_surplus_gbps(
+            network, 1, alone_gbps[links], snr[links[1]], price_gbps
+        )
+        surplus_gbps = np.maximum(surplus_gbps, 0) + 1e-6 * alone_gbps  # ties go to the stronger
+        ues, sbs = linear_sum_assignment(surplus_gbps, maximize=True)
+        cells = np.full(network.ue_count, NO_CELL)
+        cells[ues] = np.where(alone_gbps[ues, sbs] > 0, sbs, NO_CELL)
+        if network.grant_limit < network.blocks:
+            while self._move_ues(cells, links, alone_gbps, snr, price_gbps):
+                pass
+        return cells
+
+    def _move_ues(
+        self,
+        cells: Ints,
+        links: tuple[Ints, Ints],
+        alone_gbps: Floats,
+        snr: Floats,
+        price_gbps: float,
+    ) -> bool:
+        """Make the best moves that touch different cells; return whether there was any."""
+        network, (ue, sbs) = self.network, links
+        placed = np.flatnonzero(cells != NO_CELL)
+        homes, own_gbps = cells[placed], alone_gbps[placed, cells[placed]]
+        loads = np.bincount(homes, minlength=network.sbs_count)
+        totals_gbps = np.bincount(homes, own_gbps, network.sbs_count)
+        now_gbps = cell_surplus_gbps(network, loads, totals_gbps, snr, price_gbps)
+
+        def change_gbps(cell: Ints, ues: int, rate_gbps: Floats) -> Floats:
+            total_gbps = np.maximum(totals_gbps[cell] + ues * rate_gbps, 0)
+            after_gbps = cell_surplus_gbps(
+                network, loads[cell] + ues, total_gbps, snr[cell], price_gbps
+            )
+            return after_gbps - now_gbps[cell]
+
+        leaving_gbps = np.zeros(network.ue_count)
+        leaving_gbps[placed] = change_gbps(homes, -1, own_gbps)
+        is_open = (loads[sbs] < network.max_ues_per_sbs) & (cells[ue] != sbs)
+        moving_gbps = is_open * (leaving_gbps[ue] + change_gbps(sbs, 1, alone_gbps[links]))
+        gains_gbps = np.concatenate([moving_gbps, leaving_gbps[placed]])
+        movers = np.concatenate([ue, placed])
+        goals = np.concatenate([sbs, np.full(len(placed), NO_CELL)])
+        good = np.flatnonzero(gains_gbps > MIN_GAIN_GBPS)
+        good = good[np.argsort(-gains_gbps[good])]
+        touched: set[int] = set()
+        for mover, goal in zip(movers[good].tolist(), goals[good].tolist(), strict=True):
+            involved = {int(cells[mover]), goal} - {NO_CELL}
+            if not involved & touched:
+                touched |= involved
+                cells[mover] = goal
+        return bool(touched)

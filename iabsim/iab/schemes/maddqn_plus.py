@@ -1,0 +1,91 @@
+"""Maddqn-plus: each UE's DDQN picks the cell, rewarded by what it adds there; grants as matched."""
+
+from functools import cached_property
+
+import numpy as np
+
+from iabsim.iab import messages as m
+from iabsim.iab.agents.game import CellGame
+from iabsim.iab.grants import access_alone_gbps, contributions_gbps
+from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.rules import draw_own_exploration
+from iabsim.iab.schemes.matched import Matched
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import DATA, START, Phase
+from iabsim.system.contract import TRAINING
+
+
+class MaddqnPlus(Matched):
+    """There is no controller: each UE explores for itself, among the SBSs that it hears."""
+
+    game = CellGame
+
+    @property
+    def is_training(self) -> bool:
+        return self.network.stage == TRAINING
+
+    @cached_property
+    def askers_by_round(self) -> list[int]:
+        return [self.network.ue_count]  # the DDQN names one cell
+
+    def phases(self) -> list[Phase]:
+        if not self.is_training:
+            return super().phases()
+        *asking, granting, data = super().phases()
+        return [
+            *asking,
+            Phase(granting.name, *granting.loads, m.BLOCK_PRICE.load(1, 1.0)),
+            data,
+            Phase("reward", m.CONTRIBUTION.load(self.network.ue_count, 1.0)),
+        ]
+
+    def ue(self, ue: Ue) -> Program:
+        agent = self.agents.of(ue.index)
+        picks = (
+            draw_own_exploration(self.network, self.episode, ue.index).tolist()
+            if self.is_training
+            else None
+        )
+        while True:
+            yield ue.until(START)
+            links = ue.links()
+            agent.links[:] = CellGame.link_values(ue.sinr()).data
+            yield agent.observe()
+            if not links.sbs:
+                continue
+            explores = picks is not None and picks[ue.superframe] < 1
+            if picks and explores:
+                sbs = sorted(links.sbs)[int(picks[ue.superframe] * len(links.sbs))]
+            else:
+                sbs, _ = agent.choose()
+            if sbs in links.sbs:
+                yield from self.ask(ue, [(sbs, links.sinr_db[links.sbs.index(sbs)])])
+            if self.is_training:
+                yield ue.until("reward")
+                for _, reward_gbps in ue.collect(m.CONTRIBUTION):
+                    agent.remember(sbs, 0, reward_gbps, explores)
+
+    def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Program:
+        yield from super().obtain_backhaul(sbs, admitted)
+        if not self.is_training:
+            return
+        for _, price_gbps in sbs.collect(m.BLOCK_PRICE):
+            yield sbs.until(DATA)
+            alone_gbps = access_alone_gbps(self.network, np.array(list(admitted.values())))
+            rewards_gbps = contributions_gbps(
+                self.network,
+                len(admitted),
+                alone_gbps.sum(),
+                alone_gbps,
+                sbs.backhaul_snr(),
+                price_gbps,
+            )
+            for ue, reward_gbps in zip(admitted, rewards_gbps.tolist(), strict=True):
+                sbs.send(ue, m.CONTRIBUTION, reward_gbps)
+
+    def mbs(self, mbs: Mbs) -> Program:
+        while True:
+            yield mbs.until("demand")
+            price_gbps = self.answer_demands(mbs)
+            if self.is_training:
+                mbs.broadcast(m.BLOCK_PRICE, price_gbps)

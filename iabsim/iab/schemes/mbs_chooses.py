@@ -1,0 +1,71 @@
+"""The template in which measurements go up to the MBS and its decision comes down."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from iabsim.iab import messages as m
+from iabsim.iab.loads import most_heard_links
+from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.scheme import Scheme
+from iabsim.kernel.messages import Message
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import DATA, START, Phase
+
+
+class MbsChooses(Scheme):
+    report: ClassVar[Message] = m.SINR_REPORT  # or SINR_AND_SNR_REPORT
+
+    @abstractmethod
+    def decide(self, mbs: Mbs, reports: Sequence[list[Any]]) -> tuple[list[int], list[int]]:
+        """From `[ue, *fields]` of each report: every UE's SBS (-1 for none), and its blocks.
+
+        An empty list of blocks gives every placed UE an equal share of the backhaul.
+        """
+
+    def phases(self) -> list[Phase]:
+        network = self.network
+        ues, links_each = network.ue_count, int(most_heard_links(network) / network.ue_count) + 1
+        measurements = [[1.0] * links_each] * (len(self.report.fields) - 1)
+        reports = self.report.load(ues, [network.sbs_count] * links_each, *measurements)
+        allocation = m.ALLOCATION.load(1, [network.sbs_count] * ues, [network.blocks] * ues)
+        return [Phase("report", reports), Phase("decision", allocation), Phase(DATA)]
+
+    def ue(self, ue: Ue) -> Program:
+        fields = len(self.report.fields)
+        while True:
+            yield ue.until(START)
+            links = ue.links()
+            if links.sbs:
+                ue.send(MBS, self.report, *(links.sbs, links.sinr_db, links.snr_db)[:fields])
+            yield ue.until("decision")
+            for _, cells, _ in ue.collect(m.ALLOCATION):
+                ue.attach(cells[ue.index])
+
+    def sbs(self, sbs: Sbs) -> Program:
+        index = sbs.index
+        while True:
+            yield sbs.until("decision")
+            for _, cells, blocks in sbs.collect(m.ALLOCATION):
+                if index in cells:
+                    mine = [ue for ue, cell in enumerate(cells) if cell == index]
+                    sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
+
+    def mbs(self, mbs: Mbs) -> Program:
+        while True:
+            yield mbs.until("report")
+            if reports := mbs.collect(self.report):
+                cells, blocks = self.decide(mbs, reports)
+                mbs.broadcast(m.ALLOCATION, cells, blocks)
+                placed = [ue for ue, cell in enumerate(cells) if cell != NO_CELL]
+                granted: defaultdict[int, float] = defaultdict(float)
+                for ue, share in zip(placed, self._shares(placed, cells, blocks), strict=True):
+                    granted[cells[ue]] += share
+                mbs.grant(granted)
+
+    def _shares(self, ues: list[int], cells: list[int], blocks: list[int]) -> list[float]:
+        if blocks:
+            return [blocks[ue] / self.network.blocks for ue in ues]
+        return [1 / max(1, len(cells) - cells.count(NO_CELL))] * len(ues)

@@ -1,0 +1,41 @@
+"""SL: association by SNR, and backhaul by load."""
+
+from collections.abc import Iterable
+
+from iabsim.iab import messages as m
+from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.kernel.messages import Load
+from iabsim.kernel.node import Program
+
+
+class Sl(UeChooses):
+    """Each UE takes the SBS with the best SNR; every placed UE gets an equal backhaul share."""
+
+    request = m.SNR_REQUEST
+
+    def preferences(self, ue: Ue) -> Iterable[tuple[int, float]]:
+        links = ue.links()
+        return zip(links.sbs, links.snr_db, strict=True)
+
+    def backhaul_loads(self) -> tuple[list[Load], list[Load]]:
+        ues = self.network.ue_count
+        return [m.CELL_LOAD.load(min(ues, self.network.sbs_count), ues)], [
+            m.TOTAL_LOAD.load(1, ues)
+        ]
+
+    def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Program:
+        sbs.send(sbs.parent, m.CELL_LOAD, len(admitted))
+        yield sbs.until("grant")
+        share = 0.0
+        for _, total_ues in sbs.collect(m.TOTAL_LOAD):
+            share = 1 / total_ues
+        sbs.admit(dict.fromkeys(admitted, share))
+
+    def mbs(self, mbs: Mbs) -> Program:
+        while True:
+            yield mbs.until("demand")
+            if loads := mbs.collect(m.CELL_LOAD):
+                total_ues = sum(ues for _, ues in loads)
+                mbs.grant({sbs: ues / total_ues for sbs, ues in loads})
+                mbs.broadcast(m.TOTAL_LOAD, total_ues)

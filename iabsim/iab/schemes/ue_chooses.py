@@ -1,0 +1,119 @@
+"""The template in which UEs ask cells in turn, cells take their best askers, and the MBS grants."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, ClassVar
+
+from iabsim.iab import messages as m
+from iabsim.iab.loads import most_rounds, most_turned_away
+from iabsim.iab.network import Network
+from iabsim.iab.nodes.roles import Sbs, Ue
+from iabsim.iab.scheme import Scheme
+from iabsim.kernel.messages import Load, Message
+from iabsim.kernel.node import Program, Steps
+from iabsim.kernel.timetable import DATA, START, Phase
+
+
+def take_best(sbs: Sbs, askers: list[list[Any]], admitted: dict[int, float], places: int) -> None:
+    """Accept `[ue, merit]` requests in their order while places last, and announce the last one."""
+    was_full = len(admitted) >= places
+    for ue, merit in askers:
+        if ue in admitted or len(admitted) < places:
+            admitted[ue] = merit
+            sbs.send(ue, m.ACCESS_ACCEPT)
+        else:
+            sbs.send(ue, m.ACCESS_REJECT, m.Reason.CELL_FULL)
+    if len(admitted) >= places and not was_full:
+        sbs.broadcast(m.CELL_FULL)
+
+
+def answer_loads(network: Network, askers: int) -> list[Load]:
+    return [
+        m.ACCESS_ACCEPT.load(0),  # a UE gets one answer, and a rejection is the larger
+        m.ACCESS_REJECT.load(askers, m.Reason.CELL_FULL),
+        m.CELL_FULL.load(network.ue_count // network.max_ues_per_sbs),
+    ]
+
+
+class UeChooses(Scheme):
+    request: ClassVar[Message]  # with one field, the merit by which an SBS ranks its askers
+
+    @abstractmethod
+    def preferences(self, ue: Ue) -> Iterable[tuple[int, float]]:
+        """The SBSs to ask, best first, each with the merit to send it."""
+
+    @abstractmethod
+    def backhaul_loads(self) -> tuple[list[Load], list[Load]]:
+        """The traffic of the demands, and of the grants."""
+
+    @abstractmethod
+    def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Steps[None]:
+        """Send the demand, wait for the end of "grant", and commit to the admitted UEs' shares."""
+
+    @cached_property
+    def askers_by_round(self) -> list[int]:
+        """Each further round fills another cell, or places everyone who is left."""
+        network = self.network
+        turned_away, crowded_cells = most_turned_away(network)
+        further = min(turned_away, 2 * crowded_cells + turned_away // network.max_ues_per_sbs)
+        return [network.ue_count] + [turned_away] * min(most_rounds(network) - 1, further)
+
+    @cached_property
+    def rounds(self) -> list[tuple[str, str]]:
+        """The names of each round's two phases. The last answers go out with the demands."""
+        count = len(self.askers_by_round)
+        if count == 1:
+            return [("request", "demand")]
+        return [
+            (f"request-{n}", f"answer-{n}" if n < count else "demand") for n in range(1, count + 1)
+        ]
+
+    def phases(self) -> list[Phase]:
+        demands, grants = self.backhaul_loads()
+        phases = []
+        for askers, (asking, answering) in zip(self.askers_by_round, self.rounds, strict=True):
+            loads = answer_loads(self.network, askers)
+            phases += [
+                Phase(asking, self.request.load(askers, 1.0)),
+                Phase(answering, *loads, *(demands if answering == "demand" else ())),
+            ]
+        return [*phases, Phase("grant", *grants), Phase(DATA)]
+
+    def ue(self, ue: Ue) -> Program:
+        while True:
+            yield ue.until(START)
+            yield from self.ask(ue, self.preferences(ue))
+
+    def ask(self, ue: Ue, preferences: Iterable[tuple[int, float]]) -> Steps[None]:
+        """In each round, ask the best SBS that is not known to be full."""
+        full: Collection[int] = ()
+        remaining = iter(preferences)
+        for _, answering in self.rounds:
+            for sbs, merit in remaining:
+                if sbs not in full:
+                    ue.send(sbs, self.request, merit)
+                    break
+            else:
+                return
+            yield ue.until(answering)
+            if ue.collect(m.ACCESS_ACCEPT):
+                ue.attach(sbs)
+                return
+            if not ue.collect(m.ACCESS_REJECT):
+                return  # that SBS may hold a place for it, so it asks no other
+            full = {*full, *(cell for (cell,) in ue.collect(m.CELL_FULL))}
+
+    def sbs(self, sbs: Sbs) -> Program:
+        places = self.network.max_ues_per_sbs
+        while True:
+            admitted: dict[int, float] = {}
+            for asking, _ in self.rounds:
+                yield sbs.until(asking)
+                if askers := sbs.collect(self.request):
+                    take_best(
+                        sbs, sorted(askers, key=itemgetter(1), reverse=True), admitted, places
+                    )
+            if admitted:
+                yield from self.obtain_backhaul(sbs, admitted)

@@ -1,0 +1,75 @@
+"""The IAB system, as the rest of iabsim sees it."""
+
+from typing import Any, ClassVar
+
+from iabsim.errors import UsageError
+from iabsim.iab.bound import bound_gbps
+from iabsim.iab.draws import ChannelDraws
+from iabsim.iab.network import Network
+from iabsim.iab.scenario import MAX_LINKS, Scenario
+from iabsim.iab.scheme import Scheme
+from iabsim.iab.trial import IabTrial
+from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
+from iabsim.trace.tables import Row
+
+
+class Iab(System):
+    scenario_type = Scenario
+    scheme_type = Scheme
+    schemes: ClassVar = {
+        "maddqn": "iabsim.iab.schemes.paper:Maddqn",
+        "hl": "iabsim.iab.schemes.hl:Hl",
+        "sl": "iabsim.iab.schemes.sl:Sl",
+        "da": "iabsim.iab.schemes.da:Da",
+        "mbs-only": "iabsim.iab.schemes.mbs_only:MbsOnly",
+        "matched": "iabsim.iab.schemes.matched:Matched",
+        "maddqn-plus": "iabsim.iab.schemes.maddqn_plus:MaddqnPlus",
+        "joint": "iabsim.iab.schemes.joint:Joint",
+    }
+    metrics = (
+        Metric("throughput_gbps", "Throughput (Gbit/s)", ".1f"),
+        Metric("goodput_gbps", "Goodput (Gbit/s)", ".1f"),
+        Metric("effective_fraction", "Effective", ".1%"),
+        Metric("served_ues", "UEs served", ".1f"),
+        Metric("jain_index", "Jain's index"),
+        Metric("p5_ue_gbps", "5th pct. UE (Gbit/s)"),
+        Metric("handovers", "Handovers", ".1f"),
+    )
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario)
+        self.networks = {stage: Network(scenario, stage) for stage in (TRAINING, EVALUATION)}
+        self._network = network = self.networks[EVALUATION]
+        if network.ue_count * network.sbs_count > MAX_LINKS:
+            raise UsageError(
+                f"topology.ues times topology.sbs is {network.ue_count * network.sbs_count:,} "
+                f"links, and the limit is {MAX_LINKS:,}. Use fewer of either."
+            )
+
+    def trial(self, scheme_type: type[Scheme]) -> IabTrial:
+        return IabTrial(scheme_type, self.networks)
+
+    def nodes(self) -> list[Row]:
+        network = self._network
+        roles = ["mbs"] + ["sbs"] * network.sbs_count + ["ue"] * network.ue_count
+        places = [[0.0, 0.0], *network.sbs_xy_m.tolist(), *network.ue_xy_m.tolist()]
+        return [
+            {"node": name, "role": role, "x_m": x_m, "y_m": y_m}
+            for name, role, (x_m, y_m) in zip(network.roster.names, roles, places, strict=True)
+        ]
+
+    def derived(self) -> dict[str, Any]:
+        network = self._network
+        return {
+            "ues": network.ue_count,
+            "sbs": network.sbs_count,
+            "max_blocks_per_ue": network.max_blocks_per_ue,
+            "floor_blocks": network.floor_blocks,
+            "lanes": self.scenario.training.lane_count,
+        }
+
+    def yardsticks(self) -> dict[str, float]:
+        superframes = self.scenario.evaluation.superframes
+        blocks = ChannelDraws(self._network, 0, superframes).blocks()
+        total_gbps = sum(float(bound_gbps(self._network, draws).sum()) for draws in blocks)
+        return {"bound_gbps": total_gbps / superframes}

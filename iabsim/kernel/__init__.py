@@ -1,0 +1,1 @@
+"""Nodes, messages and the control channel in discrete-event time. It knows no radio."""

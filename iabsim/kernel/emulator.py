@@ -1,0 +1,128 @@
+"""One episode: a fresh SimPy environment, its nodes, and the clock that keeps the timetable."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NoReturn, Protocol
+
+import simpy
+from simpy.events import EventPriority
+
+from iabsim.errors import UsageError, suggest
+from iabsim.kernel.channel import ControlChannel
+from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import DATA, START, Timetable
+
+# SimPy's ordinary events have priority 1; these follow all of them at the same instant.
+AFTER_NODES = EventPriority(2)
+LAST = EventPriority(3)
+
+
+class World(Protocol):
+    """The physics around the nodes. It is no node, and it sends nothing."""
+
+    def begin(self, superframe: int) -> Iterable[int]:
+        """Advance the radio channel; return the addresses of the nodes that are switched off."""
+
+    def settle(self) -> None:
+        """Carry data over what the nodes have set up. Called as the data phase ends."""
+
+    def figures(self) -> Mapping[str, float]:
+        """The superframe's results, always with the same keys."""
+
+    def notes(self) -> list[tuple[int, str]]:
+        """For the trace: addresses of nodes that carried no data, each with the reason."""
+
+
+Observer = Callable[[int, SuperframeLog, World], None]
+
+
+class Deadlines(dict[str, simpy.Event]):
+    """By phase, the one event that every node waiting for its next end shares."""
+
+    def __missing__(self, phase: str) -> NoReturn:
+        raise UsageError(f"The scheme has no phase '{phase}'. {suggest(str(phase), self)}")
+
+
+class Emulator:
+    def __init__(self, timetable: Timetable, loss_seed: int) -> None:
+        self.env = simpy.Environment()
+        self.timetable = timetable
+        self.channel = ControlChannel(self.env, timetable, loss_seed)
+        names = [START, *(window.phase.name for window in timetable.windows)]
+        self.deadlines = Deadlines({name: self.env.event() for name in names})
+        self.superframe = 0
+        self.woken_ns = 0  # the latest deadline, from the superframe's start
+
+    def run(
+        self, programs: Iterable[Program], world: World, superframes: range, observe: Observer
+    ) -> None:
+        for program in programs:
+            self.env.process(program)
+        self.env.run(self.env.process(self._keep_time(world, superframes, observe)))
+
+    def later(self, priority: EventPriority) -> simpy.Event:
+        """An event at this instant, after those of a lower priority."""
+        event = self.env.event()
+        event._ok, event._value = True, None  # SimPy's own way to trigger with a priority
+        self.env.schedule(event, priority)
+        return event
+
+    def _keep_time(self, world: World, superframes: range, observe: Observer) -> Program:
+        timetable, channel = self.timetable, self.channel
+        routes = channel.routes.items()
+        first_dues = [(route, timetable.due_ns(message, 0)) for message, route in routes]
+        next_dues = [
+            [
+                (channel.routes[load.message], timetable.due_ns(load.message, position + 1))
+                for load in window.phase.loads
+            ]
+            for position, window in enumerate(timetable.windows)
+        ]
+        downtimes = [
+            (timetable.roster.names.index(node), span)
+            for node, span in timetable.settings.downtimes
+        ]
+        for superframe in superframes:
+            self.superframe, self.woken_ns = superframe, 0
+            failed = (address for address, span in downtimes if superframe in span)
+            channel.begin_superframe(frozenset((*world.begin(superframe), *failed)))
+            for route, due_ns in first_dues:
+                route.due_ns = due_ns
+            self._announce(START)
+            for window, dues in zip(timetable.windows, next_dues, strict=True):
+                yield self.env.timeout(window.end_ns - window.start_ns)
+                if window.end_ns == window.start_ns:
+                    yield self.later(LAST)
+                if window.phase.name == DATA:
+                    world.settle()
+                for route, due_ns in dues:
+                    route.due_ns = due_ns
+                self.woken_ns = window.end_ns
+                self._announce(window.phase.name)
+            yield self.later(LAST)
+            observe(superframe, channel.log, world)
+
+    def _announce(self, phase: str) -> None:
+        deadline = self.deadlines[phase]
+        if deadline.callbacks:
+            self.deadlines[phase] = self.env.event()
+            deadline.succeed()
+
+
+class Batch:
+    """Runs `compute` once for all the nodes that ask at the same instant, then wakes them."""
+
+    def __init__(self, emulator: Emulator, compute: Callable[[], None]) -> None:
+        self._emulator = emulator
+        self._compute = compute
+        self._pending: simpy.Event | None = None
+
+    def join(self) -> simpy.Event:
+        if self._pending is None:
+            self._pending = self._emulator.later(AFTER_NODES)
+            self._pending.callbacks.append(self._run)
+        return self._pending
+
+    def _run(self, _: object) -> None:
+        self._pending = None
+        self._compute()

@@ -1,0 +1,47 @@
+"""The mailboxes of one kind of message."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from iabsim.kernel.messages import Message
+from iabsim.kernel.settings import Roster
+
+Letter = tuple[int, int, bytes]  # arrival in ns from the superframe's start, sender's index, bytes
+
+
+class Route:
+    __slots__ = (
+        "addresses",
+        "code",
+        "due_ns",
+        "failed",
+        "failing",
+        "field_count",
+        "first_sender",
+        "listeners",
+        "mail",
+        "message",
+    )
+
+    def __init__(self, message: Message, code: int, roster: Roster) -> None:
+        self.message = message
+        self.code = code
+        self.field_count = len(message.fields)
+        self.first_sender = roster.addresses[message.sender].start
+        everyone = (address for role in message.receivers for address in roster.addresses[role])
+        self.addresses = dict(enumerate(everyone))  # by the receiver's index
+        self.due_ns = -1
+        self.mail: defaultdict[int, list[Letter]] = defaultdict(list)
+        self.listeners: dict[int, Callable[[object], None]] = {}
+        # By sender: the receivers that never confirmed, in this superframe and in the last.
+        self.failing: defaultdict[int, list[int]] = defaultdict(list)
+        self.failed: dict[int, list[int]] = {}
+
+    def begin_superframe(self) -> None:
+        """Discard what nobody collected, so that nothing stale is ever acted on."""
+        self.mail.clear()
+        if self.failing or self.failed:
+            self.failed, self.failing = self.failing, defaultdict(list)
+
+    def give_up(self, src: int, dst: int) -> None:
+        self.failing[src].append(dst - self.addresses[0])

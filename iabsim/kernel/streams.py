@@ -1,0 +1,11 @@
+"""Random streams, keyed so that no use of randomness can disturb another."""
+
+from zlib import crc32
+
+import numpy as np
+
+
+def stream(seed: int, *key: str | int) -> "np.random.Generator":
+    """The generator for one purpose, such as `stream(seed, "blockage", stage, episode)`."""
+    words = [crc32(part.encode()) if isinstance(part, str) else part for part in key]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=words))

@@ -1,0 +1,171 @@
+"""Deep Q-learning for a stack of agents. The arithmetic is batched; nothing passes between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from iabsim.learning.networks import QNetwork, TensorInputs, Weights
+from iabsim.learning.optimizers import Adam, RmsProp
+from iabsim.learning.replay import Replay
+from iabsim.learning.settings import Array, Arrays, Inputs, LearnerSettings
+
+CPU_CHUNK_VALUES = 1_000_000  # agents are taken in runs whose activations stay in the cache
+GPU_CHUNK_VALUES = 200_000_000
+
+
+class Learner:
+    """Each agent's evaluation network, target network, optimiser state and replay memory.
+
+    `encode` turns replay columns, or observations in the same form, into the network's inputs.
+    `rngs` has a generator for each agent's first weights.
+    """
+
+    def __init__(
+        self,
+        network: QNetwork,
+        encode: Callable[[Arrays], Inputs],
+        replay: Replay,
+        settings: LearnerSettings,
+        rngs: Sequence["np.random.Generator"],
+    ) -> None:
+        self.network = network
+        self.replay = replay
+        self.settings = settings
+        self.agents = len(rngs)
+        self._encode = encode
+        self._converts = (settings.device, settings.dtype) != ("cpu", "float32")
+        layers = zip(*(network.initial_weights(rng) for rng in rngs), strict=True)
+        self.weights = [self._tensor(np.array(layer, np.float32)) for layer in layers]
+        self.target_weights = [weight.clone() for weight in self.weights]
+        self._optimizer = (Adam if settings.optimizer == "adam" else RmsProp)(self.weights)
+
+    def best_actions(self, inputs: Inputs) -> Array:
+        """The greedy action for each (agent, sample).
+
+        A network may keep what it derives from a list of weights, so whatever changes the values
+        also replaces the list.
+        """
+        runs = list(self._runs([True] * self.agents, inputs.features.shape[1]))
+        if len(runs) == 1:
+            return self.network.best_actions(self.weights, self._tensors(inputs)).cpu().numpy()
+        tensors = self._tensors(inputs)
+        actions = [
+            self.network.best_actions(
+                _slices(self.weights, run), TensorInputs(*_slices(tensors, run))
+            )
+            for run in runs
+        ]
+        return torch.cat(actions).cpu().numpy()
+
+    def q_values(self, inputs: Inputs, actions: Array) -> Array:
+        values = self.network.q_values(self.weights, self._tensors(inputs), self._tensor(actions))
+        return values.cpu().numpy()
+
+    def learn(
+        self, has_news: Sequence[bool], updates: int, rate: float, rng: "np.random.Generator"
+    ) -> Array:
+        """Update the agents that have new data; return each one's mean squared TD error, or NaN."""
+        size = self.settings.minibatch
+        rows = self.replay.draw(rng.random((self.agents, updates, size)))
+        errors = np.full(self.agents, np.nan)
+        for run in self._runs(has_news, size):
+            losses = [self._update(run, rows[run, update], rate) for update in range(updates)]
+            errors[run] = torch.stack(losses).mean(0).cpu().numpy() / size
+        self.weights = list(self.weights)
+        return errors
+
+    def _update(self, agents: slice, rows: Array, rate: float) -> torch.Tensor:
+        """One gradient step on equation (32), for each of these agents from its own replay."""
+        network, settings = self.network, self.settings
+        now, after = self.replay.take(agents, rows), self.replay.take(agents, rows + 1)
+        weights, target_weights = (
+            _slices(self.weights, agents),
+            _slices(self.target_weights, agents),
+        )
+
+        targets = self._tensor(now["reward"])
+        if settings.discount:
+            next_inputs = self._tensors(self._encode(after))
+            chooser = weights if settings.double else target_weights
+            next_actions = network.best_actions(chooser, next_inputs)
+            next_values = network.q_values(target_weights, next_inputs, next_actions)
+            targets = targets + settings.discount * next_values
+
+        weights = [weight.detach().requires_grad_() for weight in weights]
+        actions = self._tensor(now["action"]).long()
+        values = network.q_values(weights, self._tensors(self._encode(now)), actions)
+        losses = (targets - values).square().sum(1)
+        gradients = torch.autograd.grad(losses.sum(), weights, allow_unused=True)
+        self._optimizer.step(agents, gradients, rate)
+        return losses.detach()
+
+    def copy_to_target(self) -> None:
+        for target, weight in zip(self.target_weights, self.weights, strict=True):
+            target.copy_(weight)
+
+    def read_weights(self) -> list[Array]:
+        return [weight.cpu().numpy().copy() for weight in self.weights]
+
+    def write_weight(self, layer: int, values: Array) -> None:
+        """Overwrite one tensor of the evaluation networks."""
+        self.weights[layer].copy_(self._tensor(values).view_as(self.weights[layer]))
+        self.weights = list(self.weights)
+
+    def state(self, to_resume: bool) -> Arrays:
+        """The evaluation networks, and with `to_resume`, all else that training needs."""
+        groups = self._tensor_groups() if to_resume else {"weights": self.weights}
+        state = {
+            f"{group}.{index}": tensor.cpu().numpy()
+            for group, tensors in groups.items()
+            for index, tensor in enumerate(tensors)
+        }
+        if to_resume:
+            state |= {f"replay.{name}": values for name, values in self.replay.state().items()}
+        return state
+
+    def restore(self, state: Arrays) -> None:
+        groups, replay = self._tensor_groups(), {}
+        for key, values in state.items():
+            group, _, name = key.partition(".")
+            if group == "replay":
+                replay[name] = values
+            elif group in groups:
+                groups[group][int(name)].copy_(self._tensor(values))
+        if replay:
+            self.replay.restore(replay)
+        self.weights = list(self.weights)
+
+    def _tensor_groups(self) -> dict[str, Weights]:
+        return {
+            "weights": self.weights,
+            "target": self.target_weights,
+            "optimizer": self._optimizer.tensors,
+        }
+
+    def _runs(self, chosen: Sequence[bool], samples: int) -> Iterator[slice]:
+        """Cover the chosen agents with slices of a size that suits the device."""
+        budget = CPU_CHUNK_VALUES if self.settings.device == "cpu" else GPU_CHUNK_VALUES
+        most = max(1, budget // (samples * self.network.widest))
+        start = 0
+        for is_chosen, group in groupby(chosen):
+            stop = start + len(list(group))
+            if is_chosen:
+                yield from (slice(i, min(i + most, stop)) for i in range(start, stop, most))
+            start = stop
+
+    def _tensor(self, values: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(values)
+        return tensor.to(self.settings.device) if self._converts else tensor
+
+    def _tensors(self, inputs: Inputs) -> TensorInputs:
+        features = self._tensor(inputs.features)
+        if self._converts:
+            features = features.to(getattr(torch, self.settings.dtype))
+        categories = features if inputs.categories is None else self._tensor(inputs.categories)
+        return TensorInputs(features, categories)
+
+
+def _slices(tensors: Sequence[torch.Tensor], agents: slice) -> Weights:
+    return [tensor[agents] for tensor in tensors]

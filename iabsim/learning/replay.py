@@ -1,0 +1,61 @@
+"""First-in-first-out replay memories, one for each agent."""
+
+import numpy as np
+
+from iabsim.learning.settings import Array, Arrays
+
+
+class Replay:
+    """Rows of named columns, each of shape (agent, row, ...).
+
+    A row holds an observation, the "action" taken and its "reward". The next observation is the
+    following row's, so each is stored once. A row whose reward is NaN is never learned from: it
+    ends a trajectory, or its reward never arrived.
+    """
+
+    def __init__(self, capacity_rows: int) -> None:
+        self.capacity_rows = capacity_rows
+        self.columns: Arrays = {}
+        self.rows_added = 0
+
+    def add(self, rows: Arrays) -> None:
+        """Append whole trajectories: each agent's last row must have a NaN reward."""
+        count = min(rows["reward"].shape[1], self.capacity_rows)
+        places = (self.rows_added + np.arange(count)) % self.capacity_rows
+        for name, values in rows.items():
+            self._column(name, values)[:, places] = values[:, -count:]
+        self.rows_added += count
+
+    def draw(self, uniforms: Array) -> Array:
+        """For uniforms of shape (agent, ...), rows with a known reward (0 if there are none)."""
+        rows = np.zeros(uniforms.shape, np.intp)
+        for agent, rewards in enumerate(self.columns["reward"][:, : self.rows_added]):
+            known = np.flatnonzero(~np.isnan(rewards))
+            if len(known):
+                rows[agent] = known[(uniforms[agent] * len(known)).astype(np.intp)]
+        return rows
+
+    def take(self, agents: slice, rows: Array) -> Arrays:
+        first_rows = self.capacity_rows * np.arange(agents.start, agents.stop)[:, None]
+        places = first_rows + rows % self.capacity_rows
+        all_rows = self.columns["reward"].size
+        return {
+            name: column.reshape(all_rows, *column.shape[2:]).take(places, axis=0)
+            for name, column in self.columns.items()
+        }
+
+    def state(self) -> Arrays:
+        filled = {name: column[:, : self.rows_added] for name, column in self.columns.items()}
+        return {"rows_added": np.array(self.rows_added), **filled}
+
+    def restore(self, state: Arrays) -> None:
+        self.rows_added = int(state["rows_added"])
+        for name, values in state.items():
+            if name != "rows_added":
+                self._column(name, values)[:, : values.shape[1]] = values
+
+    def _column(self, name: str, like: Array) -> Array:
+        if name not in self.columns:
+            shape = (len(like), self.capacity_rows, *like.shape[2:])
+            self.columns[name] = np.zeros(shape, like.dtype)
+        return self.columns[name]

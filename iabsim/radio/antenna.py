@@ -1,0 +1,24 @@
+"""The sector antenna of equation (6)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from iabsim.radio.units import Floats, from_db
+
+
+class Sector(NamedTuple):
+    main_lobe_db: float
+    side_lobe_db: float
+    beamwidth_deg: float
+
+
+def stray_gains(uniforms: Floats, sender: Sector, receiver: Sector) -> Floats:
+    """Table II: the linear gain of an unintended pair, for each uniform draw on [0, 1)."""
+    sender_hit, receiver_hit = sender.beamwidth_deg / 360, receiver.beamwidth_deg / 360
+    gains = from_db(np.add.outer(sender[:2], receiver[:2])).ravel()
+    chances = np.outer([sender_hit, 1 - sender_hit], [receiver_hit, 1 - receiver_hit]).ravel()
+    row = np.zeros(uniforms.shape, np.uint8)
+    for edge in np.cumsum(chances)[:-1].tolist():
+        row += (uniforms >= edge).view(np.uint8)
+    return gains.take(row)

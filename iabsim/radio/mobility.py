@@ -1,0 +1,35 @@
+"""Paths as waypoints: rows of (time_s, x_m, y_m), joined by straight lines."""
+
+import numpy as np
+
+from iabsim.radio.geometry import uniform_in_disc
+from iabsim.radio.units import Floats
+
+
+def random_waypoints(
+    rng: "np.random.Generator",
+    start_xy_m: Floats,
+    radius_m: float,
+    speed_m_s: float,
+    pause_s: float,
+    duration_s: float,
+) -> Floats:
+    """Walk to a uniform point of the disc, pause, and again, for at least `duration_s`."""
+    legs = [np.array([[0.0, *start_xy_m]])]
+    while legs[-1][-1, 0] <= duration_s:
+        time_s, *here_xy_m = legs[-1][-1]
+        goals_xy_m = uniform_in_disc(rng, 16, radius_m)
+        lengths_m = np.hypot(*np.diff([here_xy_m, *goals_xy_m], axis=0).T)
+        leave_s = time_s + np.cumsum(lengths_m / speed_m_s + pause_s)
+        times_s = np.column_stack([leave_s - pause_s, leave_s]).ravel()
+        legs.append(np.column_stack([times_s, goals_xy_m.repeat(2, axis=0)]))
+    return np.concatenate(legs)
+
+
+def positions_at(paths: list[Floats], times_s: Floats) -> Floats:
+    """Shape (times, paths, 2). Before its first waypoint and after its last, a path stands still."""
+    positions = np.empty((len(times_s), len(paths), 2))
+    for index, path in enumerate(paths):
+        for axis in (0, 1):
+            positions[:, index, axis] = np.interp(times_s, path[:, 0], path[:, axis + 1])
+    return positions

@@ -1,0 +1,71 @@
+"""Random processes in discrete time. Each keeps its state, so block size never changes a draw."""
+
+import numpy as np
+
+from iabsim.radio.units import Bools, Floats
+
+
+class HeldUniforms:
+    """Uniform draws, each kept until a renewal that comes with a given probability a step."""
+
+    def __init__(
+        self,
+        values: "np.random.Generator",
+        renewals: "np.random.Generator",
+        shape: tuple[int, ...],
+        renewal_probability: float,
+    ) -> None:
+        self._values = values
+        self._renewals = renewals
+        self._shape = shape
+        self._renewal_probability = renewal_probability
+        self._held: Floats | None = None
+
+    def take(self, steps: int) -> Floats:
+        draws = self._values.random((steps, *self._shape), np.float32)
+        if self._renewal_probability < 1:
+            keep = self._renewals.random(draws.shape, np.float32) >= self._renewal_probability
+            for step in range(steps):
+                if self._held is not None:
+                    np.copyto(draws[step], self._held, where=keep[step])
+                self._held = draws[step]
+        return draws
+
+
+class GaussMarkov:
+    """z(t) = rho z(t-1) + sqrt(1 - rho^2) w(t), with w standard normal.
+
+    This is Gudmundson's shadowing when rho = exp(-distance moved / decorrelation distance), and
+    each of the two parts of Rayleigh fading when rho is constant.
+    """
+
+    def __init__(self, rng: "np.random.Generator", initial: Floats) -> None:
+        self._rng = rng
+        self._value = initial
+
+    def take(self, rho: Floats) -> Floats:
+        """`rho` has a row a step, and each row broadcasts against the process's shape."""
+        values = self._rng.standard_normal((len(rho), *self._value.shape)) * np.sqrt(1 - rho**2)
+        for step in range(len(rho)):
+            values[step] += rho[step] * self._value
+            self._value = values[step]
+        return values
+
+
+class OnOff:
+    """Two-state Markov chains with exponential on and off times, started in their steady state."""
+
+    def __init__(
+        self, rng: "np.random.Generator", count: int, mean_on_steps: float, mean_off_steps: float
+    ) -> None:
+        self._rng = rng
+        self._on_share = mean_on_steps / (mean_on_steps + mean_off_steps)
+        self._memory = np.exp(-1 / mean_on_steps - 1 / mean_off_steps)
+        self._is_on = rng.random(count) < self._on_share
+
+    def take(self, steps: int) -> Bools:
+        states = np.empty((steps, len(self._is_on)), bool)
+        for step, uniforms in enumerate(self._rng.random(states.shape)):
+            chance = self._on_share + (self._is_on - self._on_share) * self._memory
+            states[step] = self._is_on = uniforms < chance
+        return states

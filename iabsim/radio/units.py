@@ -1,0 +1,27 @@
+"""Array types and decibels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+SPEED_OF_LIGHT_M_S = 299_792_458.0
+_NEPERS_PER_DB = np.log(10) / 10
+
+
+def from_db(value_db: ArrayLike) -> Floats:
+    return np.exp(np.multiply(value_db, _NEPERS_PER_DB))
+
+
+def to_db(ratio: ArrayLike) -> Floats:
+    """Zero gives minus infinity."""
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(ratio)
+
+
+def noise_dbm(density_dbm_per_mhz: float, bandwidth_ghz: float) -> float:
+    return density_dbm_per_mhz + float(to_db(bandwidth_ghz * 1000))

@@ -1,0 +1,1 @@
+"""Symbiotic radio: Zhang, Liang and Poor, arXiv 1905.04041."""

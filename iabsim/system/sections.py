@@ -1,0 +1,151 @@
+"""The parts of a scenario that every system shares."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Downtime
+from iabsim.learning.settings import linear_decay
+
+MAX_SUPERFRAMES = 10**9
+Share = Annotated[float, Field(ge=0, le=1)]
+Decibels = Annotated[float, Field(ge=-200, le=200)]
+Point = Annotated[list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_length=2, max_length=2)]
+
+
+def key(default: Any, meaning: str, **limits: Any) -> Any:
+    """Declare a scenario key. The manual's tables are made from these declarations."""
+    return Field(default, description=meaning, **limits)
+
+
+def section(model: type["Section"]) -> Any:
+    return Field(default_factory=model)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, frozen=True, defer_build=True
+    )
+
+
+class Outage(Section):
+    node: str = Field(description="The node that fails, such as `sbs3` or `mbs`.")
+    start_superframe: int = key(0, "The first superframe of each episode that it misses.", ge=0)
+    superframes: int = key(MAX_SUPERFRAMES, "How many it misses; by default, all the rest.", ge=1)
+
+    @property
+    def span(self) -> range:
+        return range(self.start_superframe, self.start_superframe + self.superframes)
+
+
+class Control(Section):
+    """The sub-6 GHz control channel."""
+
+    superframe_ms: float = key(100.0, "The length of one decision step.", ge=0.001, le=3.6e6)
+    rate_mbps: float = key(20.0, "The bit rate of the one shared channel.", ge=0.001, le=10_000)
+    latency_ms: float = key(0.5, "The delay of each hop, on top of airtime.", ge=0, le=60_000)
+    header_bytes: int = key(12, "Header bytes on every transmission.", ge=0, le=10_000)
+    loss: Share = key(0.0, "The chance that a receiver misses a transmission.")
+    loss_burst_ms: float = key(
+        0.0,
+        "The mean length of a burst of losses between two nodes; 0 is independent.",
+        ge=0,
+        le=1e9,
+    )
+    jitter_ms: float = key(0.0, "The most extra delay, drawn uniformly.", ge=0, le=60_000)
+    retries: int = key(2, "Retransmissions of a unicast message; 0 turns them off.", ge=0, le=100)
+    ack: Literal["ideal", "explicit"] = key(
+        "ideal", "Free link-layer feedback, or acknowledgements that count and can be lost."
+    )
+    outages: list[Outage] = key([], "Timed failures of nodes.", max_length=10_000)
+
+    def channel_settings(self) -> ChannelSettings:
+        return ChannelSettings(
+            superframe_ns=round(self.superframe_ms * NS_PER_MS),
+            rate_mbps=self.rate_mbps,
+            latency_ns=round(self.latency_ms * NS_PER_MS),
+            header_bytes=self.header_bytes,
+            loss=self.loss,
+            burst_ns=round(self.loss_burst_ms * NS_PER_MS),
+            jitter_ns=round(self.jitter_ms * NS_PER_MS),
+            retries=self.retries,
+            explicit_acks=self.ack == "explicit",
+            downtimes=tuple(Downtime(outage.node, outage.span) for outage in self.outages),
+        )
+
+
+class Training(Section):
+    """How the schemes that learn are trained."""
+
+    episodes: int = key(80, "Training episodes.", ge=1, le=10**6)
+    superframes_per_episode: int = key(1000, "Superframes in each.", ge=1, le=10**6)
+    epsilon_start: Share = key(1.0, "The chance of exploring in the first episode.")
+    epsilon_end: Share = key(0.002, "The chance of exploring once it has decayed.")
+    epsilon_decay_share: float = key(
+        0.8, "The share of the episodes over which it falls linearly.", gt=0, le=1
+    )
+    device: Literal["cpu", "cuda"] = key("cpu", "Where the networks are computed.")
+    dtype: Literal["auto", "float32", "bfloat16"] = key(
+        "float32", "The precision of hidden layers; `auto` is bfloat16 where that is native."
+    )
+    threads: int = key(1, "PyTorch threads.", ge=1, le=1024)
+    checkpoint_every_s: float = key(60.0, "Seconds of training between checkpoints.", ge=0)
+
+    def epsilon(self, episode: int) -> float:
+        progress = episode / (self.epsilon_decay_share * self.episodes)
+        return linear_decay(self.epsilon_start, self.epsilon_end, progress)
+
+
+class Evaluation(Section):
+    """How every scheme is tested."""
+
+    superframes: int = key(1000, "Superframes for each scheme.", ge=1, le=MAX_SUPERFRAMES)
+    detailed_superframes: int = key(
+        100, "How many of the first are kept node by node, in `associations.csv`.", ge=1, le=10**6
+    )
+    control: dict[str, Any] = key({}, "Keys of `[control]` that differ in evaluation.")
+    channel: dict[str, Any] = key({}, "Keys of `[channel]` that differ in evaluation.")
+
+
+class Tracing(Section):
+    """Which signaling is stored. Overhead is always counted."""
+
+    record: Literal["evaluation", "all", "off"] = key("evaluation", "`all` adds training.")
+    every_episodes: int = key(10, "Under `all`, one episode in this many is stored.", ge=1)
+
+
+class Scenario(Section):
+    """A system's scenario adds its own sections, among them `channel`."""
+
+    system: str
+    seed: int = key(1, "Fixes the topology and every random draw.", ge=0, lt=2**63)
+    schemes: list[str]
+    control: Control = section(Control)
+    training: Training = section(Training)
+    evaluation: Evaluation = section(Evaluation)
+    trace: Tracing = section(Tracing)
+
+    @model_validator(mode="after")
+    def _check_schemes(self) -> Self:
+        if not self.schemes or len(set(self.schemes)) < len(self.schemes):
+            raise ValueError("schemes must list at least one scheme, and each only once.")
+        return self
+
+    def in_stage(self, stage: str) -> Self:
+        """The scenario as a stage sees it: outside training, with the evaluation's overrides."""
+        overrides = {"control": self.evaluation.control, "channel": self.evaluation.channel}
+        if stage == "training" or not any(overrides.values()):
+            return self
+        keys = self.model_dump(exclude_none=True)
+        return self.model_validate(
+            keys | {name: keys[name] | overrides[name] for name in overrides}
+        )
+
+    @classmethod
+    def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
+        """Before `changed_key` is overridden, drop from `keys` what its old value implied."""
+
+    def resolved(self, folder: Path) -> tuple[Self, list[str]]:
+        """The scenario with the files it names read in, and remarks on them for the user."""
+        return self, []

@@ -1,0 +1,1 @@
+"""The record of the signaling: writing, reading, counting and showing it."""

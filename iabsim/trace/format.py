@@ -1,0 +1,17 @@
+"""The trace file: msgpack maps, one after another.
+
+A header, then a map of columns for each superframe, then END. Beside it lies an index of
+little-endian (superframe, byte offset) pairs, which only speeds up seeking.
+"""
+
+from pathlib import Path
+from struct import Struct
+
+FORMAT = 1
+END = {"end": "of trace"}
+STORED_COLUMNS = ("sent_ns", "received_ns", "src", "dst", "payload", "attempt", "fate")
+INDEX_ENTRY = Struct("<qq")
+
+
+def index_path(trace_path: Path) -> Path:
+    return trace_path.with_suffix(".index")

@@ -1,0 +1,153 @@
+"""Counts the control overhead as it happens, exactly and in flat memory."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iabsim.kernel.log import DUPLICATE, LATE, LOST, RECEIVER_DOWN, SuperframeLog
+from iabsim.kernel.timetable import Timetable
+from iabsim.trace.overhead import FORMAT, MEASURES
+
+Counts = NDArray[np.int64]
+VALUE_BITS = 40  # a histogram key is (group and measure, value)
+AIRTIME = MEASURES.index("airtime_ms")
+
+
+class Tally:
+    """Keeps a histogram of the per-superframe values of every measure of every group.
+
+    The groups are the whole channel, each message kind, each link and each sending node.
+    """
+
+    def __init__(self, timetable: Timetable) -> None:
+        self._settings = timetable.settings
+        messages, roster = timetable.messages, timetable.roster
+        self._is_ack = np.array([message.kind == "ack" for message in messages], bool)
+        self._nodes = len(roster.names)
+        memberships = [
+            {("total", "all"), ("kind", message.kind), ("link", roster.link_of(message))}
+            for message in messages
+        ]
+        self._groups = [
+            ("total", "all"),
+            *dict.fromkeys(("kind", message.kind) for message in messages),
+            *dict.fromkeys(("link", roster.link_of(message)) for message in messages),
+        ]
+        self._members = np.array(
+            [[group in member for member in memberships] for group in self._groups], float
+        )
+        self._groups += [("node", name) for name in roster.names]
+        self._keys: Counts = np.zeros(0, np.int64)
+        self._counts: Counts = np.zeros(0, np.int64)
+        self.superframes = 0
+        self.transmissions = 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self._lengths: list[int] = []
+        self._senders, self._sizes = array("i"), array("i")
+        self._codes, self._attempts, self._fates = bytearray(), bytearray(), bytearray()
+
+    @property
+    def pending_transmissions(self) -> int:
+        return len(self._codes)
+
+    def add(self, log: SuperframeLog) -> None:
+        self._lengths.append(len(log))
+        self.transmissions += len(log)
+        self._senders.fromlist(log.column("src"))
+        self._sizes.fromlist(log.column("bytes"))
+        self._codes.extend(log.column("code"))
+        self._attempts.extend(log.column("attempt"))
+        self._fates.extend(log.column("fate"))
+
+    def flush(self) -> list[list[float]]:
+        """Count the superframes added since the last flush; return each one's MEASURES."""
+        count = len(self._lengths)
+        superframe = np.repeat(np.arange(count), self._lengths)
+        codes, attempts, fates = (
+            np.frombuffer(column, np.uint8) for column in (self._codes, self._attempts, self._fates)
+        )
+        sizes = np.frombuffer(self._sizes, np.intc).astype(np.int64)
+        is_ack, is_repeat = self._is_ack[codes], attempts > 0
+        is_first = ~(is_ack | is_repeat)
+        header_bytes = is_first * self._settings.header_bytes
+        measured = {
+            "messages": np.ones(len(sizes), bool),
+            "bytes": sizes,
+            "payload_bytes": is_first * sizes - header_bytes,
+            "header_bytes": header_bytes,
+            "ack_bytes": is_ack * sizes,
+            "retransmission_bytes": is_repeat * sizes,
+            "airtime_ms": sizes * self._settings.ps_per_byte // 1000,  # in ns until reported
+            "lost": (fates == LOST) | (fates == RECEIVER_DOWN),
+            "late": fates == LATE,
+            "duplicates": fates == DUPLICATE,
+        }
+
+        def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
+            cell, totals = superframe * groups + group, np.zeros((count * groups, len(MEASURES)))
+            for column, name in enumerate(MEASURES):
+                if measured[name].any():
+                    totals[:, column] = np.bincount(cell, measured[name], count * groups)
+            return totals.reshape(count, groups, len(MEASURES))
+
+        by_kind = self._members @ sums(codes, len(self._is_ack))
+        by_node = sums(np.frombuffer(self._senders, np.intc), self._nodes)
+        values = np.concatenate([by_kind, by_node], axis=1).astype(np.int64)
+        self._add_to_histograms(values.reshape(count, len(self._groups) * len(MEASURES)))
+        self.superframes += count
+        self._clear()
+        totals = values[:, 0].tolist()
+        for row in totals:
+            row[AIRTIME] /= 1e6
+        return totals
+
+    def _add_to_histograms(self, values: Counts) -> None:
+        """Zeros are left out, and implied by the number of superframes."""
+        keys = (np.arange(values.shape[1]) << VALUE_BITS) + values
+        new_keys, new_counts = np.unique(keys[values > 0], return_counts=True)
+        keys, places = np.unique(np.concatenate([self._keys, new_keys]), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([self._counts, new_counts]), len(keys))
+        self._keys, self._counts = keys, counts.astype(np.int64)
+
+    def report(self) -> dict[str, Any]:
+        """By grouping, group and measure: the total, mean, 95th percentile and maximum."""
+        columns = len(self._groups) * len(MEASURES)
+        edges = np.searchsorted(self._keys, np.arange(columns + 1) << VALUE_BITS).tolist()
+        report: dict[str, Any] = {"format": FORMAT, "superframes": self.superframes}
+        report |= {"total": {}, "kind": {}, "link": {}, "node": {}}
+        for column in range(columns):
+            (grouping, name), measure = (
+                self._groups[column // len(MEASURES)],
+                column % len(MEASURES),
+            )
+            span = slice(edges[column], edges[column + 1])
+            figures = self._statistics(self._keys[span] % 2**VALUE_BITS, self._counts[span])
+            if measure == AIRTIME:
+                figures = {statistic: value / 1e6 for statistic, value in figures.items()}
+            report[grouping].setdefault(name, {})[MEASURES[measure]] = figures
+        return report
+
+    def _statistics(self, values: Counts, counts: Counts) -> dict[str, float]:
+        if not len(values):
+            return {"total": 0, "mean": 0.0, "p95": 0, "max": 0}
+        total = int(values @ counts)
+        rank = -(-95 * self.superframes // 100) - (self.superframes - int(counts.sum()))
+        p95 = int(values[np.searchsorted(counts.cumsum(), rank)]) if rank > 0 else 0
+        return {
+            "total": total,
+            "mean": total / self.superframes,
+            "p95": p95,
+            "max": int(values[-1]),
+        }
+
+    def state(self) -> dict[str, Counts]:
+        totals = np.array([self.superframes, self.transmissions])
+        return {"keys": self._keys, "counts": self._counts, "totals": totals}
+
+    def restore(self, state: dict[str, Counts]) -> None:
+        self._keys, self._counts = state["keys"], state["counts"]
+        self.superframes, self.transmissions = state["totals"].tolist()
