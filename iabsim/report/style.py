@@ -1,0 +1,133 @@
+"""The look that all figures share. Build and save a figure inside `with house_style():`."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from iabsim.report.statistics import Interval
+
+WIDTH_IN, HEIGHT_IN = 4.6, 3.1
+INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
+# Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#555555"),
+    *("#CC79A7", "#56B4E9", "#882255", "#332288", "#999933"),
+)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "h", "*")
+# A built-in scheme keeps its colour from one run to the next, so figures can stand side by side.
+_SLOTS = {
+    **{"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4},
+    **{"matched": 5, "maddqn-plus": 6, "joint": 7},
+    **{"centralized": 0, "optimal": 1, "distributed": 2, "random": 4},
+}
+_SETTINGS: Any = {
+    "text.parse_math": False,  # a "$" in a name is a dollar sign
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "legend.fontsize": 8,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 7),
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.6,
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.fonttype": "none",
+    "svg.hashsalt": "iabsim",  # the same data gives the same file
+}
+_UNDATED: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+
+
+def scheme_looks(schemes: Iterable[str]) -> dict[str, Look]:
+    """A colour and a marker for each scheme. Past ten schemes, only the pair is unique."""
+    names = list(dict.fromkeys(schemes))
+    slots: dict[str, int] = {}
+    for name in names:
+        if name in _SLOTS and _SLOTS[name] not in slots.values():
+            slots[name] = _SLOTS[name]
+    free = (slot for slot in range(len(_SLOTS) + len(names)) if slot not in slots.values())
+    for name in names:
+        if name not in slots:
+            slots[name] = next(free)
+    return {
+        name: Look(COLOURS[slots[name] % len(COLOURS)], MARKERS[slots[name] % len(MARKERS)])
+        for name in names
+    }
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Sets the style aside from the user's own matplotlib settings, and restores those after."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_SETTINGS)
+        yield
+
+
+def new_figure(
+    x_label: str, y_label: str, width_in: float = WIDTH_IN, height_in: float = HEIGHT_IN
+) -> tuple[Figure, Axes]:
+    figure = Figure((width_in, height_in), layout="constrained")
+    return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
+
+
+def add_legend(figure: Figure, entries: dict[str, Artist] | None = None) -> None:
+    """A legend above the plot, where it hides no data. By default, of what the axes have labelled."""
+    if entries is None:
+        entries = {
+            str(label): handle
+            for axes in figure.axes
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+    if not entries:
+        return
+    labels = [shorten(label) for label in entries]
+    column_in = 0.45 + 0.065 * max(map(len, labels))
+    columns = max(1, int(figure.get_figwidth() / column_in))
+    figure.legend(list(entries.values()), labels, loc="outside upper center", ncols=columns)
+
+
+def plot_intervals(
+    axes: Axes, x: Sequence[float], intervals: Sequence[Interval], look: Look, **options: Any
+) -> Artist:
+    """Means joined by a line, with their intervals as error bars. Returns the legend's handle."""
+    means, half_widths = [each.mean for each in intervals], [each.half_width for each in intervals]
+    style = {"color": look.colour, "marker": look.marker, "capsize": 2, "elinewidth": 0.9}
+    return axes.errorbar(x, means, half_widths, **style | options).lines[0]
+
+
+def shorten(name: str, limit: int = 32) -> str:
+    """A name as one printable line that fits a figure."""
+    line = "".join(letter if letter.isprintable() else " " for letter in name)
+    return line if len(line) <= limit else f"{line[: limit // 2 - 1]}…{line[-(limit // 2) :]}"
+
+
+def save_figure(figure: Figure, stem: Path, suffixes: Iterable[str] = (".svg", ".pdf")) -> None:
+    """Writes STEM.svg and STEM.pdf, or the formats that `suffixes` names."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for suffix in suffixes:
+        figure.savefig(stem.with_name(stem.name + suffix), metadata=_UNDATED.get(suffix))
+        figure.set_layout_engine("none")  # laid out once, which halves the cost of the rest
