@@ -1,20 +1,29 @@
 """The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from iabsim.iab.inert import no_effect, remarks_on_inert_keys
 from iabsim.iab.recipes import RECIPES, Training
+from iabsim.iab.sites.projection import Area
+from iabsim.iab.sites.resolve import Resolver, starts_m
+from iabsim.iab.sites.selection import Thinning
+from iabsim.iab.sites.source import MAX_POSITIONS
+from iabsim.kernel.streams import stream
 from iabsim.radio.tr38901 import FREQUENCY_RANGE_GHZ, MAX_DISTANCE_M
 from iabsim.system import sections
+from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Decibels, Point, Section, key, section
 
 MAX_UES = 10_000
 MAX_SBS = 5_000
 MAX_BLOCKS = 100_000
 MAX_LINKS = 3_000_000
-MAX_WAYPOINTS = 1_000_000
+MAX_COORDINATE_M = 1e7
+MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
 
 Auto = Literal["auto"]
 Beamwidth = Annotated[float, Field(gt=0, le=360)]
@@ -25,7 +34,7 @@ UeCount = Annotated[int, Field(ge=1, le=MAX_UES)]
 SbsCount = Annotated[int, Field(ge=1, le=MAX_SBS)]
 Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
 Waypoint = Annotated[list[float], Field(min_length=3, max_length=3)]
-Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_WAYPOINTS)]
+Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_POSITIONS)]
 
 
 class Topology(Section):
@@ -44,8 +53,24 @@ class Topology(Section):
     mbs_longitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-180, le=180)
     mbs_x_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
     mbs_y_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
-    keep_sbs: SbsCount | None = key(None, "Thin the SBS file to this many sites.")
-    keep_ues: UeCount | None = key(None, "Thin the UE file to this many sites.")
+    keep_sbs: SbsCount | None = key(None, "Thin the SBS sites to this many, spread out.")
+    keep_ues: UeCount | None = key(None, "Thin the UE sites or tracks to this many, at random.")
+
+    @model_validator(mode="after")
+    def _check_mbs(self) -> Self:
+        if (self.mbs_latitude_deg is None) != (self.mbs_longitude_deg is None):
+            raise ValueError(
+                "topology.mbs_latitude_deg and mbs_longitude_deg go together. Set both."
+            )
+        return self
+
+    def area(self) -> Area:
+        centre_deg = centre_m = None
+        if self.mbs_longitude_deg is not None and self.mbs_latitude_deg is not None:
+            centre_deg = (self.mbs_longitude_deg, self.mbs_latitude_deg)
+        if (self.mbs_x_m, self.mbs_y_m) != (None, None):
+            centre_m = (self.mbs_x_m or 0.0, self.mbs_y_m or 0.0)
+        return Area(self.radius_m, centre_deg, centre_m)
 
 
 class Access(Section):
@@ -129,6 +154,28 @@ class Mobility(Section):
     )
     handover_interruption_ms: float = key(0.0, "Data time that a UE loses on changing cell.", ge=0)
 
+    @model_validator(mode="after")
+    def _check_tracks(self) -> Self:
+        if self.model == "tracks" and self.tracks is None:
+            raise ValueError('mobility.model is "tracks". Set mobility.tracks to a CSV file.')
+        if self.tracks is not None and "model" not in self.model_fields_set:
+            raise ValueError('mobility.tracks is set. Also set mobility.model = "tracks".')
+        listed = self.tracks if isinstance(self.tracks, list) else []
+        if sum(map(len, listed)) > MAX_POSITIONS:
+            raise ValueError(f"mobility.tracks has over {MAX_POSITIONS:,} waypoints. Use fewer.")
+        for ue, track in enumerate(listed):
+            if track[0][0] < 0 or any(a[0] >= b[0] for a, b in pairwise(track)):
+                raise ValueError(
+                    f"mobility.tracks: the times of ue{ue} must rise, from 0 or later. Write each "
+                    "waypoint as [time_s, x_m, y_m], in order."
+                )
+            if any(max(abs(x_m), abs(y_m)) > MAX_COORDINATE_M for _, x_m, y_m in track):
+                raise ValueError(
+                    f"mobility.tracks: ue{ue} goes over {MAX_COORDINATE_M:,.0f} m from the MBS. "
+                    "Correct or delete that waypoint."
+                )
+        return self
+
 
 class Activity(Section):
     """UEs that switch on and off."""
@@ -147,6 +194,12 @@ class Control(sections.Control):
         "How `maddqn`'s UEs learn their link states: a message for each change, one broadcast "
         "from each SBS, or by measuring.",
     )
+
+    def first_fault(self) -> str | None:
+        """A key that is set, and that an engine without messages would ignore."""
+        return next(
+            (name for name in ("loss", "jitter_ms", "outages") if getattr(self, name)), None
+        )
 
 
 class Scenario(sections.Scenario):
@@ -173,8 +226,6 @@ class Scenario(sections.Scenario):
                     f"backhaul.{name} is {blocks}. "
                     f"Lower it to backhaul.blocks ({self.backhaul.blocks}) or less."
                 )
-        if (self.mobility.model == "tracks") != (self.mobility.tracks is not None):
-            raise ValueError('mobility.tracks and mobility.model = "tracks" go together. Set both.')
         if self.mobility.handover_interruption_ms > self.control.superframe_ms:
             raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
         low_ghz, high_ghz = FREQUENCY_RANGE_GHZ
@@ -197,4 +248,43 @@ class Scenario(sections.Scenario):
                     del training[name]
 
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
-        return self, []
+        """Keys that were applied to the files are cleared, so a second pass changes nothing."""
+        keys = self.model_dump(exclude_none=True)
+        topology, resolver = keys["topology"], Resolver(folder, self.topology.area())
+        ue_rng = stream(self.seed, "thinning") if self.topology.keep_ues else None
+        thinnings = {
+            "sbs": Thinning("topology.keep_sbs", self.topology.keep_sbs, MAX_SBS, None),
+            "ues": Thinning("topology.keep_ues", self.topology.keep_ues, MAX_UES, ue_rng),
+        }
+        remarks = resolver.remarks
+        if self.mobility.tracks is not None:
+            self._follow_tracks(keys, resolver, thinnings.pop("ues"))
+        for role, thinning in thinnings.items():
+            if not isinstance(topology[role], int):
+                topology[role] = resolver.sites(f"topology.{role}", topology[role], thinning)
+                topology.pop(f"keep_{role}", None)
+            elif thinning.keep:
+                remarks.append(no_effect(thinning.key, f"topology.{role} is a file or a list"))
+        for unit, names in MBS_KEYS.items():
+            for name in (name for name in names if name in topology):
+                if unit in resolver.units_read:
+                    del topology[name]
+                else:
+                    remarks.append(no_effect(f"topology.{name}", f"a file in {unit} is read"))
+        scenario = self.model_validate(keys)
+        return scenario, remarks + remarks_on_inert_keys([scenario, scenario.in_stage(EVALUATION)])
+
+    def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
+        """Tracks set the UEs under every model, so that models can be compared on the same UEs."""
+        topology, mobility = keys["topology"], keys["mobility"]
+        paths = resolver.tracks("mobility.tracks", mobility.pop("tracks"), thinning)
+        topology["ues"] = starts_m(paths).tolist()
+        topology.pop("keep_ues", None)
+        if "ues" in self.topology.model_fields_set and self.topology.ues != topology["ues"]:
+            resolver.remarks.append("topology.ues has no effect: mobility.tracks sets the UEs.")
+        if self.mobility.model == "tracks":
+            mobility["tracks"] = [path.tolist() for path in paths]
+        else:
+            resolver.remarks.append(
+                'mobility.tracks only sets where the UEs start, as mobility.model is not "tracks".'
+            )

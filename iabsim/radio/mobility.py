@@ -27,9 +27,17 @@ def random_waypoints(
 
 
 def positions_at(paths: list[Floats], times_s: Floats) -> Floats:
-    """Shape (times, paths, 2). Before its first waypoint and after its last, a path stands still."""
+    """Shape (times, paths, 2). A path stands still before it begins and after it ends."""
     positions = np.empty((len(times_s), len(paths), 2))
     for index, path in enumerate(paths):
         for axis in (0, 1):
             positions[:, index, axis] = np.interp(times_s, path[:, 0], path[:, axis + 1])
     return positions
+
+
+def nearest_approach_m(path: Floats) -> float:
+    """How close a path comes to the origin, between its waypoints too."""
+    starts_m = path[:, 1:]
+    legs_m = np.diff(starts_m, axis=0, append=starts_m[-1:])
+    along = -(starts_m * legs_m).sum(1) / np.maximum((legs_m**2).sum(1), 1e-30)
+    return float(np.hypot(*(starts_m + along.clip(0, 1)[:, None] * legs_m).T).min())

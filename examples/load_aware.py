@@ -1,0 +1,65 @@
+"""A protocol of your own: each SBS announces how busy it has been, and UEs weigh that."""
+
+from math import log2
+
+from iabsim.iab import DATA, START, Broadcast, Mbs, Phase, Program, Sbs, Scheme, Ue
+from iabsim.iab.messages import ACCESS_ACCEPT, CELL_LOAD, SINR_REQUEST, TOTAL_LOAD
+
+LOAD_NOTICE = Broadcast("load-notice", "sbs", "ue", "The cell's recent load.", mean_ues=float)
+SMOOTHING = 0.1  # a slow mean keeps the UEs from all moving to the same empty cell
+
+
+class LoadAware(Scheme):
+    def phases(self) -> list[Phase]:
+        # A load makes room in a phase: how many messages, and the largest fields of one.
+        ues, cells = self.network.ue_count, self.network.sbs_count
+        return [
+            Phase("notice", LOAD_NOTICE.load(cells, 1.0)),
+            Phase("request", SINR_REQUEST.load(ues, 1.0)),
+            Phase("demand", ACCESS_ACCEPT.load(ues), CELL_LOAD.load(cells, ues)),
+            Phase("grant", TOTAL_LOAD.load(1, ues)),
+            Phase(DATA),
+        ]
+
+    def ue(self, ue: Ue) -> Program:
+        loads = [0.0] * self.network.sbs_count
+        while True:
+            yield ue.until("notice")
+            for sbs, mean_ues in ue.collect(LOAD_NOTICE):
+                loads[sbs] = mean_ues
+            links = ue.links()
+            offers = [
+                (log2(1 + 10 ** (sinr_db / 10)) / (1 + loads[sbs]), sbs, sinr_db)
+                for sbs, sinr_db in zip(links.sbs, links.sinr_db, strict=True)
+            ]
+            if offers:
+                _, sbs, sinr_db = max(offers)
+                ue.send(sbs, SINR_REQUEST, sinr_db)
+                yield ue.until("demand")
+                if ue.collect(ACCESS_ACCEPT):
+                    ue.attach(sbs)
+
+    def sbs(self, sbs: Sbs) -> Program:
+        mean_ues = 0.0
+        while True:
+            yield sbs.until(START)
+            sbs.broadcast(LOAD_NOTICE, mean_ues)
+            yield sbs.until("request")
+            askers = sorted(sbs.collect(SINR_REQUEST), key=lambda request: -request[1])
+            admitted = [ue for ue, _ in askers[: self.network.max_ues_per_sbs]]
+            mean_ues += SMOOTHING * (len(admitted) - mean_ues)
+            for ue in admitted:
+                sbs.send(ue, ACCESS_ACCEPT)
+            if admitted:
+                sbs.send(sbs.parent, CELL_LOAD, len(admitted))
+                yield sbs.until("grant")
+                for _, total_ues in sbs.collect(TOTAL_LOAD):  # empty if the grant was lost
+                    sbs.admit(dict.fromkeys(admitted, 1 / total_ues))
+
+    def mbs(self, mbs: Mbs) -> Program:
+        while True:
+            yield mbs.until("demand")
+            if loads := mbs.collect(CELL_LOAD):
+                total_ues = sum(ues for _, ues in loads)
+                mbs.grant({sbs: ues / total_ues for sbs, ues in loads})
+                mbs.broadcast(TOTAL_LOAD, total_ues)
