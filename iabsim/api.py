@@ -1,6 +1,6 @@
 """The Python interface. `import iabsim` offers everything here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,19 @@ from iabsim.experiment import run as running
 from iabsim.experiment.folder import Run
 from iabsim.experiment.loading import Loaded
 from iabsim.experiment.monitor import LogLevel, Monitor, Progress
+from iabsim.experiment.sweep_folder import Sweep
 
-__all__ = ["Loaded", "Run", "UsageError", "evaluate", "load", "run", "write_report"]
+__all__ = [
+    "Loaded",
+    "Run",
+    "Sweep",
+    "UsageError",
+    "evaluate",
+    "load",
+    "run",
+    "sweep",
+    "write_report",
+]
 
 Source = str | Path | Mapping[str, Any] | Loaded
 Overrides = Mapping[str, Any] | None
@@ -26,7 +37,7 @@ def load(scenario: Source, overrides: Overrides = None) -> Loaded:
         return loading.load(scenario, overrides or {})
     if not overrides:
         return scenario
-    return loading.build(scenario.given, overrides, scenario.name, scenario.folder)
+    return scenario.changed(overrides)
 
 
 def run(
@@ -56,11 +67,36 @@ def evaluate(
     return running.evaluate(source, overrides or {}, _path(out), Monitor(progress, log_level))
 
 
-def write_report(folder: Run | str | Path) -> Path:
+def sweep(
+    scenario: Source,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    overrides: Overrides = None,
+    *,
+    zipped: bool = False,
+    seeds: int = 1,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Run every combination of the values in `vary`, or with `zipped` their pairs, for each seed.
+
+    A run that fails raises nothing: it is listed in the result's `failures`.
+    """
+    from iabsim.experiment import sweep as sweeping  # imports joblib
+    from iabsim.experiment.grid import Grid
+
+    base = load(scenario, overrides)
+    grid = Grid(base, overrides or {}, vary or {}, zipped, seeds, local=scheduler is None)
+    return sweeping.sweep(grid, _path(out), resume, Monitor(progress), jobs, scheduler)
+
+
+def write_report(folder: Run | Sweep | str | Path) -> Path:
     """Write the HTML page and the figures of a run or a sweep; return the page's path."""
     from iabsim.report import page  # imports matplotlib
 
-    return page.write_report(folder.path if isinstance(folder, Run) else Path(folder))
+    return page.write_report(folder.path if isinstance(folder, Run | Sweep) else Path(folder))
 
 
 def _path(given: str | Path | None) -> Path | None:

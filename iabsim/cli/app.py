@@ -79,6 +79,49 @@ def evaluate(
     close_run(done, as_json, report)
 
 
+@app.command()
+def sweep(
+    scenario: Scenario,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="A scenario key, and its values.")
+    ] = None,
+    zipped: Annotated[
+        bool, Option("--zip", help="Pair the keys' values, instead of crossing them.")
+    ] = False,
+    seeds: Annotated[
+        int, Option(metavar="N", help="Run the scenario's seed and the N-1 after it.")
+    ] = 1,
+    settings: Settings = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Local processes [default: as many as fit].")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the cluster of this Dask scheduler.")
+    ] = None,
+    out: Out = None,
+    resume: Resume = False,
+) -> None:
+    """Run a grid of scenarios over several seeds, and gather the figures in results.csv."""
+    from iabsim import api
+    from iabsim.cli.progress import progress_display
+    from iabsim.cli.sweeps import close_sweep, parse_varied
+
+    with progress_display(True, ["iabsim", *sys.argv[1:]]) as progress:
+        done = api.sweep(
+            scenario,
+            parse_varied(vary or []),
+            _overrides(settings),
+            zipped=zipped,
+            seeds=seeds,
+            jobs=jobs,
+            scheduler=scheduler,
+            out=out,
+            resume=resume,
+            progress=progress,
+        )
+    close_sweep(done)
+
+
 app.command()(trace)
 app.command()(overhead)
 

@@ -1,9 +1,11 @@
 """Progress on standard error: bars on a terminal, and a line now and then elsewhere."""
 
+import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 from rich import progress as bars
 from rich.console import Console
@@ -16,8 +18,8 @@ INTERRUPTED_STATUS = 130
 
 
 @contextmanager
-def progress_display(shown: bool) -> Iterator[Progress | None]:
-    """Also turns Ctrl-C into the command that resumes the work."""
+def progress_display(shown: bool, command: Sequence[str] = ()) -> Iterator[Progress | None]:
+    """Also turns Ctrl-C into the command that resumes the work, which for a sweep is `command`."""
     try:
         if shown and sys.stderr.isatty():
             with _bars() as update:
@@ -25,8 +27,17 @@ def progress_display(shown: bool) -> Iterator[Progress | None]:
         else:
             yield _lines() if shown else None
     except Interrupted as stop:
-        print(f"Stopped. Resume with:\n  {stop}", file=sys.stderr)
+        again = shlex.join([*_without_destination(command), "--out", str(stop.folder), "--resume"])
+        print(f"Stopped. Resume with:\n  {again if command else stop}", file=sys.stderr)
         sys.exit(INTERRUPTED_STATUS)
+
+
+def _without_destination(command: Sequence[str]) -> list[str]:
+    return [
+        word
+        for before, word in pairwise(["", *command])
+        if before != "--out" and word.partition("=")[0] not in ("--out", "--resume")
+    ]
 
 
 @contextmanager

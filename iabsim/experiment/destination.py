@@ -15,7 +15,7 @@ LOCK_FILE = ".lock"
 
 
 def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool]) -> Path:
-    """The first free one of runs/NAME, runs/NAME-2 and so on; to resume, the last with this work."""
+    """The first free of runs/NAME, runs/NAME-2 and so on; to resume, the last with this work."""
 
     def numbered() -> Iterator[Path]:
         return (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))

@@ -1,11 +1,16 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Reading files, and writing them so that a crash or a full disk never leaves half of one."""
 
 import json
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from iabsim.errors import UsageError
+
+MAX_SCENARIO_BYTES = 64_000_000
 
 
 @contextmanager
@@ -33,3 +38,17 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_SCENARIO_BYTES:
+        raise UsageError(f"{path} is larger than a scenario may be ({MAX_SCENARIO_BYTES:,} bytes).")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Write `key = value`, with a point in numbers "
+            "and straight quotes around words."
+        ) from None

@@ -1,13 +1,13 @@
 """A run folder: where everything lies in it, and reading it back."""
 
-import tomllib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from shlex import join
 from typing import Any
 
 from iabsim.errors import UsageError, suggest
-from iabsim.experiment.files import read_json
+from iabsim.experiment.files import read_json, read_toml
 from iabsim.trace.overhead import overhead_rows
 from iabsim.trace.reader import Trace
 from iabsim.trace.records import Transmission
@@ -32,8 +32,20 @@ def stage_path(run: Path, scheme: str, stage: str, name: str) -> Path:
     return scheme_folder(run, scheme) / f"{stage}-{name}"
 
 
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged ({error}). Run again.") from None
+    if not isinstance(content, dict):
+        raise UsageError(f"{path} is damaged (it holds no JSON object). Run again.")
+    if content.get("format") != FORMAT:
+        raise UsageError(f"{path} has format {content.get('format')}. Upgrade iabsim to read it.")
+    return content
+
+
 class Run:
-    """A run's results. Tables and traces come as records, which pandas.DataFrame takes as they are."""
+    """A run's results. Tables and traces come as records, ready for pandas.DataFrame."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -48,7 +60,7 @@ class Run:
 
     @cached_property
     def scenario(self) -> dict[str, Any]:
-        return tomllib.loads((self.path / SCENARIO_FILE).read_text(encoding="utf-8"))
+        return read_toml(self.path / SCENARIO_FILE)
 
     @property
     def is_finished(self) -> bool:
@@ -58,12 +70,10 @@ class Run:
     def summary(self) -> dict[str, Any]:
         if not self.is_finished:
             raise UsageError(f"{self.path} is unfinished. Finish it with: {self.resume_command}")
-        return self._of_this_format(self.path / SUMMARY_FILE)
+        return read_versioned(self.path / SUMMARY_FILE)
 
     @property
     def resume_command(self) -> str:
-        from shlex import join
-
         scenario = str(self.path / SCENARIO_FILE)
         return join(["iabsim", "run", scenario, "--out", str(self.path), "--resume"])
 
@@ -102,7 +112,7 @@ class Run:
             )
         if by == "superframe":
             return list(read_table(path.with_suffix(".csv")))
-        return overhead_rows(self._of_this_format(path), by)
+        return overhead_rows(read_versioned(path), by)
 
     def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> Trace:
         path = self._stage_file(scheme, stage, "trace.msgpack")
@@ -144,14 +154,3 @@ class Run:
         if stage not in STAGES:
             raise UsageError(f"There is no stage '{stage}'. {suggest(stage, STAGES)}")
         return stage_path(self.path, self._scheme(scheme), stage, name)
-
-    def _of_this_format(self, path: Path) -> dict[str, Any]:
-        try:
-            content = read_json(path)
-        except ValueError as error:
-            raise UsageError(f"{path} is damaged ({error}). Run again.") from None
-        if content.get("format") != FORMAT:
-            raise UsageError(
-                f"{path} has format {content.get('format')}. Upgrade iabsim to read it."
-            )
-        return content

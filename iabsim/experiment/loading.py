@@ -1,8 +1,8 @@
 """From a file or a dictionary, and overrides, to a checked and resolved scenario."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,12 @@ from pydantic import ValidationError
 from iabsim.errors import UsageError
 from iabsim.experiment.bundled import find_scenario
 from iabsim.experiment.complaints import explain
+from iabsim.experiment.files import read_toml
 from iabsim.experiment.registry import DEFAULT_SYSTEM, system_type
 from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Scenario
 
-MAX_SCENARIO_BYTES = 64_000_000
+QUOTED_OR_PUNCTUATION = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""")
 
 
 class Loaded(NamedTuple):
@@ -34,6 +35,9 @@ class Loaded(NamedTuple):
     def toml(self) -> str:
         return tomli_w.dumps(self.resolved_keys())
 
+    def changed(self, overrides: Mapping[str, Any]) -> "Loaded":
+        return build(self.given, overrides, self.name, self.folder)
+
 
 def load(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -> Loaded:
     """`source` is a file, a bundled name or the keys themselves; `overrides` has dotted keys."""
@@ -47,7 +51,7 @@ def load(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -
 def build(
     given: Mapping[str, Any], overrides: Mapping[str, Any], name: str, folder: Path
 ) -> Loaded:
-    keys = deepcopy(dict(given))
+    keys = plain(given)
     model = system_type(overrides.get("system", keys.get("system", DEFAULT_SYSTEM))).scenario_type
     for dotted in overrides:
         model.forget_implied(keys, dotted)
@@ -65,26 +69,37 @@ def build(
     return Loaded(scenario, name, folder, remarks, keys)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_SCENARIO_BYTES:
-        raise UsageError(f"{path} is larger than a scenario may be ({MAX_SCENARIO_BYTES:,} bytes).")
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f"{path} is not valid TOML: {error}. Write `key = value`, with a point in numbers "
-            "and straight quotes around words."
-        ) from None
-
-
 def parse_value(text: str) -> Any:
-    """A TOML value; a bare word is a string."""
+    """A TOML value. A bare word is a string, in a list too, since shells remove quotes."""
+    text = text.strip()
     try:
         return tomllib.loads(f"value = {text}")["value"]
+    except RecursionError:
+        raise UsageError(f"'{text:.20}...' is nested too deeply. Give a plain value.") from None
     except ValueError:
-        return text.strip()
+        return parse_values(text[1:-1]) if text[:1] + text[-1:] == "[]" else text
+
+
+def parse_values(text: str) -> list[Any]:
+    """Values with commas between them. Commas within brackets or quotes belong to a value."""
+    values, start, depth = [], 0, 0
+    for mark in QUOTED_OR_PUNCTUATION.finditer(text):
+        depth += (mark[0] in ("[", "{")) - (mark[0] in ("]", "}"))
+        if mark[0] == "," and not depth:
+            values.append(parse_value(text[start : mark.start()]))
+            start = mark.end()
+    return [*values, parse_value(text[start:])]
+
+
+def plain(value: Any) -> Any:
+    """What Python users pass, such as arrays, tuples and paths, in TOML's types."""
+    if isinstance(value, Mapping):
+        return {name: plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    if isinstance(value, Path):
+        return str(value.resolve())
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def split_assignments(assignments: Iterable[str], option: str) -> list[tuple[str, str]]:
@@ -117,4 +132,4 @@ def _override(keys: dict[str, Any], path: list[str], value: Any) -> None:
         for name, inner in value.items():
             _override(keys, [path[-1], name], inner)
     else:
-        keys[path[-1]] = value.tolist() if hasattr(value, "tolist") else value
+        keys[path[-1]] = plain(value)

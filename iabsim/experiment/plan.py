@@ -6,7 +6,7 @@ from iabsim.errors import UsageError
 from iabsim.experiment.loading import Loaded
 from iabsim.experiment.registry import SchemeLoader, system_type
 from iabsim.kernel.timetable import Timetable
-from iabsim.system.contract import EVALUATION, TRAINING, Trial
+from iabsim.system.contract import CONTROL_METRICS, EVALUATION, TRAINING, Trial
 
 PROGRAM_BYTES = 150_000_000
 TORCH_BYTES = 250_000_000
@@ -14,6 +14,12 @@ MAX_MEMORY_BYTES = 512_000_000_000
 TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
 TABLE_BYTES_PER_SUPERFRAME = 200
 REPORT_BYTES = 2_000_000
+
+
+def installed_memory_bytes() -> int:
+    if not hasattr(os, "sysconf"):
+        return MAX_MEMORY_BYTES
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 class Plan:
@@ -43,10 +49,15 @@ class Plan:
         return self.system.trial(self._scheme_types[scheme])
 
     def require_this_machine(self) -> None:
-        if hasattr(os, "sysconf"):
-            installed_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-            if self.memory_bytes > installed_bytes:
-                self._refuse_memory(installed_bytes, "this machine has")
+        if self.memory_bytes > installed_memory_bytes():
+            self._refuse_memory(installed_memory_bytes(), "this machine has")
+        if self.learns and self.scenario.training.device != "cpu":
+            from iabsim.learning.hardware import require_device  # imports torch
+
+            require_device(self.scenario.training.device)
+
+    def metrics(self) -> list[dict[str, str]]:
+        return [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
         raise UsageError(
@@ -57,7 +68,7 @@ class Plan:
 
     @property
     def disk_bytes(self) -> int:
-        """An upper estimate: every window full, and two checkpoints while one replaces the other."""
+        """An upper estimate: every window full, and two checkpoints as one replaces another."""
         scenario, training = self.scenario, self.scenario.training
         total = REPORT_BYTES + 2.0 * max(trial.checkpoint_bytes() for trial in self.trials.values())
         for (_, stage), timetable in self.timetables.items():

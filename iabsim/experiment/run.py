@@ -24,7 +24,6 @@ from iabsim.experiment.folder import (
 from iabsim.experiment.loading import Loaded, build, flatten
 from iabsim.experiment.monitor import Monitor
 from iabsim.experiment.plan import Plan
-from iabsim.system.contract import CONTROL_METRICS
 from iabsim.trace.tables import write_table
 
 LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
@@ -33,7 +32,11 @@ ORIGIN_FILE = "trained-with.toml"
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run. The message is the command that resumes it."""
+    """Ctrl-C stopped a run or a sweep. The message says what resumes it."""
+
+    def __init__(self, folder: Path, way_to_resume: str) -> None:
+        super().__init__(way_to_resume)
+        self.folder = folder
 
 
 def run(
@@ -43,28 +46,31 @@ def run(
     plan = Plan(loaded)
     plan.require_this_machine()
     with ExitStack() as stack:
-        if plan.learns:
-            plan = _on_this_hardware(plan, stack)
         if trained:
             for scheme, trial in plan.trials.items():
                 if trial.learns:
                     load_checkpoint(checkpoint_path(trained.path, scheme), trial.shape())
-        folder = out or choose_folder(loaded.name, resume, lambda old: not _differences(plan, old))
-        if stack.enter_context(holding(folder, SCENARIO_FILE, resume)):
-            if differences := _differences(plan, folder):
-                raise UsageError(
-                    f"{folder} was begun with another scenario: {'; '.join(differences[:5])}. "
-                    f"Give --out a new folder, or resume with: {Run(folder).resume_command}"
-                )
-        else:
+        folder = out or choose_folder(
+            loaded.name, resume, lambda old: not differences(loaded, plan.sources, old)
+        )
+        is_begun = stack.enter_context(holding(folder, SCENARIO_FILE, resume))
+        if is_begun and (unlike := differences(loaded, plan.sources, folder)):
+            raise UsageError(
+                f"{folder} was begun with another scenario: {'; '.join(unlike[:5])}. "
+                f"Give --out a new folder, or resume with: {Run(folder).resume_command}"
+            )
+        if (folder / SUMMARY_FILE).is_file():
+            return Run(folder)
+        if plan.learns:
+            plan = _on_this_hardware(plan, stack, Run(folder) if is_begun else trained)
+        if not is_begun:
             write_bytes(folder / SCENARIO_FILE, plan.loaded.toml().encode())
         try:
-            if not Run(folder).is_finished:
-                _copy_inputs(plan, folder, trained)
-                stack.enter_context(monitor.logging_to(folder / "run.log"))
-                _carry_out(plan, folder, monitor)
+            _copy_inputs(plan, folder, trained)
+            stack.enter_context(monitor.logging_to(folder / "run.log"))
+            _carry_out(plan, folder, monitor)
         except KeyboardInterrupt:
-            raise Interrupted(Run(folder).resume_command) from None
+            raise Interrupted(folder, Run(folder).resume_command) from None
     return Run(folder)
 
 
@@ -83,29 +89,36 @@ def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor
     return run(loaded._replace(remarks=trained.summary["remarks"]), out, False, monitor, trained)
 
 
-def _on_this_hardware(plan: Plan, stack: ExitStack) -> Plan:
-    """Take the scenario's threads, and write the precision that `auto` means here into it."""
+def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:
+    """Take the scenario's threads, and fix the precision: `auto` keeps what it meant `earlier`."""
     from iabsim.learning import hardware  # imports torch
 
     training = plan.scenario.training
-    hardware.require_device(training.device)
     stack.enter_context(hardware.threads(training.threads))
     if training.dtype != "auto":
         return plan
-    training = training.model_copy(update={"dtype": hardware.fastest_dtype(training.device)})
+    dtype = (
+        earlier.scenario["training"]["dtype"]
+        if earlier
+        else hardware.fastest_dtype(training.device)
+    )
+    training = training.model_copy(update={"dtype": dtype})
     return Plan(
         plan.loaded._replace(scenario=plan.scenario.model_copy(update={"training": training}))
     )
 
 
-def _differences(plan: Plan, folder: Path) -> list[str]:
+def differences(loaded: Loaded, sources: dict[str, bytes], folder: Path) -> list[str]:
+    """What keeps this scenario, with the user's schemes, from resuming the run in `folder`."""
     if not (folder / SCENARIO_FILE).is_file():
         return ["it is no run"]
-    now, then = flatten(plan.loaded.resolved_keys()), flatten(Run(folder).scenario)
+    now, then = flatten(loaded.resolved_keys()), flatten(Run(folder).scenario)
+    if now["training.dtype"] == "auto":
+        now["training.dtype"] = then.get("training.dtype")
     keys = [key for key in now | then if now.get(key) != then.get(key)]
     changed_code = [
         f"{name} has changed"
-        for name, source in plan.sources.items()
+        for name, source in sources.items()
         if (folder / name).is_file() and (folder / name).read_bytes() != source
     ]
     return [
@@ -159,7 +172,7 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
         "remarks": read_json(remarks) if remarks.exists() else [],
-        "metrics": [metric._asdict() for metric in (*plan.system.metrics, *CONTROL_METRICS)],
+        "metrics": plan.metrics(),
         **plan.system.yardsticks(),
         "schemes": figures,
     }
