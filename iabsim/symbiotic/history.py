@@ -1,0 +1,83 @@
+"""What a learner remembers of the reports that reached it, and the states made from that."""
+
+from collections.abc import Mapping
+from math import log10
+
+import numpy as np
+
+from iabsim.learning.settings import Arrays
+from iabsim.radio.units import Floats
+from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.rates import Link
+
+Heard = Mapping[int, tuple[int, Link]]  # by device: the user that reported it, and what it said
+
+MEAN_READINGS = 1000  # a link's mean forgets over about this many, so that it can follow a change
+GOLDEN_SECTION = (5**0.5 - 1) / 2  # its multiples spread evenly, however many devices there are
+
+
+def link_features(network: Network) -> int:
+    """The inputs that describe one device's links."""
+    return network.users * (1 + network.scenario.training.age_input)
+
+
+def device_features(network: Network) -> int:
+    """Those, then its last user one-hot, I, O and its identity."""
+    return link_features(network) + network.users + 3
+
+
+class History:
+    """A row for each device, which depends on no other row. Levels are in the network's scale."""
+
+    def __init__(self, network: Network) -> None:
+        self._training = network.scenario.training
+        self._rho = network.scenario.channel.rho
+        shape = (network.devices, network.users)
+        self.last = np.zeros(shape, np.float32)
+        self.mean = np.zeros(shape, np.float32)
+        self.readings = np.zeros(shape, np.int64)
+        self._freshness = np.zeros(shape, np.float32)  # rho to the power of the reading's age
+        self._outcome = np.zeros((network.devices, network.users + 3), np.float32)
+        self._outcome[:, -1] = 4 * (np.arange(network.devices) * GOLDEN_SECTION % 1) - 2
+
+    def advance(self, heard: Heard, rows: slice = slice(None)) -> None:
+        """End a superframe for these rows. A device that was not reported has no last user."""
+        self._freshness[rows] *= self._rho
+        self._outcome[rows, :-1] = 0
+        for device, (user, link) in heard.items():
+            place = device, user
+            self.last[place] = level = self._level(link.snr)
+            self.readings[place] = readings = min(self.readings.item(place) + 1, MEAN_READINGS)
+            mean = self.mean.item(place)
+            self.mean[place] = mean + (level - mean) / readings
+            self._freshness[place] = self._rho
+            self._outcome[place] = 1
+            self._outcome[device, -3] = self._level(link.weaker_snr)
+            self._outcome[device, -2] = self._level(link.stronger_snr)
+
+    def _level(self, snr: float) -> float:
+        return (log10(1 + snr) - self._training.input_offset) / self._training.input_scale
+
+    def _link_columns(self) -> list[Floats]:
+        levels = self.last
+        if self._training.fade_to_mean:  # powers are correlated as the square of amplitudes
+            levels = self.mean + np.square(self._freshness) * (levels - self.mean)
+        return [levels, self._freshness] if self._training.age_input else [levels]
+
+    def joint_state(self) -> Floats:
+        """The one state of `centralized`, as a row."""
+        return np.concatenate(self._link_columns(), 1).reshape(1, -1)
+
+    def device_states(self) -> Floats:
+        """The state of `distributed` for each device."""
+        return np.concatenate([*self._link_columns(), self._outcome], 1)
+
+    def state(self) -> Arrays:
+        """What outlasts an episode. The next draws new fading, so no reading stays fresh."""
+        return {"last": self.last, "mean": self.mean, "readings": self.readings}
+
+    def restore(self, state: Arrays) -> None:
+        """Devices beyond those in `state` start with no readings."""
+        for name, values in self.state().items():
+            if name in state:
+                values[: len(state[name])] = state[name][: len(values)]

@@ -1,0 +1,1 @@
+"""The built-in schemes of the symbiotic system."""

@@ -1,0 +1,80 @@
+"""The template in which the base station decides, and the users report what came of it."""
+
+from abc import abstractmethod
+
+from iabsim.kernel.node import Program
+from iabsim.kernel.streams import stream
+from iabsim.kernel.timetable import DATA, START, Phase
+from iabsim.symbiotic import messages as m
+from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.rates import NO_USER
+from iabsim.symbiotic.roles import BS, Bs, Device, User
+from iabsim.symbiotic.scheme import Scheme
+from iabsim.symbiotic.schemes.feedback import Feedback, collect_reports, report_load, send_report
+
+
+class BsChooses(Scheme):
+    """The devices that are on as an episode starts are registered; later ones send `join`."""
+
+    def __init__(self, network: Network, episode: int = 0) -> None:
+        super().__init__(network, episode)
+        self.rng = stream(network.scenario.seed, "choices", network.stage, episode)  # the BS's
+        self._registered = network.devices_on(episode, 0)
+
+    @abstractmethod
+    def decide(self, bs: Bs, devices: list[int]) -> list[int]:
+        """A user for each of the devices that the base station believes to be on."""
+
+    def hear(self, users: list[int], feedback: Feedback) -> None:
+        """What came back after it announced `users`, which has an entry for every device."""
+
+    def phases(self) -> list[Phase]:
+        network = self.network
+        return [
+            Phase("join", m.JOIN.load(network.devices)),
+            Phase("decision", m.ASSOCIATION.load(1, [network.users] * network.devices)),
+            Phase(DATA),
+            Phase("feedback", report_load(network)),
+        ]
+
+    def bs(self, bs: Bs) -> Program:
+        patience = self.network.scenario.control.leave_after_superframes
+        absences = dict.fromkeys(range(self._registered), 0)  # by device: reports that lacked it
+        while True:
+            yield bs.until("join")
+            for (device,) in bs.collect(m.JOIN):
+                absences[device] = 0
+            devices, users = sorted(absences), [NO_USER] * self.network.devices
+            for device, user in zip(devices, self.decide(bs, devices), strict=True):
+                users[device] = user
+            bs.broadcast(m.ASSOCIATION, users)
+
+            yield bs.until("feedback")
+            feedback = collect_reports(bs)
+            for device in devices:
+                if users[device] in feedback.reporters:  # a lost report says nothing of a device
+                    absences[device] = 0 if device in feedback.heard else absences[device] + 1
+                    if absences[device] == patience:
+                        del absences[device]
+            self.hear(users, feedback)
+
+    def user(self, user: User) -> Program:
+        while True:
+            yield user.until("decision")
+            for _, users in user.collect(m.ASSOCIATION):
+                if user.index in users:
+                    user.listen([n for n, chosen in enumerate(users) if chosen == user.index])
+                    yield user.until(DATA)
+                    send_report(user)
+
+    def device(self, device: Device) -> Program:
+        is_registered = device.index < self._registered
+        while True:
+            if not is_registered:
+                yield device.until(START)
+                device.send(BS, m.JOIN)
+            yield device.until("decision")
+            is_registered = is_registered and device.is_on
+            for _, users in device.collect(m.ASSOCIATION):
+                if is_registered := users[device.index] != NO_USER:
+                    device.reflect(users[device.index])

@@ -1,0 +1,39 @@
+"""The users' report to the base station, from both ends."""
+
+from typing import NamedTuple
+
+from iabsim.kernel.messages import Load
+from iabsim.symbiotic import messages as m
+from iabsim.symbiotic.history import Heard
+from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.rates import Link
+from iabsim.symbiotic.roles import BS, Bs, User
+
+CROWDING = 4  # the window leaves room for reports this many times the mean length
+
+
+class Feedback(NamedTuple):
+    """The reports that reached the base station in one superframe."""
+
+    reporters: set[int]
+    heard: Heard
+
+
+def report_load(network: Network) -> Load:
+    entries = min(network.devices, CROWDING * -(-network.devices // network.users))
+    measurements = [[1.0] * entries] * (len(Link._fields) - 1)
+    return m.REPORT.load(network.users, [network.devices] * entries, *measurements)
+
+
+def send_report(user: User) -> None:
+    links = user.decoded()
+    user.send(BS, m.REPORT, *(zip(*links, strict=True) if links else [()] * len(Link._fields)))
+
+
+def collect_reports(bs: Bs) -> Feedback:
+    reporters, heard = set(), {}
+    for user, *columns in bs.collect(m.REPORT):
+        reporters.add(user)
+        for link in map(Link, *columns):
+            heard[link.device] = (user, link)
+    return Feedback(reporters, heard)

@@ -1,0 +1,92 @@
+"""`distributed` with a computing unit on each device: the weights cross the air."""
+
+from iabsim.kernel.emulator import Emulator
+from iabsim.kernel.node import Program
+from iabsim.kernel.streams import stream
+from iabsim.kernel.timetable import DATA, START, Phase
+from iabsim.symbiotic import messages as m
+from iabsim.symbiotic.history import MEAN_READINGS
+from iabsim.symbiotic.rates import Link
+from iabsim.symbiotic.roles import BS, Bs, Device, User
+from iabsim.symbiotic.schemes.feedback import collect_reports, report_load, send_report
+from iabsim.symbiotic.schemes.shared_network import SharedNetwork
+from iabsim.symbiotic.units import WIRE_TYPE, Units, pack_weights
+
+
+class OnDevices(SharedNetwork):
+    """A device asks until it has weights. If it misses newer ones, it keeps those that it has."""
+
+    def memory_bytes(self) -> int:
+        return 32 * self.network.devices * self.design().weights
+
+    def prepare(self, emulator: Emulator) -> None:
+        super().prepare(emulator)
+        self._units = Units(self.design(), self.network, emulator)
+
+    def phases(self) -> list[Phase]:
+        users, devices = self.network.users, self.network.devices
+        weights = m.WEIGHTS.load(1, 1.0, bytes(WIRE_TYPE.itemsize * self.design().weights))
+        histories = m.HISTORY.load(devices, [1.0] * users, [1.0] * users, [MEAN_READINGS] * users)
+        link_reports = m.LINK_REPORT.load(devices, 1.0, 1.0, 1.0, 1.0)
+        return [
+            Phase("join", m.JOIN.load(devices)),
+            Phase("weights", weights, histories),
+            Phase("decision", m.ATTACH.load(devices)),
+            Phase(DATA),
+            Phase("feedback", report_load(self.network), link_reports),
+        ]
+
+    def bs(self, bs: Bs) -> Program:
+        agent, period = self.agent, self.network.scenario.training.weights_every_superframes
+        while True:
+            yield bs.until("join")
+            joiners = bs.collect(m.JOIN)
+            if joiners or (agent.is_training and bs.superframe % period == 0):
+                bs.broadcast(m.WEIGHTS, agent.epsilon, pack_weights(agent.learner.read_weights()))
+            for (device,) in joiners:
+                bs.send(
+                    device, m.HISTORY, *(rows[device] for rows in agent.history.state().values())
+                )
+            yield bs.until("feedback")
+            self.learn_from(collect_reports(bs).heard)
+
+    def user(self, user: User) -> Program:
+        while True:
+            yield user.until("decision")
+            if attached := user.collect(m.ATTACH):
+                user.listen([device for (device,) in attached])
+                yield user.until(DATA)
+                send_report(user)
+                for device, *measurements in user.decoded():
+                    user.send(device, m.LINK_REPORT, *measurements)
+
+    def device(self, device: Device) -> Program:
+        network, units, index = self.network, self._units, device.index
+        rng = stream(network.scenario.seed, "choices", network.stage, self.episode, index)
+        epsilon: float | None = None  # it comes with the weights
+        while True:
+            yield device.until(START)
+            if not device.is_on:
+                epsilon = None
+            elif epsilon is None:
+                device.send(BS, m.JOIN)
+
+            yield device.until("weights")
+            for _, *row in device.collect(m.HISTORY):
+                for rows, values in zip(units.history.state().values(), row, strict=True):
+                    rows[index] = values
+            for _, announced_epsilon, weights in device.collect(m.WEIGHTS):
+                epsilon = announced_epsilon
+                units.load(index, weights)
+            if epsilon is not None:
+                yield units.batch.join()
+                explores = rng.random() < epsilon
+                user = int(rng.integers(network.users)) if explores else units.best_users[index]
+                device.send(user, m.ATTACH)
+                device.reflect(user)
+
+            yield device.until("feedback")
+            heard = {}
+            for sender, *measurements in device.collect(m.LINK_REPORT):
+                heard[index] = (sender, Link(index, *measurements))
+            units.history.advance(heard, slice(index, index + 1))

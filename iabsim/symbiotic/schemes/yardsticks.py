@@ -1,0 +1,33 @@
+"""The schemes that do not learn: the best possible choice, and a blind one."""
+
+import numpy as np
+
+from iabsim.kernel.emulator import Emulator
+from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.optimum import Associations, require_enumerable
+from iabsim.symbiotic.roles import Bs
+from iabsim.symbiotic.schemes.bs_chooses import BsChooses
+
+
+class Optimal(BsChooses):
+    """Is given every current channel, free of charge. Its decision still travels as a message."""
+
+    def __init__(self, network: Network, episode: int = 0) -> None:
+        super().__init__(network, episode)
+        require_enumerable(network, "optimal")
+
+    def prepare(self, emulator: Emulator) -> None:
+        self._associations = Associations(self.network)
+
+    def decide(self, bs: Bs, devices: list[int]) -> list[int]:
+        snr = np.zeros((self.network.devices, self.network.users))
+        snr[devices] = bs.true_snr()[devices]
+        best = self._associations.sum_rates_bps_hz(snr).argmax()
+        return self._associations.users[best, devices].tolist()
+
+
+class Random(BsChooses):
+    """A uniformly random user for each device, in each superframe."""
+
+    def decide(self, bs: Bs, devices: list[int]) -> list[int]:
+        return self.rng.integers(self.network.users, size=len(devices)).tolist()
