@@ -1,7 +1,58 @@
-"""The HTML page."""
+"""Writes report.html, and its figures, into a run or sweep folder."""
 
+from base64 import b64encode
 from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from iabsim.errors import UsageError
+from iabsim.experiment.files import write_bytes
+from iabsim.experiment.folder import SCENARIO_FILE, Run
+from iabsim.experiment.sweep_folder import SWEEP_FILE, Sweep
+from iabsim.report.content import Page
+from iabsim.report.run_page import run_page
+from iabsim.report.style import FIGURES_FOLDER, house_style, save_figure
+from iabsim.report.sweep_page import sweep_page
+from iabsim.report.sweep_results import SweepResults
+from iabsim.trace.tables import write_table
+
+PAGE_FILE = "report.html"
 
 
 def write_report(folder: Path) -> Path:
-    return folder / "report.html"
+    figures, images = folder / FIGURES_FOLDER, {}
+    with house_style():
+        page = read_page(folder)
+        for plate in (plate for part in page.parts for plate in part.plates):
+            save_figure(plate.figure, figures / plate.name)
+            images[plate.name] = b64encode((figures / f"{plate.name}.svg").read_bytes()).decode()
+    if page.intervals:
+        write_table(figures / "intervals.csv", list(page.intervals))
+    templates = Environment(
+        loader=PackageLoader("iabsim.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    html = templates.get_template("page.html").render(page=page, images=images)
+    write_bytes(folder / PAGE_FILE, html.encode(errors="replace"))
+    return folder / PAGE_FILE
+
+
+def read_page(folder: Path) -> Page:
+    """Everything is read before anything is written, so a bad folder is left as it was."""
+    is_sweep = (folder / SWEEP_FILE).is_file()
+    if not (is_sweep or (folder / SCENARIO_FILE).is_file()):
+        raise UsageError(
+            f"{folder} is neither a run nor a sweep: it has no {SCENARIO_FILE} or {SWEEP_FILE}. "
+            "Give a folder that `iabsim run` or `iabsim sweep` wrote."
+        )
+    try:
+        return sweep_page(SweepResults(Sweep(folder))) if is_sweep else run_page(Run(folder))
+    except (LookupError, ValueError) as error:
+        raise UsageError(
+            f"A table or summary in {folder} is damaged ({type(error).__name__}: {error}). "
+            "Restore it, or run again."
+        ) from error

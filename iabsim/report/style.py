@@ -1,5 +1,6 @@
 """The look that all figures share. Build and save a figure inside `with house_style():`."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,13 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from iabsim.report.statistics import Interval
 
 WIDTH_IN, HEIGHT_IN = 4.6, 3.1
+FIGURES_FOLDER = "figures"
+MAX_PANELS = 12
+BOUND_LABEL = "bound via SBSs"
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
 # Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
 COLOURS = (
@@ -94,8 +100,47 @@ def new_figure(
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
+def new_panels(
+    titles: Sequence[str],
+    x_label: str,
+    y_label: str,
+    panel_in: tuple[float, float],
+    max_columns: int = 3,
+) -> tuple[Figure, list[Axes]]:
+    """A grid of titled panels with common scales, each about `panel_in` wide and high."""
+    rows = math.ceil(len(titles) / max_columns)
+    columns = math.ceil(len(titles) / rows)
+    size_in = (max(WIDTH_IN, columns * panel_in[0] + 0.6), rows * panel_in[1] + 0.8)
+    figure = Figure(size_in, layout="constrained")
+    panels: list[Axes] = []
+    for place, title in enumerate(titles):
+        first = panels[0] if panels else None
+        axes = figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
+        axes.set_title(title)
+        is_lowest, is_leftmost = place + columns >= len(titles), place % columns == 0
+        axes.set(xlabel=x_label if is_lowest else "", ylabel=y_label if is_leftmost else "")
+        axes.tick_params(labelbottom=is_lowest, labelleft=is_leftmost)
+        panels.append(axes)
+    return figure, panels
+
+
+def start_at_zero(axes: Axes) -> None:
+    """Shows zero on the vertical axis, so that heights compare as their values do."""
+    low, high = min(axes.dataLim.y0, 0.0), max(axes.dataLim.y1, 0.0)
+    span = high - low or 1.0
+    axes.set_ylim(low - 0.03 * span, low + 1.06 * span)
+
+
+def whole_ticks() -> MaxNLocator:
+    return MaxNLocator(6, steps=[1, 2, 5], integer=True, min_n_ticks=1)
+
+
+def draw_bound(axes: Axes, bound: float) -> Artist:
+    return axes.axhline(bound, color=INK, linestyle=(0, (4, 3)), linewidth=0.9)
+
+
 def add_legend(figure: Figure, entries: dict[str, Artist] | None = None) -> None:
-    """A legend above the plot, where it hides no data. By default, of what the axes have labelled."""
+    """A legend above the plot, where it hides no data; by default, of all that is labelled."""
     if entries is None:
         entries = {
             str(label): handle
@@ -105,9 +150,18 @@ def add_legend(figure: Figure, entries: dict[str, Artist] | None = None) -> None
     if not entries:
         return
     labels = [shorten(label) for label in entries]
-    column_in = 0.45 + 0.065 * max(map(len, labels))
-    columns = max(1, int(figure.get_figwidth() / column_in))
+    widths_in = [0.41 + 0.068 * len(label) for label in labels]
+    columns = len(labels)
+    while columns > 1 and _legend_width_in(widths_in, columns) > figure.get_figwidth():
+        columns -= 1
+    rows = math.ceil(len(labels) / columns)
+    columns = math.ceil(len(labels) / rows)
+    figure.set_figheight(figure.get_figheight() + 0.17 * (rows - 1))
     figure.legend(list(entries.values()), labels, loc="outside upper center", ncols=columns)
+
+
+def _legend_width_in(widths_in: list[float], columns: int) -> float:
+    return sum(column.max() for column in np.array_split(np.array(widths_in), columns))
 
 
 def plot_intervals(
@@ -128,6 +182,13 @@ def shorten(name: str, limit: int = 32) -> str:
 def save_figure(figure: Figure, stem: Path, suffixes: Iterable[str] = (".svg", ".pdf")) -> None:
     """Writes STEM.svg and STEM.pdf, or the formats that `suffixes` names."""
     stem.parent.mkdir(parents=True, exist_ok=True)
+    fix_layout(figure)
     for suffix in suffixes:
         figure.savefig(stem.with_name(stem.name + suffix), metadata=_UNDATED.get(suffix))
-        figure.set_layout_engine("none")  # laid out once, which halves the cost of the rest
+
+
+def fix_layout(figure: Figure) -> None:
+    """Lays a figure out once, which matplotlib would otherwise repeat for each file or frame."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)

@@ -1,0 +1,88 @@
+"""Who is attached to whom, in evenly spaced superframes out of the detailed ones."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iabsim.radio.units import Bools, Floats
+from iabsim.report.source import Source
+
+MAX_FRAMES = 300
+MAX_ENTRIES = 400_000  # frames x nodes x (schemes + x and y), which bounds the page's size
+UNATTACHED = -1
+
+
+class Associations(NamedTuple):
+    """Arrays are indexed [frame, node], with nodes in the order of nodes.csv.
+
+    Places and activity come from the channel draws, so they are the same under every scheme.
+    """
+
+    superframes: range
+    is_terminal: Bools  # [node]
+    xy_m: Floats
+    is_on: Bools
+    cells: dict[str, NDArray[np.int32]]  # by scheme: the node attached to, or UNATTACHED
+
+
+def read_associations(source: Source) -> Associations:
+    """Without associations.csv there is one frame, of the nodes alone."""
+    nodes = {row["node"]: place for place, row in enumerate(source.nodes)}
+    detailed = min(source.superframes, source.run.scenario["evaluation"]["detailed_superframes"])
+    affordable = MAX_ENTRIES // (len(nodes) * (len(source.looks) + 2))
+    stride = math.ceil(detailed / max(1, min(MAX_FRAMES, affordable)))
+    superframes = range(0, detailed, stride)
+    shape = (len(superframes), len(nodes))
+    xy_m = np.tile(
+        [[float(row["x_m"]), float(row["y_m"])] for row in source.nodes], (shape[0], 1, 1)
+    )
+    is_terminal, is_on = np.zeros(len(nodes), bool), np.ones(shape, bool)
+    cells = {scheme: np.full(shape, UNATTACHED, np.int32) for scheme in source.looks}
+    rows = source.columns("associations", "superframe", "ue", "x_m", "y_m", "on", "cell")
+    for scheme, superframe, terminal, x_m, y_m, on, cell in rows:
+        frame, is_between = divmod(int(superframe), stride)
+        if not is_between and frame < len(superframes):
+            node = nodes[terminal]
+            is_terminal[node] = True
+            xy_m[frame, node] = float(x_m), float(y_m)
+            is_on[frame, node] = on != "0"
+            cells[scheme][frame, node] = nodes[cell] if cell else UNATTACHED
+    if not is_terminal.any():
+        return Associations(range(1), is_terminal, xy_m[:1], is_on[:1], {})
+    return Associations(superframes, is_terminal, xy_m, is_on, cells)
+
+
+def square_around(associations: Associations) -> tuple[float, float, float]:
+    """The centre and half the side, in metres, of a square that holds every node at all times."""
+    low, high = associations.xy_m.min((0, 1)), associations.xy_m.max((0, 1))
+    x_m, y_m = ((low + high) / 2).tolist()
+    return x_m, y_m, max(0.55 * float((high - low).max()), 1.0)
+
+
+def animation_data(source: Source, associations: Associations) -> dict[str, Any] | None:
+    """What animation.js plays. In a list by frame, null repeats the frame before."""
+    if not associations.cells:
+        return None
+    terminals = np.flatnonzero(associations.is_terminal)
+    places = associations.xy_m[:, terminals].round(1).reshape(len(associations.superframes), -1)
+    return {
+        "superframes": list(associations.superframes),
+        "square_m": square_around(associations),
+        "nodes": [[row["node"], row["role"], row["x_m"], row["y_m"]] for row in source.nodes],
+        "terminals": terminals.tolist(),
+        "places": _changes(places.tolist()),
+        "off": _changes([np.flatnonzero(~on).tolist() for on in associations.is_on[:, terminals]]),
+        "schemes": [
+            {"name": name, "colour": source.looks[name].colour}
+            | {"cells": _changes(cells[:, terminals].tolist())}
+            for name, cells in associations.cells.items()
+        ],
+    }
+
+
+def _changes(frames: list[Any]) -> list[Any]:
+    return [
+        None if now == before else now for before, now in zip([None, *frames], frames, strict=False)
+    ]

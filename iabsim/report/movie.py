@@ -1,0 +1,46 @@
+"""The associations as a GIF, for a talk. Too slow to write with every report."""
+
+from pathlib import Path
+
+from matplotlib.animation import PillowWriter
+
+from iabsim.errors import UsageError, suggest
+from iabsim.experiment.folder import Run, scheme_folder
+from iabsim.report import style
+from iabsim.report.associations import read_associations
+from iabsim.report.source import Source
+from iabsim.report.topology import draw_frame, new_maps
+
+FRAMES_PER_S = 5
+DPI = 130
+
+
+def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
+    """Writes figures/associations-SCHEME.gif, by default for the first scheme; returns its path."""
+    source = Source(Run(folder))
+    associations = read_associations(source)
+    if not associations.cells:
+        raise UsageError(f"{folder} has no associations.csv to animate. Run the scenario again.")
+    scheme = scheme or next(iter(associations.cells))
+    if scheme not in associations.cells:
+        raise UsageError(
+            f"There is no '{scheme}' to animate. {suggest(scheme, associations.cells)}"
+        )
+    stem = scheme_folder(source.run.path, scheme).name
+    path = source.run.path / style.FIGURES_FOLDER / f"associations-{stem}.gif"
+    path.parent.mkdir(exist_ok=True)
+    writer = PillowWriter(fps=FRAMES_PER_S)
+    with style.house_style():
+        figure, (axes,) = new_maps(associations, [], side_in=3.9)
+        writer.setup(figure, path, DPI)
+        for frame, superframe in enumerate(associations.superframes):
+            for drawn in (*axes.lines, *axes.collections):
+                drawn.remove()
+            entries = draw_frame(axes, source, associations, scheme, frame)
+            axes.set_title(f"{style.shorten(scheme)}, superframe {superframe:,}")
+            if frame == 0:
+                style.add_legend(figure, entries)
+                style.fix_layout(figure)
+            writer.grab_frame()
+        writer.finish()
+    return path

@@ -1,0 +1,66 @@
+"""A finished run as its figures read it: in memory that does not grow with its length."""
+
+import csv
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from iabsim.experiment.folder import Run
+from iabsim.report.style import scheme_looks
+from iabsim.system.contract import Metric
+
+
+class Curves(NamedTuple):
+    """By scheme, the means of x and of y over each stretch of `width` steps."""
+
+    points: dict[str, tuple[list[float], list[float]]]
+    width: int
+
+
+class Source:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.figures: dict[str, dict[str, Any]] = run.summary["schemes"]
+        self.metrics = [Metric(**metric) for metric in run.summary["metrics"]]
+        self.headline = self.metrics[0]
+        self.bound: float | None = run.summary.get("bound_gbps")
+        self.looks = scheme_looks(self.figures)
+        self.nodes = run.table("nodes")
+        self.superframes: int = run.scenario["evaluation"]["superframes"]
+
+    def columns(self, table: str, *names: str) -> Iterator[tuple[str, ...]]:
+        """Each row's scheme and these cells, as text; nothing if the run lacks any of them.
+
+        Parsing every cell, as `Run.rows` does, would take most of a long run's report.
+        """
+        if table not in self.run.tables():
+            return
+        with (self.run.path / f"{table}.csv").open(encoding="utf-8", newline="") as file:
+            rows = csv.reader(file)
+            header = next(rows, [])
+            if set(header) >= {"scheme", *names}:
+                yield from map(itemgetter(*map(header.index, ("scheme", *names))), rows)
+
+    def headline_curves(self, table: str, step: str, steps: int, max_points: int) -> Curves:
+        """The headline figure against `step`, a column that counts from 0 up to `steps`."""
+        width = math.ceil(steps / max_points)
+        sums: dict[str, dict[int, list[float]]] = {name: defaultdict(_zeros) for name in self.looks}
+        for scheme, x_text, y_text in self.columns(table, step, self.headline.key):
+            if y_text:
+                x = int(x_text)
+                stretch = sums[scheme][x // width]
+                stretch[0] += x
+                stretch[1] += float(y_text)
+                stretch[2] += 1
+        points = {
+            scheme: ([x / n for x, _, n in own.values()], [y / n for _, y, n in own.values()])
+            for scheme, own in sums.items()
+            if own
+        }
+        return Curves(points, width)
+
+
+def _zeros() -> list[float]:
+    return [0.0, 0.0, 0.0]

@@ -1,0 +1,92 @@
+"""The page of a sweep."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from iabsim.report.content import Page, Part, Table, first_of
+from iabsim.report.sweep_plots import sweep_plates
+from iabsim.report.sweep_results import SweepResults
+from iabsim.trace.tables import Row
+
+MAX_TABLE_ROWS = 2000
+
+
+def sweep_page(results: SweepResults) -> Page:
+    description = results.description
+    failures, remarks = description["failures"], []
+    if not description["finished"]:
+        remarks.append("This sweep is unfinished. Repeat its command with --resume.")
+    if failures:
+        remarks.append(f"Failed runs: {len(failures):,}. The means leave them out.")
+    if len(description["seeds"]) == 1:
+        remarks.append("One seed gives no intervals. Sweep with --seeds 3 or more for them.")
+    facts = {
+        "system": description["system"],
+        "varied in step" if description["zipped"] else "varied": ", ".join(results.varied)
+        or "none",
+        "seeds": ", ".join(map(str, description["seeds"])),
+    }
+    parts = [
+        Part("Failures", tables=[*_failure_table(failures)]),
+        Part("Figures", [*sweep_plates(results)]),
+        Part("Results", tables=[*_result_table(results)]),
+    ]
+    intervals = list(_interval_rows(results))
+    return Page(description["name"], facts, remarks, results.looks, parts, intervals=intervals)
+
+
+def _failure_table(failures: list[Row]) -> Iterator[Table]:
+    rows = [
+        [
+            ", ".join(f"{key} = {value}" for key, value in failure["point"].items()),
+            str(failure["seed"]),
+            failure["error"],
+        ]
+        for failure in failures[:MAX_TABLE_ROWS]
+    ]
+    if rows:
+        caption = "Repeat the sweep with --resume to try these again."
+        caption += first_of(len(rows), len(failures), "failures")
+        yield Table("", caption, ["Point", "Seed", "Error"], rows, 3, scheme_column=None)
+
+
+def _pairs(results: SweepResults) -> list[tuple[int, str]]:
+    return [(point, scheme) for point in results.points for scheme in results.schemes_at(point)]
+
+
+def _result_table(results: SweepResults) -> Iterator[Table]:
+    if not (pairs := _pairs(results)):
+        return
+    headline, *others = results.metrics
+    rows = [
+        [
+            *map(str, results.points[point].values()),
+            scheme,
+            str(results.mean(point, scheme, headline.key).count),
+            format(results.mean(point, scheme, headline.key), headline.format),
+            "1"
+            if scheme == results.reference
+            else f"{results.ratio(point, scheme, headline.key):.3f}",
+            *(format(results.mean(point, scheme, metric.key), metric.format) for metric in others),
+        ]
+        for point, scheme in islice(pairs, MAX_TABLE_ROWS)
+    ]
+    headings = [*results.varied, "Scheme", "Seeds", headline.label, f"Ratio to {results.reference}"]
+    caption = (
+        "Means over seeds, ± the half-width of the 95% Student-t interval. The ratio is paired by "
+        "seed. All are in figures/intervals.csv." + first_of(len(rows), len(pairs), "rows")
+    )
+    keys = len(results.varied)
+    yield Table("", caption, headings + [metric.label for metric in others], rows, keys + 1, keys)
+
+
+def _interval_rows(results: SweepResults) -> Iterator[Row]:
+    for point, scheme in _pairs(results):
+        for metric in results.metrics:
+            mean, ratio = (of(point, scheme, metric.key) for of in (results.mean, results.ratio))
+            yield {
+                **results.points[point],
+                **{"scheme": scheme, "metric": metric.key, "seeds": mean.count},
+                **{"mean": mean.mean, "half_width": mean.half_width},
+                **{"ratio": ratio.mean, "ratio_half_width": ratio.half_width},
+            }

@@ -1,0 +1,126 @@
+"""A sweep's figures: one varied key along the axis, and a panel for each setting of the others."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+
+from iabsim.report import style
+from iabsim.report.content import Plate, first_of
+from iabsim.report.statistics import Interval
+from iabsim.report.sweep_results import SweepResults
+from iabsim.system.contract import Metric
+
+LOG_SCALE_SPAN = 100
+MAX_TICK_LABELS = 24
+
+
+def sweep_plates(results: SweepResults) -> Iterator[Plate]:
+    if not results.points:
+        return
+    grid = Grid(results)
+    note = first_of(style.MAX_PANELS, len(grid.panels), "panels")
+    for metric in results.metrics:
+        figure = grid.draw(metric, results.mean, list(results.looks))
+        name = re.sub(r"\W", "-", metric.key)
+        yield Plate(name, metric.label, f"Means over seeds, with 95% intervals.{note}", figure)
+        others = [scheme for scheme in results.looks if scheme != results.reference]
+        if metric == results.metrics[0] and others:
+            title = f"Ratio to {style.shorten(results.reference)}"
+            figure = grid.draw(Metric(metric.key, title), results.ratio, others, level=1.0)
+            caption = f"{metric.label}: ratios of means, with 95% intervals paired by seed.{note}"
+            yield Plate(f"{name}-ratio", title, caption, figure)
+
+
+class Grid:
+    """Where each point of a sweep goes."""
+
+    def __init__(self, results: SweepResults) -> None:
+        self._results = results
+        points, varied = results.points, results.varied
+
+        def merit(key: str) -> tuple[bool, int]:
+            values = {point[key] for point in points.values()}
+            return len(values) > 1 and _are_numbers(values), len(values)
+
+        is_one_line = results.description["zipped"] or not varied
+        self._keys = varied if is_one_line else [max(varied, key=merit)]
+        self._ticks = {number: tuple(p[key] for key in self._keys) for number, p in points.items()}
+        ticks = list(dict.fromkeys(self._ticks.values()))
+        self._is_ordered = bool(self._keys) and _are_numbers({tick[0] for tick in ticks})
+        self._is_scale = self._is_ordered and len(self._keys) == 1
+        self._places = {tick: tick[0] if self._is_scale else at for at, tick in enumerate(ticks)}
+        self.panels: dict[str, list[int]] = {}
+        for number in sorted(points, key=self._x):
+            others = (f"{k} = {v}" for k, v in points[number].items() if k not in self._keys)
+            self.panels.setdefault("\n".join(others), []).append(number)
+
+    def _x(self, point: int) -> float:
+        return self._places[self._ticks[point]]
+
+    def draw(
+        self,
+        metric: Metric,
+        estimate: Callable[[int, str, str], Interval],
+        schemes: list[str],
+        level: float | None = None,
+    ) -> Figure:
+        shown = list(self.panels.items())[: style.MAX_PANELS]
+        titles = ["\n".join(style.shorten(line, 40) for line in t.split("\n")) for t, _ in shown]
+        panel_in = (2.9, 2.1) if len(shown) > 1 else (4.0, 2.3)
+        x_label = "\n".join(style.shorten(key, 48) for key in self._keys) or "Scheme"
+        figure, panels = style.new_panels(titles, x_label, metric.label, panel_in)
+        entries: dict[str, Artist] = {}
+        for axes, (_, points) in zip(panels, shown, strict=True):
+            for place, scheme in enumerate(schemes):
+                x = [self._x(point) + self._offset(place, len(schemes)) for point in points]
+                intervals = [estimate(point, scheme, metric.key) for point in points]
+                look, line = self._results.looks[scheme], "-" if self._is_ordered else ""
+                entries[scheme] = style.plot_intervals(axes, x, intervals, look, linestyle=line)
+            if level is not None:
+                axes.axhline(level, color=style.MUTED, linewidth=0.9, zorder=1)
+            self._mark_x(axes, schemes)
+        if metric.format.endswith("%"):
+            panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        if self._keys:
+            style.add_legend(figure, entries)
+        return figure
+
+    def _offset(self, place: int, schemes: int) -> float:
+        """Where the axis is no scale, schemes stand side by side, so that no interval is hidden."""
+        if not self._keys:
+            return place
+        return 0.0 if self._is_ordered else 0.6 * ((place + 0.5) / schemes - 0.5)
+
+    def _mark_x(self, axes: Axes, schemes: list[str]) -> None:
+        values = sorted(self._places.values())
+        if not self._keys:
+            _name_ticks(axes, [[scheme] for scheme in schemes])
+        elif not self._is_scale:
+            _name_ticks(axes, list(self._places))
+        elif len(values) > 2 and values[0] > 0 and values[-1] >= LOG_SCALE_SPAN * values[0]:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        elif all(isinstance(value, int) for value in values):
+            axes.xaxis.set_major_locator(style.whole_ticks())
+
+
+def _name_ticks(axes: Axes, ticks: Sequence[Sequence[Any]]) -> None:
+    places = range(0, len(ticks), -(-len(ticks) // MAX_TICK_LABELS))
+    labels = [[style.shorten(str(value), 20) for value in ticks[at]] for at in places]
+    if len(labels) * max(len(part) + 1 for label in labels for part in label) <= 44:
+        axes.set_xticks(places, ["\n".join(label) for label in labels])
+    else:
+        slanted = [style.shorten(", ".join(label), 24) for label in labels]
+        axes.set_xticks(places, slanted, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+    axes.grid(False, axis="x")
+
+
+def _are_numbers(values: set[Any]) -> bool:
+    return all(isinstance(value, int | float) and abs(value) < float("inf") for value in values)

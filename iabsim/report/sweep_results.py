@@ -1,0 +1,42 @@
+"""A sweep folder's results, gathered over seeds."""
+
+from typing import Any
+
+from iabsim.experiment.sweep_folder import Sweep
+from iabsim.report.statistics import Interval, mean_interval, paired_ratio
+from iabsim.report.style import scheme_looks
+from iabsim.system.contract import Metric
+from iabsim.trace.tables import Row
+
+PREFERRED_REFERENCE = "hl"
+
+
+class SweepResults:
+    def __init__(self, sweep: Sweep) -> None:
+        self.description = sweep.summary
+        self.varied: list[str] = self.description["varied"]
+        self.metrics = [Metric(**metric) for metric in self.description["metrics"]]
+        self.points: dict[int, dict[str, Any]] = {}  # each with its values of the varied keys
+        self._rows: dict[tuple[int, str], dict[int, Row]] = {}  # by point and scheme, then seed
+        for row in sorted(sweep.results(), key=lambda row: row["point"]):
+            self.points[row["point"]] = {key: row[key] for key in self.varied}
+            self._rows.setdefault((row["point"], row["scheme"]), {})[row["seed"]] = row
+        self.looks = scheme_looks(scheme for _, scheme in self._rows)
+        is_there = PREFERRED_REFERENCE in self.looks
+        self.reference = PREFERRED_REFERENCE if is_there else next(iter(self.looks), "")
+
+    def schemes_at(self, point: int) -> list[str]:
+        return [scheme for scheme in self.looks if (point, scheme) in self._rows]
+
+    def mean(self, point: int, scheme: str, key: str) -> Interval:
+        return mean_interval(self._by_seed(point, scheme, key).values())
+
+    def ratio(self, point: int, scheme: str, key: str) -> Interval:
+        """To the reference scheme, over the seeds that both have."""
+        own, base = (self._by_seed(point, name, key) for name in (scheme, self.reference))
+        seeds = [seed for seed in own if seed in base]
+        return paired_ratio([own[seed] for seed in seeds], [base[seed] for seed in seeds])
+
+    def _by_seed(self, point: int, scheme: str, key: str) -> dict[int, float]:
+        rows = self._rows.get((point, scheme), {})
+        return {seed: row[key] for seed, row in rows.items() if row.get(key) is not None}
