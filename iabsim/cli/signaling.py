@@ -1,26 +1,88 @@
 """The commands that show the signaling and what it cost."""
 
 import json
+import re
+import shlex
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from iabsim.cli.tables import format_table
+from iabsim.errors import UsageError
 from iabsim.experiment.folder import Run
+from iabsim.trace.export import View, dissector_path, excerpt_of, render, save
 from iabsim.trace.overhead import BYTE_PARTS, MEASURES
+from iabsim.trace.reader import EVERY_SUPERFRAME
 from iabsim.trace.tables import Row, write_rows
+from iabsim.trace.text import printable
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Scheme = Annotated[str | None, Option(metavar="S", help="The scheme [default: the first].")]
 Stage = Annotated[Literal["evaluation", "training", "setup"], Option(help="Which part of the run.")]
 
 
-def trace(run: RunFolder, scheme: Scheme = None, stage: Stage = "evaluation") -> None:
-    """Show the signaling."""
-    for line in Run(run).trace(scheme, stage=stage):
-        print(json.dumps(line))
+def trace(
+    run: RunFolder,
+    scheme: Scheme = None,
+    stage: Stage = "evaluation",
+    superframe: Annotated[
+        str | None, Option(metavar="A[:B]", help="One superframe, or A to B with both included.")
+    ] = None,
+    nodes: Annotated[
+        list[str] | None,
+        Option("--node", metavar="NAME", help="Only what it sent or could hear. Repeatable."),
+    ] = None,
+    kinds: Annotated[
+        list[str] | None,
+        Option("--kind", metavar="KIND", help="Only this kind of message. Repeatable."),
+    ] = None,
+    view: Annotated[View, Option("--format", help="How to show it.")] = "table",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file, in place of standard output.")
+    ] = None,
+) -> None:
+    """Show the signaling: every message, what became of it, and why a node carried no data."""
+    span = None if superframe is None else _parse_span(superframe)
+    if view == "pcapng" and out is None and sys.stdout.isatty():
+        raise UsageError("pcapng is binary, and would garble the terminal. Add --out FILE.pcapng.")
+    stored = Run(run).open_trace(scheme, stage)
+    excerpt = excerpt_of(stored, span, nodes or (), kinds or (), _warn)
+    if out is None:
+        if view == "pcapng":
+            _warn("The dissector that decodes this capture is written only with --out FILE.")
+        _write_out(render(excerpt, view))
+        return
+    save(excerpt, view, out)
+    if view == "pcapng":
+        command = ["wireshark", "-X", f"lua_script:{dissector_path(out)}", "-r", str(out)]
+        print(f"Open it with: {shlex.join(command)}", file=sys.stderr)
+
+
+def _write_out(chunks: Iterable[bytes]) -> None:
+    with suppress(BrokenPipeError):  # `| head` is no failure, though Typer would exit with 1
+        sys.stdout.buffer.writelines(chunks)
+
+
+def _warn(text: str) -> None:
+    sys.stdout.flush()  # so that it follows the lines that it is about
+    print(f"warning: {text}", file=sys.stderr)
+
+
+def _parse_span(text: str) -> range:
+    if not text or not (found := re.fullmatch(r"([0-9]{0,18})(:([0-9]{0,18}))?", text)):
+        raise UsageError(
+            f"--superframe cannot be {text!r}. Give a number from 0, such as 412, or a span such "
+            "as 410:415, 410: or :415."
+        )
+    first = int(found[1] or 0)
+    last = int(found[3] or EVERY_SUPERFRAME[-1]) if found[2] else first
+    if last < first:
+        raise UsageError(f"--superframe {text} ends before it begins. Try {last}:{first}.")
+    return range(first, last + 1)
 
 
 def overhead(
@@ -30,7 +92,9 @@ def overhead(
     by: Annotated[
         Literal["kind", "node", "link", "superframe"], Option(help="A node counts what it sends.")
     ] = "kind",
-    output_format: Annotated[Literal["table", "csv", "json"], Option("--format")] = "table",
+    output_format: Annotated[
+        Literal["table", "csv", "json"], Option("--format", help="csv and json have every column.")
+    ] = "table",
 ) -> None:
     """Show the control overhead per superframe: mean, 95th percentile and maximum."""
     rows = Run(run).overhead(scheme, stage, by)
@@ -56,6 +120,7 @@ def _overhead_table(rows: list[Row], by: str) -> str:
         columns |= {name: ".3g" for name in faults if rows[-1][name]}
     headings = [name.replace("retransmission", "resent").replace("_", " ") for name in columns]
     cells = [
-        [str(row[by]), *(format(row[c], style) for c, style in columns.items())] for row in rows
+        [printable(str(row[by])), *(format(row[c], style) for c, style in columns.items())]
+        for row in rows
     ]
     return format_table([by, *headings], cells)

@@ -1,29 +1,42 @@
 """Reads a trace file, whole or in part, including one that a crash cut short."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgpack
 
 from iabsim.errors import UsageError, suggest
 from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, index_path
 from iabsim.trace.records import Decoder, Selection, Superframe
+from iabsim.trace.text import printable
 
 MAX_RECORD_BYTES = 2**31 - 1
+EVERY_SUPERFRAME = range(2**62)
+HEADER_KEYS = {"nodes", "roles", "messages", "windows", "fates", "superframe_ns", "header_bytes"}
 
 
 class Trace:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.header: dict[str, Any] = next(self._records(0), {})
-        if self.header.get("format") != FORMAT:
+        with path.open("rb") as file:
+            unpacker = self._unpacker(file)
+            try:
+                header = unpacker.unpack()
+            except (msgpack.OutOfData, ValueError):
+                header = None
+            self._first_offset: int = unpacker.tell()
+        if isinstance(header, dict) and header.get("format", FORMAT) != FORMAT:
+            raise UsageError(f"{path} has format {header['format']!r}. Upgrade iabsim to read it.")
+        if not isinstance(header, dict) or not HEADER_KEYS.issubset(header):
             raise UsageError(
-                f"{path} does not begin with a trace header of format {FORMAT}. It was cut short "
-                "before its first record, or written by a newer iabsim; run again or upgrade."
+                f"{path} is cut short or damaged within its header, so it holds no superframe "
+                "that can be read. Run again."
             )
+        self.header: dict[str, Any] = header
 
     @cached_property
     def is_complete(self) -> bool:
@@ -36,9 +49,9 @@ class Trace:
     @cached_property
     def last_superframe(self) -> int | None:
         """The last superframe that is stored whole."""
-        start = self._offset_of(2**62, back=1)
-        numbers = [r["superframe"] for r in self._records(start) if "superframe" in r]
-        return numbers[-1] if numbers else None
+        start = self._offset_of(EVERY_SUPERFRAME.stop, back=1)
+        last = deque(self._records(start, decode_from=EVERY_SUPERFRAME.stop), maxlen=1)
+        return last[0]["superframe"] if last else None
 
     def superframes(
         self, span: range | None = None, nodes: Iterable[str] = (), kinds: Iterable[str] = ()
@@ -51,39 +64,87 @@ class Trace:
             ("message kind", selection.kinds, known_kinds),
         ):
             for name in sorted(asked.difference(known)):
-                raise UsageError(f"This trace has no {what} '{name}'. {suggest(name, known)}")
+                complaint = f"This trace has no {what} '{name}'. {suggest(name, known)}"
+                raise UsageError(printable(complaint))
         decoder = Decoder(self.header, selection)
-        return map(decoder.decode, self._records_in(range(2**62) if span is None else span))
+        return self._decoded(decoder, EVERY_SUPERFRAME if span is None else span)
 
-    def _records_in(self, span: range) -> Iterator[dict[str, Any]]:
-        for record in self._records(self._offset_of(span.start)):
-            number = record.get("superframe", -1)
-            if number >= span.stop:
+    def _decoded(self, decoder: Decoder, span: range) -> Iterator[Superframe]:
+        if not span:
+            return
+        first, last = sorted((span[0], span[-1]))
+        for record in self._records(self._offset_of(first), decode_from=first):
+            if record["superframe"] in span:
+                try:
+                    superframe = decoder.decode(record)
+                except (ValueError, TypeError, LookupError) as error:
+                    self._refuse_unless_cut(error)
+                    return
+                yield superframe
+            if record["superframe"] >= last:
                 return
-            if number >= span.start:
-                yield record
 
     def _offset_of(self, superframe: int, back: int = 0) -> int:
         """Where to start reading so as to pass `superframe`, and `back` records before it."""
-        index = index_path(self.path)
-        table = index.read_bytes() if index.exists() else b""
+        path = index_path(self.path)
+        if not path.is_file():
+            return self._first_offset
         size_bytes = self.path.stat().st_size
+        with path.open("rb") as index:
 
-        def entry(position: int) -> tuple[int, ...]:
-            return INDEX_ENTRY.unpack_from(table, position * INDEX_ENTRY.size)
+            def entry(position: int) -> tuple[int, ...]:
+                index.seek(position * INDEX_ENTRY.size)
+                return INDEX_ENTRY.unpack(index.read(INDEX_ENTRY.size))
 
-        entries = range(len(table) // INDEX_ENTRY.size)
-        stored = entries[: bisect_right(entries, size_bytes - 1, key=lambda at: entry(at)[1])]
-        position = bisect_right(stored, superframe, key=lambda at: entry(at)[0]) - 1 - back
-        return entry(position)[1] if position >= 0 else 0
+            def is_beyond(position: int) -> bool:
+                number, offset = entry(position)
+                return number > superframe or not self._first_offset <= offset < size_bytes
 
-    def _records(self, offset: int) -> Iterator[dict[str, Any]]:
+            entries = range(path.stat().st_size // INDEX_ENTRY.size)
+            position = bisect_right(entries, False, key=is_beyond) - 1 - back
+            if position < 0 or is_beyond(position):
+                return self._first_offset
+            number, offset = entry(position)
+        # An index that belongs to another trace must cost only time.
+        opening = msgpack.packb("superframe") + msgpack.packb(number)
+        with self.path.open("rb") as file:
+            file.seek(offset + 1)
+            return offset if file.read(len(opening)) == opening else self._first_offset
+
+    def _records(self, offset: int, decode_from: int) -> Iterator[dict[str, Any]]:
+        """Whole records. Those before superframe `decode_from` come with their number alone."""
         with self.path.open("rb") as file:
             file.seek(offset)
+            unpacker = self._unpacker(file)
             try:
-                for record in msgpack.Unpacker(file, max_buffer_size=MAX_RECORD_BYTES):
-                    if not isinstance(record, dict):
-                        return  # the zeros that a power cut can leave
+                while record := _next_record(unpacker, decode_from):
                     yield record
-            except ValueError as error:
-                raise UsageError(f"{self.path} is damaged ({error}). Run again.") from error
+            except (msgpack.OutOfData, ValueError, TypeError) as error:
+                self._refuse_unless_cut(error)
+
+    def _refuse_unless_cut(self, error: Exception) -> None:
+        """An unfinished trace may end in half a record, or in the zeros that a power cut leaves."""
+        if self.is_complete:
+            raise UsageError(f"{self.path} is damaged ({error!r:.200}). Run again.") from error
+
+    def _unpacker(self, file: BinaryIO) -> Any:
+        most = self.path.stat().st_size  # so that a damaged length cannot claim the memory
+        return msgpack.Unpacker(
+            file, max_buffer_size=MAX_RECORD_BYTES, max_array_len=most, max_map_len=most
+        )
+
+
+def _next_record(unpacker: Any, decode_from: int) -> dict[str, Any] | None:
+    """None at the end mark. A record's first key is its superframe, so the rest can be skipped."""
+    others = range(unpacker.read_map_header() - 1)
+    record = {unpacker.unpack(): unpacker.unpack()}
+    if record == END:
+        return None
+    if not isinstance(record.get("superframe"), int):
+        raise ValueError("a record has no superframe")
+    if record["superframe"] >= decode_from:
+        return record | {unpacker.unpack(): unpacker.unpack() for _ in others}
+    for _ in others:
+        unpacker.skip()
+        unpacker.skip()
+    return record

@@ -1,6 +1,7 @@
 """A stored superframe, decoded into the records that every view and the API work from."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import msgpack
@@ -32,6 +33,7 @@ class Superframe(NamedTuple):
     transmissions: list[Transmission]
     payloads: list[bytes]  # each transmission's msgpack bytes, as sent
     notes: list[tuple[str, str]]  # nodes that carried no data, and why
+    causes: Sequence[Transmission] = ()  # under a selection of nodes: see Decoder._causes
 
 
 class Selection(NamedTuple):
@@ -66,7 +68,37 @@ class Decoder:
             for address, text in record["notes"]
             if not self._addresses or address in self._addresses
         ]
-        return Superframe(record["superframe"], [r[0] for r in rows], [r[1] for r in rows], notes)
+        lines, payloads = [row[0] for row in rows], [row[1] for row in rows]
+        causes = self._causes(record, notes, lines) if self._addresses else []
+        return Superframe(record["superframe"], lines, payloads, notes, causes)
+
+    def _causes(
+        self, record: dict[str, Any], notes: list[tuple[str, str]], shown: list[Transmission]
+    ) -> list[Transmission]:
+        """What failed for good, or was refused, at the nodes that the notes name.
+
+        A UE is often dark because of a message that it never sees, such as its cell's demand. What
+        those nodes exchanged with other nodes of the selected roles is left out.
+        """
+        nodes = self._header["nodes"]
+        named = frozenset(word for _, text in notes for word in re.findall(r"\w+", text))
+        if not (named := named.intersection(nodes)):
+            return []
+        spans = (range(*span) for span in self._header["roles"].values())
+        peers = {nodes[a] for span in spans if self._addresses.intersection(span) for a in span}
+        lines = [row[0] for row in Decoder(self._header, Selection(named))._rows(record)]
+        arrived = {_exchange(line) for line in lines if line["outcome"] == "delivered"}
+        shown_ids = {line["id"] for line in shown}
+        last_attempts = {
+            _exchange(line): line
+            for line in lines
+            if line["kind"] != "ack" and line["id"] not in shown_ids
+            if peers.isdisjoint((line["src"], line["dst"]))
+            if _exchange(line) not in arrived
+            or named.intersection(line["missed"])
+            or ("reason" in line["fields"] and not line["reason"])
+        }
+        return list(last_attempts.values())
 
     def _rows(self, record: dict[str, Any]) -> Iterator[tuple[Transmission, bytes]]:
         header, names, wanted = self._header, self._names, self._addresses
@@ -95,8 +127,12 @@ class Decoder:
                 "attempt": attempt,
                 "missed": [names[address] for address in missed.get(row, ())],
                 "fields": {
-                    name: labels.get(value, value) if labels else value
+                    name: labels.get(value, value) if labels and isinstance(value, int) else value
                     for (name, labels), value in zip(self._fields[code], values, strict=True)
                 },
             }
             yield transmission, payload
+
+
+def _exchange(line: Transmission) -> tuple[str, str, str]:
+    return line["src"], line["dst"], line["kind"]

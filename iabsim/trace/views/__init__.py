@@ -1,0 +1,1 @@
+"""The formats in which a trace is shown. Each works from the trace's header and records alone."""

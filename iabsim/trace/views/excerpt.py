@@ -1,0 +1,77 @@
+"""What every view is given."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgpack
+
+from iabsim.kernel.settings import NS_PER_MS
+from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
+from iabsim.trace.text import fields_text, printable, troubles_text
+
+
+class Excerpt:
+    """Some superframes of a trace, to be read once, with look-ups into its header."""
+
+    def __init__(
+        self,
+        header: dict[str, Any],
+        superframes: Iterable[Superframe],
+        watched: Iterable[str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.header = header
+        self.superframes = superframes
+        self.watched = frozenset(watched)  # the nodes that were asked for, if any
+        self.warn = warn
+        self.nodes: list[str] = header["nodes"]
+        self.roles = {role: self.nodes[slice(*span)] for role, span in header["roles"].items()}
+        self._audiences = {
+            message["kind"]: [name for role in message["receivers"] for name in self.roles[role]]
+            for message in header["messages"]
+            if message["broadcast"]
+        }
+        self._starts_ns = [start_ns for _, start_ns, _ in header["windows"]]
+
+    def offset_ms(self, line: Transmission) -> float:
+        """When it was sent, from the start of its superframe."""
+        return self._offset_ns(line) / NS_PER_MS
+
+    def phase(self, line: Transmission) -> str:
+        """The phase in which it was sent."""
+        return self.header["windows"][bisect_right(self._starts_ns, self._offset_ns(line)) - 1][0]
+
+    def receivers(self, line: Transmission) -> list[str]:
+        """Those it was meant for; of a broadcast that a watched node only hears, the watched."""
+        if line["dst"] != BROADCAST_NAME:
+            return [line["dst"]]
+        audience = [name for name in self._audiences[line["kind"]] if name != line["src"]]
+        if self.watched and line["src"] not in self.watched:
+            return [name for name in audience if name in self.watched]
+        return audience
+
+    def described(self, superframe: Superframe) -> Iterator[tuple[Transmission, str]]:
+        """Each transmission, with what went wrong and what it says, as one printable line."""
+        for line, payload in zip(superframe.transmissions, superframe.payloads, strict=True):
+            content = fields_text(line)
+            if line["kind"] == "ack":  # only its code tells what it confirms
+                meaning = self.header["messages"][msgpack.unpackb(payload)[0]]["meaning"]
+                content = printable(meaning.removesuffix(".").replace("Confirms", "of", 1))
+            yield line, self._with_troubles(content, line)
+
+    def notes(self, superframe: Superframe) -> Iterator[str]:
+        for node, why in superframe.notes:
+            yield printable(f"{node} carried no data: {why}")
+        yield from map(self.cause, superframe.causes)
+
+    def cause(self, line: Transmission) -> str:
+        heading = printable(f"elsewhere, {line['src']} to {line['dst']}: {line['kind']}")
+        return f"{heading} {self._with_troubles(fields_text(line), line)}"
+
+    def _with_troubles(self, content: str, line: Transmission) -> str:
+        troubles = troubles_text(line, self.watched)
+        return f"{content} ({troubles})".lstrip() if troubles else content
+
+    def _offset_ns(self, line: Transmission) -> int:
+        return line["sent_ns"] - line["superframe"] * self.header["superframe_ns"]

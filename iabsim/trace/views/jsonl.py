@@ -1,0 +1,28 @@
+"""A JSON object for each transmission."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from iabsim.trace.views.excerpt import Excerpt
+
+
+def jsonl(excerpt: Excerpt) -> Iterator[str]:
+    for superframe in excerpt.superframes:
+        for line in superframe.transmissions:
+            yield json.dumps({**line, "fields": json_safe(line["fields"])})
+
+
+def json_safe(value: Any) -> Any:
+    """JSON has no bytes, NaN or infinity, so they become hex, "NaN" and "[-]Infinity"."""
+    match value:
+        case float() if not math.isfinite(value):
+            return json.dumps(value)
+        case bytes():
+            return value.hex()
+        case list():
+            return [json_safe(element) for element in value]
+        case dict():
+            return {json_safe(key): json_safe(element) for key, element in value.items()}
+    return value

@@ -1,0 +1,54 @@
+"""A pcapng capture with a packet for each transmission.
+
+A packet is a msgpack array that tells what the channel did, then the message's bytes as sent.
+`dissector.lua` reads both.
+"""
+
+import struct
+from collections.abc import Iterator
+
+import msgpack
+
+from iabsim.kernel.log import EVERYONE
+from iabsim.trace.records import BROADCAST_NAME
+from iabsim.trace.views.dissector import schema_checksum
+from iabsim.trace.views.excerpt import Excerpt
+
+SECTION_HEADER, INTERFACE, ENHANCED_PACKET = 0x0A0D0D0A, 1, 6
+BYTE_ORDER_MAGIC, UNKNOWN_LENGTH = 0x1A2B3C4D, -1
+LINKTYPE_USER0, NO_SNAP_LENGTH = 147, 0
+IN_NANOSECONDS = struct.pack("<HHB3xI", 9, 1, 9, 0)  # if_tsresol, then the end of the options
+
+
+def pcapng(excerpt: Excerpt) -> Iterator[bytes]:
+    checksum = schema_checksum(excerpt.header)
+    addresses = {name: address for address, name in enumerate(excerpt.nodes)}
+    addresses[BROADCAST_NAME] = EVERYONE
+    fates = {tuple(fate): number for number, fate in enumerate(excerpt.header["fates"])}
+    yield _block(SECTION_HEADER, struct.pack("<IHHq", BYTE_ORDER_MAGIC, 1, 0, UNKNOWN_LENGTH))
+    yield _block(INTERFACE, struct.pack("<HxxI", LINKTYPE_USER0, NO_SNAP_LENGTH) + IN_NANOSECONDS)
+    for superframe in excerpt.superframes:
+        for line, payload in zip(superframe.transmissions, superframe.payloads, strict=True):
+            envelope = (
+                checksum,
+                line["id"],
+                line["superframe"],
+                line["sent_ns"],
+                line["received_ns"],
+                line["bytes"],
+                line["attempt"],
+                addresses[line["src"]],
+                addresses[line["dst"]],
+                fates[line["outcome"], line["reason"]],
+                [addresses[name] for name in line["missed"]],
+            )
+            packet = msgpack.packb(envelope) + payload
+            stamp = divmod(line["sent_ns"], 2**32)
+            head = struct.pack("<5I", 0, *stamp, len(packet), len(packet))
+            yield _block(ENHANCED_PACKET, head + packet)
+
+
+def _block(block_type: int, body: bytes) -> bytes:
+    body += bytes(-len(body) % 4)
+    length = struct.pack("<I", len(body) + 12)
+    return struct.pack("<I", block_type) + length + body + length

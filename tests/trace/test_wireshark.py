@@ -1,0 +1,115 @@
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from iabsim import Run
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("tshark") and not os.environ.get("CI"), reason="tshark is not installed"
+)
+COMMON = ("id", "superframe", "sent_ns", "received_ns", "bytes", "attempt")
+COMMON += ("src", "dst", "kind", "outcome", "reason")
+
+
+@pytest.fixture
+def tshark(tmp_path):
+    def run(*arguments, capture="x", dissector="x"):
+        command = ["tshark", "-n", "-X", f"lua_script:{dissector}.lua", "-r", f"{capture}.pcapng"]
+        environment = os.environ | {"WIRESHARK_CONFIG_DIR": str(tmp_path)}
+        done = subprocess.run(
+            [*command, *arguments], capture_output=True, encoding="utf-8", env=environment
+        )
+        assert done.returncode == 0, done.stderr
+        assert "Lua" not in done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def decode(tshark):
+    """For each packet, every value of each of these filter names."""
+
+    def run(names):
+        fields = [f"-e{name}" for name in ["frame.time_epoch", "_ws.lua.error", *names]]
+        packets = [p["_source"]["layers"] for p in json.loads(tshark("-Tjson", *fields))]
+        assert not any("_ws.lua.error" in packet for packet in packets)
+        return packets
+
+    return run
+
+
+def agrees(text, value, labels):
+    if isinstance(value, bool):
+        return (text in ("1", "True")) == value
+    if isinstance(value, float):
+        return float(text) == pytest.approx(value, rel=1e-5)
+    return labels.get(text, text) == str(value)
+
+
+@pytest.mark.parametrize("scheme", ["sl", "hl"])
+def test_tshark_finds_the_same_messages_and_fields(show, lines_of, decode, lossy_run, scheme):
+    show(lossy_run, "--scheme", scheme, "--format=pcapng", "--out=x.pcapng")
+    declared = {
+        (message["kind"], field["name"]): (
+            f"iabsim.{message['kind'].replace('-', '_')}.{field['name']}",
+            {str(value): label for value, label in field["labels"]},
+        )
+        for message in Run(lossy_run).open_trace(scheme).header["messages"]
+        for field in message["fields"]
+    }
+    common = {f"iabsim.{key}": key for key in (*COMMON, "missed")}
+    packets = decode([*common, "iabsim.undeclared", *(name for name, _ in declared.values())])
+    lines = lines_of(lossy_run, "--scheme", scheme)
+    assert {"lost", "delivered"} <= {line["outcome"] for line in lines if line["kind"] == "ack"}
+    for line, packet in zip(lines, packets, strict=True):
+        assert int(packet.pop("frame.time_epoch")[0].replace(".", "")) == line["sent_ns"]
+        expected = [(name, {}, line[key]) for name, key in common.items()]
+        expected += [(*declared[line["kind"], key], x) for key, x in line["fields"].items()]
+        for name, labels, value in expected:
+            values = value if isinstance(value, list) else [] if value is None else [value]
+            pairs = zip(packet.pop(name, []), values, strict=True)
+            assert all(agrees(text, element, labels) for text, element in pairs), (name, line)
+        assert packet == {}
+
+
+def test_a_users_message_is_named_field_by_field(show, decode, tshark, odd_run):
+    show(odd_run, "--superframe=0", "--format=pcapng", "--out=x.pcapng")
+    expected = {
+        "mood": ["-2"],
+        "unlabelled": ["7"],
+        "ints": [str(n) for n in [0, -1, -33, 200, -40000, 70000, -(2**40), 2**63 - 1] * 3],
+        "reals": ["1.5", "nan", "inf", "-inf"],
+        "whole": ["3"],
+        "texts": ["a", "b" * 300],
+        "a_b": ["1"],
+        "a_b_2": ["2"],
+    }
+    names = [f"iabsim.sample.{name}" for name in (*expected, "raw", "text")]
+    found = decode([*names, "iabsim.kind", "iabsim.undeclared", "iabsim.wrong.after"])
+    packets = {packet["iabsim.kind"][0]: packet for packet in found}
+    sample, wrong = packets.pop("sample"), packets.pop("wrong")
+    assert {name: sample[f"iabsim.sample.{name}"] for name in expected} == expected
+    assert sample["iabsim.sample.raw"][0].replace(":", "") == "00ff"
+    assert sample["iabsim.sample.text"][0].startswith('=1+1 <b>"é"</b>;#\\ ]]--{0}%s\nend')
+    assert "iabsim.undeclared" not in sample
+    assert (len(wrong["iabsim.undeclared"]), wrong["iabsim.wrong.after"]) == (1, ["9"])
+    assert list(packets) == [r'=1+1 <b>"é"</b>;#\ ]]--{0}%s\nend\x1b[31m\u202e']
+
+    summary = tshark("-Y", 'iabsim.sample.hope == "high" && iabsim.sample.flags == 0')
+    assert "ue0 → mbs" in summary
+    assert "sample mood=very-low hope=high unlabelled=7" in summary
+    assert "flags=[true, false] none=[]" in summary
+    assert "raw=2 bytes empty=0 bytes" in summary
+
+
+def test_another_traces_dissector_names_nothing(show, tshark, lossy_run):
+    for scheme in ("sl", "hl"):
+        arguments = ("--superframe=0", "--node=ue0", "--format=pcapng", f"--out={scheme}.pcapng")
+        show(lossy_run, "--scheme", scheme, *arguments)
+    rows = tshark(capture="sl", dissector="hl").splitlines()
+    assert rows
+    assert all(row.endswith("Wrong dissector for this capture") for row in rows)
