@@ -1,5 +1,6 @@
 """One superframe's signaling: all of it by role, and one node's share message by message."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ def ladders(source: Source, superframe: int) -> Iterator[Plate]:
         where = f"{scheme}, superframe {superframe:,}."
         lifelines, rungs = exchange.by_role()
         caption = (
-            f"{where} An arrow stands for all messages of one kind, and is timed by the first."
+            f"{where} An arrow is a phase's transmissions of one kind, timed by the first."
             + _key(rungs, "none arrived in time")
         )
         yield Plate("ladder", "One superframe", caption, _draw(lifelines, rungs, look.colour))
@@ -61,6 +62,7 @@ class Exchange:
     def __init__(self, header: dict[str, Any], sent: list[Transmission]) -> None:
         self._sent = sorted(sent, key=lambda line: line["sent_ns"])
         self._origin_ns = sent[0]["superframe"] * header["superframe_ns"]
+        self._phase_starts_ns = [start_ns for _, start_ns, _ in header["windows"]]
         self._names = {role: header["nodes"][slice(*at)] for role, at in header["roles"].items()}
         self._roles = {name: role for role, names in self._names.items() for name in names}
         self._audiences = {
@@ -69,12 +71,13 @@ class Exchange:
         }
 
     def by_role(self) -> tuple[dict[str, str], list[Rung]]:
-        groups: dict[tuple[str, str, tuple[str, ...]], list[Transmission]] = {}
+        groups: dict[tuple[int, str, str, tuple[str, ...]], list[Transmission]] = {}
         for line in self._sent:
             route = (line["kind"], self._roles[line["src"]], tuple(self._receiving_roles(line)))
-            groups.setdefault(route, []).append(line)
+            phase = bisect_right(self._phase_starts_ns, line["sent_ns"] - self._origin_ns)
+            groups.setdefault((phase, *route), []).append(line)
         rungs = []
-        for (kind, sender, receivers), lines in groups.items():
+        for (_, kind, sender, receivers), lines in groups.items():
             outcomes = Counter(line["outcome"] for line in lines)
             counts = {"lost": outcomes["lost"], "late": outcomes["late"]}
             counts["missed"] = sum(len(line["missed"]) for line in lines)
@@ -137,14 +140,22 @@ class Exchange:
 
 
 def _label(line: Transmission) -> str:
-    fields = ", ".join(f"{name}={_brief(value)}" for name, value in line["fields"].items())
-    retry = f" (retry {line['attempt']})" if line["attempt"] else ""
-    return line["kind"] + retry + (f": {fields}" if fields else "")
+    """The kind, and as many whole fields as fit."""
+    label = line["kind"] + (f" (retry {line['attempt']})" if line["attempt"] else "")
+    for place, (name, value) in enumerate(line["fields"].items()):
+        label += ", " if place else ": "
+        field = f"{name}={_brief(value)}"
+        if len(label + field) > LABEL_LETTERS - len(", …"):
+            return label + "…"
+        label += field
+    return label
 
 
 def _brief(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_brief, value[:4]))}{', …' if len(value) > 4 else ''}]"
+    if isinstance(value, bytes):
+        return value[:6].hex() + ("…" if len(value) > 6 else "")
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 

@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
 from iabsim.report.statistics import Interval
 
@@ -126,7 +127,8 @@ def new_panels(
 
 def start_at_zero(axes: Axes) -> None:
     """Shows zero on the vertical axis, so that heights compare as their values do."""
-    low, high = min(axes.dataLim.y0, 0.0), max(axes.dataLim.y1, 0.0)
+    limits = [each.dataLim for each in axes.get_shared_y_axes().get_siblings(axes)]
+    low, high = min(0.0, *(box.y0 for box in limits)), max(0.0, *(box.y1 for box in limits))
     span = high - low or 1.0
     axes.set_ylim(low - 0.03 * span, low + 1.06 * span)
 
@@ -165,12 +167,24 @@ def _legend_width_in(widths_in: list[float], columns: int) -> float:
 
 
 def plot_intervals(
-    axes: Axes, x: Sequence[float], intervals: Sequence[Interval], look: Look, **options: Any
+    axes: Axes,
+    x: Sequence[float],
+    intervals: Sequence[Interval],
+    look: Look,
+    nudge_pt: float = 0.0,
+    **options: Any,
 ) -> Artist:
-    """Means joined by a line, with their intervals as error bars. Returns the legend's handle."""
+    """Means joined by a line, with their intervals as error bars. Returns the legend's handle.
+
+    `nudge_pt` draws them that far to the right, so that bars at one x do not hide each other.
+    """
     means, half_widths = [each.mean for each in intervals], [each.half_width for each in intervals]
     style = {"color": look.colour, "marker": look.marker, "capsize": 2, "elinewidth": 0.9}
-    return axes.errorbar(x, means, half_widths, **style | options).lines[0]
+    drawn = axes.errorbar(x, means, half_widths, **style | options)
+    nudge = ScaledTranslation(nudge_pt / 72, 0, axes.figure.dpi_scale_trans)
+    for part in drawn.get_children():
+        part.set_transform(axes.transData + nudge)
+    return drawn.lines[0]
 
 
 def shorten(name: str, limit: int = 32) -> str:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from iabsim.report.content import Page, Part, Table, first_of
 from iabsim.report.sweep_plots import sweep_plates
-from iabsim.report.sweep_results import SweepResults
+from iabsim.report.sweep_results import SweepResults, cells_of
 from iabsim.trace.tables import Row
 
 MAX_TABLE_ROWS = 2000
@@ -38,7 +38,7 @@ def sweep_page(results: SweepResults) -> Page:
 def _failure_table(failures: list[Row]) -> Iterator[Table]:
     rows = [
         [
-            ", ".join(f"{key} = {value}" for key, value in failure["point"].items()),
+            ", ".join(f"{key} = {value}" for key, value in cells_of(failure["point"]).items()),
             str(failure["seed"]),
             failure["error"],
         ]

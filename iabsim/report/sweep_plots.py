@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -17,6 +18,7 @@ from iabsim.system.contract import Metric
 
 LOG_SCALE_SPAN = 100
 MAX_TICK_LABELS = 24
+NUDGE_PT = 2.5
 
 
 def sweep_plates(results: SweepResults) -> Iterator[Plate]:
@@ -24,6 +26,8 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
         return
     grid = Grid(results)
     note = first_of(style.MAX_PANELS, len(grid.panels), "panels")
+    if grid.is_nudged:
+        note += " Schemes are drawn slightly apart."
     for metric in results.metrics:
         figure = grid.draw(metric, results.mean, list(results.looks))
         name = re.sub(r"\W", "-", metric.key)
@@ -52,6 +56,8 @@ class Grid:
         self._ticks = {number: tuple(p[key] for key in self._keys) for number, p in points.items()}
         ticks = list(dict.fromkeys(self._ticks.values()))
         self._is_ordered = bool(self._keys) and _are_numbers({tick[0] for tick in ticks})
+        has_intervals = len(results.description["seeds"]) > 1
+        self.is_nudged = self._is_ordered and has_intervals and len(results.looks) > 1
         self._is_scale = self._is_ordered and len(self._keys) == 1
         self._places = {tick: tick[0] if self._is_scale else at for at, tick in enumerate(ticks)}
         self.panels: dict[str, list[int]] = {}
@@ -80,12 +86,14 @@ class Grid:
                 x = [self._x(point) + self._offset(place, len(schemes)) for point in points]
                 intervals = [estimate(point, scheme, metric.key) for point in points]
                 look, line = self._results.looks[scheme], "-" if self._is_ordered else ""
-                entries[scheme] = style.plot_intervals(axes, x, intervals, look, linestyle=line)
+                nudge_pt = NUDGE_PT * (place - (len(schemes) - 1) / 2) if self.is_nudged else 0.0
+                entries[scheme] = style.plot_intervals(axes, x, intervals, look, nudge_pt, ls=line)
             if level is not None:
                 axes.axhline(level, color=style.MUTED, linewidth=0.9, zorder=1)
             self._mark_x(axes, schemes)
         if metric.format.endswith("%"):
             panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+            style.start_at_zero(panels[0])
         if self._keys:
             style.add_legend(figure, entries)
         return figure
@@ -106,6 +114,8 @@ class Grid:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
+        elif all(6 * (b - a) >= values[-1] - values[0] for a, b in pairwise(values)):
+            axes.set_xticks(values)  # few and far enough apart
         elif all(isinstance(value, int) for value in values):
             axes.xaxis.set_major_locator(style.whole_ticks())
 

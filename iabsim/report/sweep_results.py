@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from iabsim.experiment.grid import as_cell
 from iabsim.experiment.sweep_folder import Sweep
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
 from iabsim.report.style import scheme_looks
@@ -9,6 +10,10 @@ from iabsim.system.contract import Metric
 from iabsim.trace.tables import Row
 
 PREFERRED_REFERENCE = "hl"
+
+
+def cells_of(point: dict[str, Any]) -> dict[str, Any]:
+    return {key: as_cell(value) for key, value in point.items()}
 
 
 class SweepResults:
@@ -19,7 +24,7 @@ class SweepResults:
         self.points: dict[int, dict[str, Any]] = {}  # each with its values of the varied keys
         self._rows: dict[tuple[int, str], dict[int, Row]] = {}  # by point and scheme, then seed
         for row in sorted(sweep.results(), key=lambda row: row["point"]):
-            self.points[row["point"]] = {key: row[key] for key in self.varied}
+            self.points[row["point"]] = cells_of(self.description["points"][row["point"]])
             self._rows.setdefault((row["point"], row["scheme"]), {})[row["seed"]] = row
         self.looks = scheme_looks(scheme for _, scheme in self._rows)
         is_there = PREFERRED_REFERENCE in self.looks

@@ -1,21 +1,24 @@
 """The map: where the nodes stand, and who is attached to whom."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from iabsim.radio.units import Bools
 from iabsim.report import style
 from iabsim.report.associations import UNATTACHED, Associations, square_around
 from iabsim.report.content import Plate, first_of
 from iabsim.report.source import Source
 
-ROLE_MARKERS = (("s", 6.0), ("^", 5.0), ("D", 3.5), ("v", 5.0))
-CROWD = 60  # above this many nodes, markers shrink
+ROLE_MARKERS = (("s", 6.0), ("^", 5.5), ("D", 3.5), ("v", 5.0))
+CROWD = 60  # markers shrink with more nodes than this, and grow with fewer
 
 
 def topology(source: Source, associations: Associations) -> Iterator[Plate]:
@@ -54,17 +57,17 @@ def draw_frame(
     """Draws the nodes, and a scheme's associations. Returns the legend's entries."""
     xy_m, is_terminal = associations.xy_m[frame], associations.is_terminal
     roles = np.array([row["role"] for row in source.nodes])
-    scale = max(0.45, min(1.0, (CROWD / len(roles)) ** 0.4))
+    scale = max(0.45, min(1.3, (CROWD / len(roles)) ** 0.4))
     entries: dict[str, Artist] = {}
 
-    def mark(label: str, chosen: np.ndarray, marker: str, size: float, **colours: str) -> None:
-        (entries[label],) = axes.plot(
-            *xy_m[chosen].T, ls="", marker=marker, ms=size * scale, mew=0.8 * scale, **colours
-        )
+    def mark(label: str, chosen: Bools, marker: str, size: float, colour: str, **more: Any) -> None:
+        look = {"linestyle": "", "marker": marker} | more
+        axes.plot(*xy_m[chosen].T, color=colour, ms=size * scale, mew=0.8 * scale, **look)
+        entries[label] = Line2D([], [], color=style.INK, ms=size * 1.3, mew=0.8, **look)
 
     for place, role in enumerate(dict.fromkeys(roles[~is_terminal].tolist())):
         marker, size = ROLE_MARKERS[place % len(ROLE_MARKERS)]
-        mark(role, (roles == role) & ~is_terminal, marker, size, color=style.INK, mec="white")
+        mark(role, (roles == role) & ~is_terminal, marker, size, style.INK, mec="white", zorder=3)
     if scheme is None:
         return entries
     colour, cells = source.looks[scheme].colour, associations.cells[scheme][frame]
@@ -72,8 +75,8 @@ def draw_frame(
     links = np.stack([xy_m[is_attached], xy_m[cells[is_attached]]], axis=1)
     axes.add_collection(LineCollection(list(links), color=colour, linewidth=scale, zorder=1.9))
     role = roles[is_terminal][0]
-    mark(f"{role}, attached", is_attached, "o", 3.2, color=colour)
-    mark("not attached", is_terminal & is_on & ~is_attached, "o", 3.6, color=colour, mfc="white")
+    mark(f"{role}, attached", is_attached, "o", 3.2, colour)
+    mark("not attached", is_terminal & is_on & ~is_attached, "o", 3.6, colour, mfc="white")
     if not associations.is_on.all():
-        mark("off", is_terminal & ~is_on, "x", 3.6, color=style.MUTED)
+        mark("off", is_terminal & ~is_on, "x", 3.6, style.MUTED)
     return entries
