@@ -7,6 +7,7 @@ import numpy as np
 
 from iabsim.iab.grants import Grants, access_alone_gbps, cell_surplus_gbps, grant_blocks
 from iabsim.iab.nodes.roles import Mbs
+from iabsim.iab.rates import band_efficiency
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 from iabsim.radio.units import Floats, Ints
@@ -85,15 +86,22 @@ class Joint(MbsChooses):
         placed = np.flatnonzero(cells != NO_CELL)
         homes, own_gbps = cells[placed], alone_gbps[placed, cells[placed]]
         loads = np.bincount(homes, minlength=network.sbs_count)
-        totals_gbps = np.bincount(homes, own_gbps, network.sbs_count)
-        now_gbps = cell_surplus_gbps(network, loads, totals_gbps, snr, price_gbps)
 
-        def change_gbps(cell: Ints, ues: int, rate_gbps: Floats) -> Floats:
-            total_gbps = np.maximum(totals_gbps[cell] + ues * rate_gbps, 0)
-            after_gbps = cell_surplus_gbps(
-                network, loads[cell] + ues, total_gbps, snr[cell], price_gbps
+        def surplus_gbps(cell: Ints, joining: int, rate_gbps: Floats) -> Floats:
+            """Of each `cell` once a UE with that rate has joined (1) or left (-1)."""
+            # What l_max keeps a strong UE from using cannot make up for a weak one.
+            band = np.maximum(loads + joining, 1) * network.grant_limit / network.blocks
+            useful_gbps = network.backhaul_ghz * band * band_efficiency(snr, np.minimum(band, 1))
+            totals_gbps = np.bincount(homes, np.minimum(own_gbps, useful_gbps[homes]), len(loads))
+            total_gbps = totals_gbps[cell] + joining * np.minimum(rate_gbps, useful_gbps[cell])
+            return cell_surplus_gbps(
+                network, loads[cell] + joining, np.maximum(total_gbps, 0), snr[cell], price_gbps
             )
-            return after_gbps - now_gbps[cell]
+
+        now_gbps = surplus_gbps(np.arange(len(loads)), 0, np.zeros(len(loads)))
+
+        def change_gbps(cell: Ints, joining: int, rate_gbps: Floats) -> Floats:
+            return surplus_gbps(cell, joining, rate_gbps) - now_gbps[cell]
 
         leaving_gbps = np.zeros(network.ue_count)
         leaving_gbps[placed] = change_gbps(homes, -1, own_gbps)
