@@ -1,0 +1,107 @@
+"""No key is without effect. A new key is tried here without being listed."""
+
+from functools import cache
+from json import dumps, loads
+from typing import Literal, get_args, get_origin
+
+import pytest
+from fault_simulation import scheme_type
+from support import episode_of, network_of, sized
+
+import iabsim
+from iabsim.iab.scenario import Scenario
+from iabsim.iab.system import Iab
+
+SECTIONS = (
+    "access",
+    "backhaul",
+    "antennas",
+    "channel",
+    "mobility",
+    "activity",
+    "control",
+    "training",
+)
+# These change where and how safely the work is done, and must not change its results.
+OF_THE_MACHINE = {"training.device", "training.threads", "training.checkpoint_every_s"}
+BASE = sized(6, 3, 130.0) | {
+    "backhaul.bandwidth_ghz": 1.0,
+    "control.superframe_ms": 100.0,
+}
+TRAINED = {
+    "training.episodes": 4,
+    "training.superframes_per_episode": 20,
+    "training.engine": "batched",
+    "training.dtype": "float32",
+    "training.minibatch": 8,
+    "training.updates_per_episode": 2,
+    "training.target_every_episodes": 1,
+    "training.learning_rate_decay_share": 0.8,
+}
+MOVING = {"mobility.model": "waypoint", "mobility.speed_m_s": 400.0}
+TRACKED = {"mobility.model": "tracks", "mobility.tracks": [[[0.0, 9.0, 9.0], [1.0, 90.0, 9.0]]] * 6}
+# What else must be set for a key to matter.
+CONTEXTS = {
+    "channel.blockage_hold_ms": {"channel.blockage": "markov"},
+    "mobility.speed_m_s": MOVING,
+    "mobility.pause_s": MOVING,
+    "mobility.decorrelation_m": {"mobility.model": "waypoint"},
+    "mobility.tracks": TRACKED,
+    "activity.mean_on_s": {"activity.mean_off_s": 0.3, "activity.mean_on_s": 0.3},
+    "control.loss_burst_ms": {"control.loss": 0.3},
+    "training.network": {"training.block_price": False},
+}
+# Where halving the number, or another of the choices, will not do.
+VALUES = {
+    "access.max_ues_per_sbs": [1],
+    "backhaul.max_blocks_per_ue": [7],
+    "backhaul.floor_blocks": [40],
+    "mobility.model": ["waypoint"],
+    "mobility.tracks": [[[[0.0, 9.0, 9.0]]] * 6],
+    "activity.mean_off_s": [60.0],
+    "control.outages": [[{"node": "sbs0"}]],
+    "training.lanes": [1],
+    "training.hidden": [[5]],
+    "training.replay": [30],
+    "training.target_every_episodes": [3],
+    "training.dtype": ["bfloat16"],
+}
+KEYS = [
+    f"{section}.{name}"
+    for section in SECTIONS
+    for name in Scenario.model_fields[section].annotation.model_fields
+    if f"{section}.{name}" not in OF_THE_MACHINE
+]
+
+
+def other_values(key, keys):
+    section_name, name = key.split(".")
+    section = getattr(network_of(keys).scenario, section_name)
+    value, declared = getattr(section, name), type(section).model_fields[name].annotation
+    if key in VALUES:
+        return VALUES[key]
+    if get_origin(declared) is Literal:
+        return [choice for choice in get_args(declared) if choice != value]
+    if isinstance(value, bool):
+        return [not value]
+    return [type(value)(value / 2 if value else 0.5) or 2]
+
+
+@cache
+def outcome(keys_json):
+    keys = loads(keys_json)
+    if "training.episodes" not in keys:
+        episodes = [episode_of(scheme, keys, 10) for scheme in ("maddqn", "matched")]
+        return [(f.transmissions, f.figures) for episode in episodes for f in episode.superframes]
+    scenario = iabsim.load({}, keys).scenario
+    trial = Iab(scenario).trial(scheme_type("maddqn"))
+    for episode in range(scenario.training.episodes):
+        trial.train(episode, (lambda *_: None) if trial.emulates_training else None)
+    return [values.tobytes() for values in trial.state(False).values()]
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_the_key_has_an_effect(key):
+    keys = BASE | (TRAINED if key.startswith("training.") else {}) | CONTEXTS.get(key, {})
+    for value in other_values(key, keys):
+        assert outcome(dumps(keys | {key: value})) != outcome(dumps(keys)), value

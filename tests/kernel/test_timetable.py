@@ -1,0 +1,71 @@
+import math
+import re
+from dataclasses import replace
+
+import pytest
+
+from iabsim.errors import UsageError
+from iabsim.kernel.messages import Broadcast, Message
+from iabsim.kernel.settings import ChannelSettings, Downtime, Role, Roster
+from iabsim.kernel.timetable import DATA, OVERFLOW_PROBABILITY, Phase, Timetable, tail_bound
+
+ROSTER = Roster(Role("hub", numbered=False), Role("leaf", 10, terminal=True))
+ASK = Message("ask", "leaf", "hub", "", amount=int)
+TELL = Broadcast("tell", "hub", "leaf", "")
+PHASES = [Phase("ask", ASK.load(10, 5)), Phase(DATA), Phase("tell", TELL.load(1))]
+# A byte takes 1000 ns.
+SETTINGS = ChannelSettings(10**7, rate_mbps=8, latency_ns=500_000, header_bytes=12, retries=2)
+
+
+def test_windows_hold_their_airtime_and_round_trips_and_data_gets_the_rest():
+    timetable = Timetable(PHASES, ROSTER, SETTINGS)
+    ask_ns, tell_ns = 10 * 15_000 + 5 * 500_000, 14_000 + 500_000
+    assert [window[1:] for window in timetable.windows] == [
+        (0, ask_ns),
+        (ask_ns, 10**7 - tell_ns),
+        (10**7 - tell_ns, 10**7),
+    ]
+    assert timetable.setup_ns == ask_ns
+
+
+def test_a_window_makes_room_for_every_repeat_and_acknowledgement_at_total_loss():
+    settings = replace(SETTINGS, loss=1.0, explicit_acks=True, jitter_ns=100_000)
+    assert Timetable(PHASES, ROSTER, settings).setup_ns == 30 * (15_000 + 14_000) + 5 * 600_000
+
+
+def test_a_short_superframe_is_refused_with_the_least_length_that_works():
+    with pytest.raises(UsageError, match=r"control\.superframe_ms is 1,") as refusal:
+        Timetable(PHASES, ROSTER, replace(SETTINGS, superframe_ns=10**6))
+    needed_ms = int(re.search(r"at least (\d+)", str(refusal.value))[1])
+    Timetable(PHASES, ROSTER, replace(SETTINGS, superframe_ns=needed_ms * 10**6))
+    with pytest.raises(UsageError):
+        Timetable(PHASES, ROSTER, replace(SETTINGS, superframe_ns=(needed_ms - 1) * 10**6))
+
+
+@pytest.mark.parametrize(("trials", "chance"), [(50, 0.02), (600, 0.3), (600, 0.01)])
+def test_the_tail_bound_holds_for_a_binomial_and_wastes_little(trials, chance):
+    def exceeding(level):
+        counts = range(math.floor(level) + 1, trials + 1)
+        return sum(math.comb(trials, k) * chance**k * (1 - chance) ** (trials - k) for k in counts)
+
+    bound = tail_bound(trials * chance, trials * chance * (1 - chance))
+    assert exceeding(bound) < OVERFLOW_PROBABILITY < exceeding(bound / 2)
+
+
+@pytest.mark.parametrize(
+    ("phases", "complaint"),
+    [
+        (PHASES[:1], "Include Phase"),
+        ([*PHASES, Phase("ask")], "its own name"),
+        ([*PHASES, Phase("more", Message("ask", "hub", "leaf", "").load(1))], "its own name"),
+        ([*PHASES, Phase("more", Message("x", "hub", "twig", "").load(1))], "hub, leaf"),
+    ],
+)
+def test_a_faulty_declaration_is_refused(phases, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        Timetable(phases, ROSTER, SETTINGS)
+
+
+def test_an_outage_of_an_unknown_node_is_refused():
+    with pytest.raises(UsageError, match="no node 'leaf10'"):
+        Timetable(PHASES, ROSTER, replace(SETTINGS, downtimes=(Downtime("leaf10", range(1)),)))

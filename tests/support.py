@@ -1,0 +1,70 @@
+"""Small networks, single episodes, and chosen losses, for the tests of the IAB core."""
+
+from unittest.mock import patch
+
+import msgpack
+from fault_simulation import play, scheme_type
+
+import iabsim
+from iabsim.iab.draws import ChannelDraws
+from iabsim.iab.network import Network
+from iabsim.kernel.log import EVERYONE
+from iabsim.kernel.loss import LossProcess
+from iabsim.system.contract import EVALUATION
+
+STEADY = {"channel.blockage": "off", "channel.shadowing": "off"}
+# The loss process is consulted, so `dropping` can choose its victims, and nothing is repeated.
+FRAGILE = {"control.loss": 1e-9, "control.retries": 0}
+
+
+def network_of(keys, stage=EVALUATION):
+    """`keys` are dotted, as in `--set`."""
+    return Network(iabsim.load({}, keys).scenario, stage)
+
+
+def sized(ues, sbs, radius_m=100.0, seed=1):
+    return {"topology.ues": ues, "topology.sbs": sbs, "topology.radius_m": radius_m, "seed": seed}
+
+
+def draws_of(network, superframes, direct=False):
+    return ChannelDraws(network, 0, superframes, direct).take(superframes)
+
+
+def episode_of(scheme, keys, superframes, stage=EVALUATION, policy=None):
+    """`scheme` is a built-in name or a class. One that learns plays a scripted policy."""
+    network = network_of({"training.superframes_per_episode": superframes} | keys, stage)
+    scheme = scheme_type(scheme) if isinstance(scheme, str) else scheme
+    return play(scheme(network), superframes, policy)
+
+
+def throughputs_gbps(episode):
+    return [frame.figures["throughput_gbps"] for frame in episode.superframes]
+
+
+def transcript(episode, superframe=0):
+    """Each transmission as (sender, receiver, kind, *fields)."""
+    names = [*episode.timetable.roster.names, "all"]
+    return [
+        (names[sent.src], names[sent.dst], sent.kind, *msgpack.unpackb(sent.payload)[1:])
+        for sent in episode.superframes[superframe].transmissions
+    ]
+
+
+def dropping(run, *victims):
+    """`run()` with only these receptions lost, each (superframe, sender, receiver, kind).
+
+    Give them in the order in which they are sent. Naming one twice also drops its repeat.
+    """
+    dropped = set()
+    with patch.object(LossProcess, "strikes", lambda _, *reception: reception in dropped):
+        for superframe, sender, receiver, kind in victims:
+            episode = run()
+            src, dst = map(episode.timetable.roster.names.index, (sender, receiver))
+            start_ns = (len(episode.setup) + superframe) * episode.timetable.settings.superframe_ns
+            receptions = [
+                (src, dst, start_ns + sent.sent_ns)
+                for sent in episode.superframes[superframe].transmissions
+                if (sent.src, sent.kind) == (src, kind) and sent.dst in (dst, EVERYONE)
+            ]
+            dropped.add(next(reception for reception in receptions if reception not in dropped))
+        return run()

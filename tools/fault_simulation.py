@@ -1,0 +1,357 @@
+"""Throws seeded random faults at every IAB scheme, and checks what must always hold.
+
+    python tools/fault_simulation.py --cases 10000
+    python tools/fault_simulation.py --cases 1 --first 4711    # one case again
+
+A case is a small network, a scheme and faults that end part-way through the episode. The checkers
+read only the draws, the transmissions and what nodes committed to.
+"""
+
+import argparse
+import math
+import sys
+import traceback
+from collections import Counter
+from dataclasses import dataclass
+from importlib import import_module
+from random import Random
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from iabsim.iab.bound import bound_gbps
+from iabsim.iab.draws import ChannelDraws, Draws
+from iabsim.iab.network import Network
+from iabsim.iab.scenario import Scenario
+from iabsim.iab.scheme import Scheme
+from iabsim.iab.schemes.da import RETRY_NEARER_EVERY
+from iabsim.iab.system import Iab
+from iabsim.iab.trial import emulate
+from iabsim.kernel import log as logs
+from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.timetable import Timetable
+from iabsim.system.contract import EVALUATION, TRAINING, lay_out
+from iabsim.trace.overhead import MEASURES
+from iabsim.trace.tally import Tally
+
+FAULTY_SUPERFRAMES = 5
+ROUNDING = 1e-6
+STANDING = ("da", "mbs-only")  # schemes whose attachments outlast a superframe
+VARIANTS = [(name, EVALUATION) for name in Iab.schemes] + [
+    ("maddqn", TRAINING),
+    ("maddqn-plus", TRAINING),
+]
+
+
+class Transmission(NamedTuple):
+    kind: str
+    sent_ns: int
+    received_ns: int
+    src: int
+    dst: int
+    code: int
+    payload: bytes
+    size_bytes: int
+    attempt: int
+    fate: int
+
+
+class Superframe(NamedTuple):
+    number: int
+    transmissions: list[Transmission]
+    missed: dict[int, list[int]]  # by a broadcast's place in `transmissions`
+    ue_cells: list[int]
+    cell_shares: dict[int, dict[int, float]]
+    granted_shares: dict[int, float]
+    ue_gbps: list[float]
+    figures: dict[str, float]
+    beliefs: Any  # the links that each UE's agent has in its observation, if it has an agent
+
+
+@dataclass
+class Episode:
+    scheme: Scheme
+    timetable: Timetable
+    setup: list[Superframe]
+    superframes: list[Superframe]
+    tally: Tally
+
+    def draws(self) -> Draws:
+        scheme, count = self.scheme, len(self.superframes)
+        return ChannelDraws(scheme.network, scheme.episode, count, scheme.direct).take(count)
+
+
+def scheme_type(name: str) -> type[Scheme]:
+    module, _, attribute = Iab.schemes[name].partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def scripted_policy(levels: int) -> Any:
+    """The best link, and a number of blocks that varies with the links: at times too many."""
+
+    def policy(links: Any, scalars: Any) -> Any:
+        return links.argmax(-1) * levels + (levels - 1 - links.sum(-1, dtype=int) % 3) % levels
+
+    return policy
+
+
+def play(scheme: Scheme, superframes: int, policy: Any = None) -> Episode:
+    """Emulate one episode, and keep all that happened in it."""
+    network = scheme.network
+    timetable = lay_out(scheme.phases(), network.roster, network.scenario)
+    episode = Episode(scheme, timetable, [], [], Tally(timetable))
+    kinds = [message.kind for message in timetable.messages]
+
+    def observe(number: int, log: logs.SuperframeLog, world: Any) -> None:
+        episode.tally.add(log)
+        rows = zip(*map(log.column, logs.COLUMNS), strict=True)
+        (episode.superframes if number >= 0 else episode.setup).append(
+            Superframe(
+                number,
+                [Transmission(kinds[row[4]], *row) for row in rows],
+                dict(log.missed),
+                list(world.ue_cells),
+                dict(world.cell_shares),
+                dict(world.granted_shares),
+                list(world.throughput_gbps),
+                dict(world.figures()),
+                scheme.agents.links[:, 0].copy() if scheme.game else None,
+            )
+        )
+
+    learned = None
+    if scheme.game:
+        levels = scheme.game(network).levels
+        fingerprints = np.zeros((network.ue_count, 2), np.float32)
+        learned = (policy or scripted_policy(levels), levels, fingerprints)
+    emulate(scheme, timetable, superframes, observe, learned)
+    return episode
+
+
+class Case(NamedTuple):
+    scheme: str
+    stage: str
+    keys: dict[str, Any]
+
+    @property
+    def superframes(self) -> int:
+        return self.keys["training"]["superframes_per_episode"]
+
+    def play(self, faulty: bool) -> Episode:
+        keys = self.keys
+        if not faulty:
+            keys = keys | {"control": keys["control"] | {"outages": []}}
+        network = Network(Scenario.model_validate(keys), self.stage)
+        scheme = scheme_type(self.scheme)(network)
+        superframe_ns = network.scenario.control.channel_settings().superframe_ns
+        end_ns = faulty * (scheme.setup_superframes + FAULTY_SUPERFRAMES) * superframe_ns
+        strikes = LossProcess.strikes
+
+        def strikes_until_the_end(loss: LossProcess, src: int, dst: int, time_ns: int) -> bool:
+            return time_ns < end_ns and strikes(loss, src, dst, time_ns)
+
+        with patch.object(LossProcess, "strikes", strikes_until_the_end):
+            return play(scheme, self.superframes)
+
+
+def draw_case(number: int) -> Case:
+    random = Random(number)
+    pick = random.choice
+    scheme, stage = VARIANTS[number % len(VARIANTS)]
+    ues, cells = random.randint(1, 7), random.randint(1, 4)
+    nodes = ["mbs", *(f"sbs{i}" for i in range(cells)), *(f"ue{i}" for i in range(ues))]
+    outages = []
+    for node in random.sample(nodes, pick([0, 0, 1, 2, 3])):
+        start = random.randrange(FAULTY_SUPERFRAMES)
+        length = random.randint(1, FAULTY_SUPERFRAMES - start)
+        outages.append({"node": node, "start_superframe": start, "superframes": length})
+    # A UE that DA turned away waits before it asks again, and may then ask each cell in turn.
+    recovery = RETRY_NEARER_EVERY + cells if scheme == "da" else 3
+    keys = {
+        "seed": number,
+        "topology": {"ues": ues, "sbs": cells, "radius_m": pick([30.0, 80.0, 200.0])},
+        "access": {"max_ues_per_sbs": pick([1, 2, 3, 20])},
+        "backhaul": {"blocks": pick([3, 20, 300]), "limit_all_schemes": pick([False, True])},
+        "channel": {
+            "blockage": pick(["independent", "markov"]),
+            "shadowing": pick(["per-link", "per-superframe"]),
+            "interference": pick(["all", "all", "busy"]),
+        },
+        "mobility": {"model": pick(["static", "static", "waypoint"]), "speed_m_s": 20.0},
+        "activity": {"mean_on_s": 4.0, "mean_off_s": pick([0.0, 0.0, 1.0])},
+        "control": {
+            "superframe_ms": 500.0,
+            "rate_mbps": pick([0.5, 20.0]),
+            "latency_ms": pick([0.0, 0.5]),
+            "loss": pick([0.0, 0.05, 0.3, 0.7, 1.0]),
+            "loss_burst_ms": pick([0.0, 0.0, 2.0, 800.0]),
+            "jitter_ms": pick([0.0, 0.0, 0.1, 2.0]),
+            "retries": pick([0, 1, 2, 4]),
+            "ack": pick(["ideal", "explicit"]),
+            "link_states": pick(["on-change", "on-change", "packed", "local"]),
+            "outages": outages,
+        },
+        "training": {
+            "superframes_per_episode": FAULTY_SUPERFRAMES + recovery,
+            "epsilon_start": 0.5,
+        },
+    }
+    return Case(scheme, stage, keys)
+
+
+def check_capacity(episode: Episode, draws: Draws) -> None:
+    """(22) and (23), in what nodes commit to, before the world has enforced anything."""
+    network = episode.scheme.network
+    for frame in episode.superframes:
+        claims = [share for shares in frame.cell_shares.values() for share in shares.values()]
+        assert sum(frame.granted_shares.values()) <= 1 + ROUNDING, "the MBS overdrew the band"
+        assert sum(claims) <= 1 + ROUNDING, "the cells overdrew the band"
+        for cell, shares in frame.cell_shares.items():
+            granted = frame.granted_shares.get(cell, 0.0)
+            assert sum(shares.values()) <= granted + ROUNDING, "a cell claims more than its grant"
+            assert episode.scheme.direct or len(shares) <= network.max_ues_per_sbs, "over N_s"
+
+
+def check_throughput(episode: Episode, draws: Draws) -> None:
+    """Each UE gets what the one cell that it agrees with can carry, and the bound holds."""
+    network, direct = episode.scheme.network, episode.scheme.direct
+    bounds_gbps = [math.inf] * len(draws.is_on) if direct else bound_gbps(network, draws)
+    for frame, most_gbps in zip(episode.superframes, bounds_gbps, strict=True):
+        expected_gbps = _agreed_gbps(network, draws, frame, direct)
+        for ue, rate_gbps in enumerate(frame.ue_gbps):
+            assert _close(rate_gbps, expected_gbps.get(ue, 0.0)), f"ue{ue} has the wrong rate"
+        total_gbps = frame.figures["throughput_gbps"]
+        assert _close(total_gbps, sum(expected_gbps.values())), "a UE is counted twice"
+        assert total_gbps <= most_gbps * (1 + ROUNDING), "above the bound"
+
+
+def _agreed_gbps(network: Network, draws: Draws, frame: Superframe, direct: bool) -> dict:
+    now = frame.number
+    is_on = draws.is_on[now].tolist()
+    served = {
+        cell: {
+            ue: share
+            for ue, share in shares.items()
+            if frame.ue_cells[ue] == cell and is_on[1 + network.sbs_count + ue]
+        }
+        for cell, shares in frame.cell_shares.items()
+        if is_on[0] and (direct or is_on[1 + cell])
+    }
+    rates_gbps = {}
+    for cell, shares in served.items():
+        for ue, share in shares.items():
+            if not share:
+                continue
+            snr, sinr = float(draws.snr[now, ue, cell]), float(draws.sinr[now, ue, cell])
+            if direct:
+                rates_gbps[ue] = share * network.access_ghz * math.log2(1 + snr / share)
+                continue
+            if draws.stray is not None:
+                busy = [other for other in served if served[other] and other != cell]
+                sinr = snr / (1 + sum(float(draws.stray[now, ue, other]) for other in busy))
+            efficiency = math.log2(1 + draws.backhaul_snr[now, cell] / sum(shares.values()))
+            rates_gbps[ue] = min(
+                network.access_ghz * math.log2(1 + sinr) / len(shares),
+                network.backhaul_ghz * share * efficiency,
+            )
+    return rates_gbps
+
+
+def _close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-9)
+
+
+def check_transmissions(episode: Episode, draws: Draws) -> None:
+    """One at a time, only between nodes that are on, within the retries, and all in the tally."""
+    settings, free_ns = episode.timetable.settings, 0
+    frames = episode.setup + episode.superframes
+    for place, (frame, totals) in enumerate(zip(frames, episode.tally.flush(), strict=True)):
+        is_on = draws.is_on[max(frame.number, 0)].tolist()
+        attempts, handed_up = Counter[tuple](), Counter[tuple]()
+        for sent in frame.transmissions:
+            start_ns = place * settings.superframe_ns + sent.sent_ns
+            assert start_ns >= free_ns, "two transmissions overlap"
+            assert sent.size_bytes == len(sent.payload) + settings.header_bytes
+            airtime_ns = round(sent.size_bytes * 8000 / settings.rate_mbps)
+            free_ns = start_ns + airtime_ns
+            delay_ns = sent.received_ns - sent.sent_ns - airtime_ns - settings.latency_ns
+            assert 0 <= delay_ns <= settings.jitter_ns, "a wrong delay"
+            assert is_on[sent.src], "a node that is off transmitted"
+            if sent.dst == logs.EVERYONE or sent.kind == "ack":
+                assert not sent.attempt, "only a unicast message is repeated"
+                continue
+            assert is_on[sent.dst] == (sent.fate != logs.RECEIVER_DOWN), "a wrong outcome"
+            assert sent.attempt <= settings.retries, "too many attempts"
+            message = (sent.src, sent.dst, sent.code, sent.payload)
+            attempts[message, sent.attempt] += 1
+            if sent.attempt:
+                assert attempts[message, sent.attempt] <= attempts[message, sent.attempt - 1]
+            handed_up[message] += sent.fate == logs.DELIVERED
+            assert handed_up[message] <= attempts[message, 0], "a duplicate was handed up"
+
+        tallied = dict(zip(MEASURES, totals, strict=True))
+        fates = Counter(sent.fate for sent in frame.transmissions)
+        parts = ("payload_bytes", "header_bytes", "ack_bytes", "retransmission_bytes")
+        assert tallied["messages"] == len(frame.transmissions)
+        assert tallied["bytes"] == sum(sent.size_bytes for sent in frame.transmissions)
+        assert tallied["bytes"] == sum(tallied[part] for part in parts)
+        assert tallied["lost"] == fates[logs.LOST] + fates[logs.RECEIVER_DOWN]
+        assert (tallied["late"], tallied["duplicates"]) == (fates[logs.LATE], fates[logs.DUPLICATE])
+
+
+def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
+    """By the last superframe, nothing is left of the faults."""
+    last, network = episode.superframes[-1], episode.scheme.network
+    ue_is_on = draws.is_on[:, -network.ue_count :]
+    assert all(sent.fate != logs.LATE for sent in last.transmissions), "still late"
+    held = sorted((ue, cell) for cell, shares in last.cell_shares.items() for ue in shares)
+    attached = [(ue, cell) for ue, cell in enumerate(last.ue_cells) if cell >= 0]
+    assert held == attached, "UEs and cells still disagree"
+    if case.scheme == "maddqn":
+        assert (last.beliefs == draws.states[-1])[ue_is_on[-1]].all(), "a belief is still wrong"
+    if case.scheme not in STANDING:
+        untroubled = case.play(faulty=False).superframes[-1]
+        assert all(map(_close, last.ue_gbps, untroubled.ue_gbps)), "service did not return"
+        return
+    places = math.inf if episode.scheme.direct else network.sbs_count * network.max_ues_per_sbs
+    if network.ue_count <= places:
+        for ue in np.flatnonzero(ue_is_on[FAULTY_SUPERFRAMES:].all(0)):
+            assert last.ue_cells[ue] >= 0, f"ue{ue} never found a cell"
+    elif ue_is_on[FAULTY_SUPERFRAMES:].all() and network.scenario.mobility.model == "static":
+        assert len(attached) == places, "a place stays empty"
+
+
+def run_case(number: int) -> None:
+    """Raises AssertionError, or whatever the crash was, if the case fails."""
+    case = draw_case(number)
+    episode = case.play(faulty=True)
+    assert [frame.number for frame in episode.superframes] == list(range(case.superframes))
+    draws = episode.draws()
+    for check in (check_capacity, check_throughput, check_transmissions):
+        check(episode, draws)
+    check_recovery(case, episode, draws)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cases", type=int, default=10_000, help="how many cases to run")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first case")
+    options = parser.parse_args()
+    if options.cases < 1 or options.first < 0:
+        parser.error("give --cases of at least 1, and --first of at least 0")
+    if not __debug__:
+        parser.error("the checks are assertions, so run Python without -O")
+    failures = 0
+    for number in range(options.first, options.first + options.cases):
+        try:
+            run_case(number)
+        except Exception:
+            failures += 1
+            print(f"Case {number} failed: {draw_case(number)}\n{traceback.format_exc(limit=-1)}")
+    print(f"{options.cases} cases from {options.first}: {failures} failed.")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
