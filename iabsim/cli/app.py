@@ -2,14 +2,17 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from iabsim.cli.signaling import overhead, trace
 from iabsim.errors import UsageError
+from iabsim.trace.text import printable
 
 app = typer.Typer(
     help="Emulate learning wireless networks, message by message.",
@@ -127,10 +130,19 @@ app.command()(overhead)
 
 
 @app.command()
-def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run or a sweep.")]) -> None:
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run or a sweep.")],
+    animate: Annotated[
+        str | None, Option(metavar="SCHEME", help="Also save this scheme's associations as a GIF.")
+    ] = None,
+) -> None:
     """Write one offline HTML page, and its figures, for a run or a sweep."""
     from iabsim.report.page import write_report
 
+    if animate:
+        from iabsim.report.movie import write_animation
+
+        print(write_animation(folder, animate))
     print(write_report(folder))
 
 
@@ -141,7 +153,9 @@ def check(scenario: Scenario, settings: Settings = None) -> None:
     from iabsim.experiment.loading import load
     from iabsim.experiment.plan import Plan
 
-    print_plan(Plan(load(scenario, _overrides(settings))))
+    plan = Plan(load(scenario, _overrides(settings)))
+    print_plan(plan)
+    plan.require_this_machine()  # last, as the scenario may be meant for another
 
 
 @app.command()
@@ -161,19 +175,35 @@ def scenarios(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) ->
 
 
 def _overrides(settings: list[str] | None) -> dict[str, Any]:
-    from iabsim.experiment.loading import parse_value, split_assignments
+    from iabsim.experiment.loading import parse_overrides
 
-    return {key: parse_value(text) for key, text in split_assignments(settings or (), "--set")}
+    return parse_overrides(settings or ())
 
 
-def main() -> None:
+@contextmanager
+def exit_on_mistakes() -> Iterator[None]:
+    """What the user can put right ends with one message, and no traceback."""
     try:
         try:
-            app(prog_name="iabsim")
+            yield
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would flush
-    except (UsageError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    except UsageError as error:
+        _refuse(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _refuse(f"{place}{error.strerror or error}. Check the path, its permissions and its disk.")
+    except MemoryError:
+        _refuse("Memory ran out. `iabsim check` tells what a scenario needs; make it smaller.")
+
+
+def _refuse(message: str) -> NoReturn:
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(2)
+
+
+def main() -> None:
+    with exit_on_mistakes():
+        app(prog_name="iabsim")

@@ -3,6 +3,7 @@
 from iabsim.cli.tables import format_table
 from iabsim.experiment.plan import Plan
 from iabsim.kernel.settings import NS_PER_MS
+from iabsim.trace.text import printable
 
 
 def print_plan(plan: Plan) -> None:
@@ -20,4 +21,8 @@ def print_plan(plan: Plan) -> None:
     notes += ["", f"Memory: about {plan.memory_bytes / 1e6:,.0f} MB"]
     notes += [f"Disk: up to about {plan.disk_bytes / 1e6:,.0f} MB", "The scenario is valid."]
     print(plan.loaded.toml())
-    print("\n".join(f"# {line}".rstrip() for note in notes for line in note.splitlines() or [""]))
+    print(
+        "\n".join(
+            f"# {printable(line)}".rstrip() for note in notes for line in note.splitlines() or [""]
+        )
+    )

@@ -7,11 +7,12 @@ from shlex import quote
 from iabsim import api
 from iabsim.cli.tables import format_table
 from iabsim.experiment.folder import Run
+from iabsim.trace.text import printable
 
 
 def print_remarks(remarks: list[str]) -> None:
     for remark in remarks:
-        print(remark, file=sys.stderr)
+        print(printable(remark), file=sys.stderr)
 
 
 def close_run(run: Run, as_json: bool, with_report: bool) -> None:

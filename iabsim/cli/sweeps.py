@@ -11,6 +11,7 @@ from iabsim.experiment.loading import parse_values, split_assignments
 from iabsim.experiment.sweep_folder import RESULTS_FILE, Sweep
 from iabsim.report.statistics import mean_interval
 from iabsim.trace.tables import Row
+from iabsim.trace.text import printable
 
 FAILED_STATUS = 1
 SHOWN_METRICS = 3  # and the control bytes; results.csv has them all
@@ -35,7 +36,7 @@ def close_sweep(sweep: Sweep) -> None:
     lines = [
         [
             scheme,
-            *(f"{as_cell(value)!s:.40}" for value in summary["points"][point].values()),
+            *(printable(f"{as_cell(value)!s:.40}") for value in summary["points"][point].values()),
             str(len(rows)),
             *(format(mean_interval(row[key] for row in rows), style) for key, style in styles),
         ]
@@ -55,7 +56,7 @@ def close_sweep(sweep: Sweep) -> None:
 def exit_if_failed(sweep: Sweep) -> None:
     for failure in sweep.failures:
         place = describe(failure["point"], failure["seed"])
-        print(f"Failed at {place}: {failure['error']}", file=sys.stderr)
+        print(printable(f"Failed at {place}: {failure['error']}"), file=sys.stderr)
     if sweep.failures:
         print("Repeat the command with --resume to try the failed runs again.", file=sys.stderr)
         sys.exit(FAILED_STATUS)

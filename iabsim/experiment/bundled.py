@@ -20,6 +20,8 @@ def find_scenario(name: str | Path) -> Path:
         return path
     if str(name) in bundled:
         return bundled[str(name)]
+    if (path / "scenario.toml").is_file():
+        raise UsageError(f"{path} is a run folder. Give its scenario, {path / 'scenario.toml'}.")
     raise UsageError(
         f"There is no scenario file '{name}', and no bundled scenario of that name. "
         + suggest(path.stem, bundled)

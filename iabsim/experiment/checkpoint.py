@@ -1,6 +1,7 @@
 """Checkpoints: plain arrays and one JSON string in a NumPy archive, so loading one runs no code."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -41,10 +42,18 @@ def load_checkpoint(path: Path, shape: dict[str, Any]) -> Checkpoint:
                 }
                 for group in ("trial/", "tally/")
             )
-    except (ValueError, KeyError, EOFError, BadZipFile, FileNotFoundError) as error:
-        raise UsageError(f"{path} is not a usable checkpoint ({error}). Train again.") from None
-    if facts.get("format") != FORMAT:
-        raise UsageError(f"{path} has format {facts.get('format')}. Upgrade iabsim to read it.")
+        version = facts["format"]
+    except FileNotFoundError:
+        raise UsageError(
+            f"There is no {path}: that run did not train this scheme. Train it with `iabsim run`."
+        ) from None
+    except (ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error):
+        raise UsageError(
+            f"{path} is damaged, or holds more than plain arrays; iabsim never loads a pickle. "
+            "Restore the file, or delete it and train again."
+        ) from None
+    if version != FORMAT:
+        raise UsageError(f"{path} has format {version}. Upgrade iabsim to read it.")
     differences = [
         f"{key} is {value} here and was {facts['shape'].get(key)} in training"
         for key, value in shape.items()

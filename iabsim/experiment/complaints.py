@@ -1,5 +1,6 @@
 """Turns a failed validation into a message with the key and the fix."""
 
+import re
 import reprlib
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -11,6 +12,19 @@ from iabsim.errors import suggest
 
 MOST_SHOWN = 5
 WRONG_ALTERNATIVE = ("_type", "literal_error")
+TOML_WORDING = {
+    "a valid integer": "a whole number",
+    "a valid number": "a number",
+    "a valid boolean": "true or false",
+    "a valid string": "text in quotes",
+    "a valid list": "a list in square brackets",
+    "a valid dictionary": "a table of keys",
+    "less than or equal to": "at most",
+    "greater than or equal to": "at least",
+    " after validation": "",
+    ", or be ": ", or ",
+}
+QUOTED_LITERAL = re.compile(r"[-+]?\d[\d_.e+-]*|true|false")
 
 
 def explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -> str:
@@ -51,7 +65,7 @@ def _key_of(detail: Any, model: type[BaseModel]) -> str:
 def _describe(key: str, details: list[Any], model: type[BaseModel], prefix: str) -> str:
     first = details[0]
     if first["type"] == "extra_forbidden":
-        return f"{prefix}{key}: unknown key. {_nearest_key(key, model)}"
+        return f"{prefix}{key}: unknown key. {_nearest_key(key, model, prefix)}"
     if first["type"] == "value_error":
         return str(first["ctx"]["error"])
     if first["type"] == "missing":
@@ -68,16 +82,24 @@ def _describe(key: str, details: list[Any], model: type[BaseModel], prefix: str)
     wishes = dict.fromkeys(
         detail["msg"].partition(" should ")[2] or detail["msg"] for detail in shown
     )
-    wish = ", or ".join(wishes).replace("a valid ", "of the type ").replace(" after validation", "")
-    return f"{prefix}{key}: {reprlib.repr(shown[0]['input'])} is not allowed. It should {wish}."
+    wish, value = ", or ".join(wishes), shown[0]["input"]
+    for theirs, ours in TOML_WORDING.items():
+        wish = wish.replace(theirs, ours)
+    if isinstance(value, str) and QUOTED_LITERAL.fullmatch(value):
+        wish += ", without quotes"
+    return f"{prefix}{key}: {reprlib.repr(value)} is not allowed. It should {wish}."
 
 
-def _nearest_key(key: str, model: type[BaseModel]) -> str:
+def _nearest_key(key: str, model: type[BaseModel], prefix: str) -> str:
     section, _, name = key.rpartition(".")
     known = list(all_keys(model))
     siblings = [other for other in known if other.rpartition(".")[0] == section]
+    if section == "evaluation" and name in model.model_fields:
+        return "Only [control] and [channel] can differ in evaluation. Or use `iabsim evaluate`."
+    if prefix:
+        known = siblings
     for candidates, cutoff in ((siblings, 0.8), (known, 1.0), (siblings, 0.55), (known, 0.7)):
         by_name = {other.rpartition(".")[2]: other for other in reversed(candidates)}
         if nearest := get_close_matches(name.lower(), by_name, n=1, cutoff=cutoff):
-            return f"Did you mean '{by_name[nearest[0]]}'?"
+            return f"Did you mean '{prefix}{by_name[nearest[0]]}'?"
     return suggest("", siblings)

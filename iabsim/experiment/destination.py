@@ -33,7 +33,7 @@ def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool])
 
 
 @contextmanager
-def holding(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
+def holding(folder: Path, marker: str, resume: bool, way_to_resume: str) -> Iterator[bool]:
     """Lock a folder; yield whether it already holds work to resume, as its `marker` file shows."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give --out a new or empty folder.")
@@ -59,5 +59,5 @@ def holding(folder: Path, marker: str, resume: bool) -> Iterator[bool]:
             raise
         raise UsageError(
             f"There is no room to write {folder}: {error.strerror}. The last checkpoint is "
-            "intact. Free some space, and repeat the command with --resume."
+            f"intact. Free some space, and resume with: {way_to_resume}"
         ) from None

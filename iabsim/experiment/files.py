@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,11 +45,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_SCENARIO_BYTES:
         raise UsageError(f"{path} is larger than a scenario may be ({MAX_SCENARIO_BYTES:,} bytes).")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         raise UsageError(
-            f"{path} is not valid TOML: {error}. Write `key = value`, with a point in numbers "
-            "and straight quotes around words."
+            f"{path} is not valid TOML: {error}, in {line[:80]!r}. Write each key once, as "
+            "`key = value`, with a point in numbers and straight quotes around words."
         ) from None

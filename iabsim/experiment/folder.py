@@ -32,6 +32,10 @@ def stage_path(run: Path, scheme: str, stage: str, name: str) -> Path:
     return scheme_folder(run, scheme) / f"{stage}-{name}"
 
 
+def resume_command(run: Path) -> str:
+    return join(["iabsim", "run", str(run / SCENARIO_FILE), "--out", str(run), "--resume"])
+
+
 def read_versioned(path: Path) -> dict[str, Any]:
     try:
         content = read_json(path)
@@ -74,8 +78,7 @@ class Run:
 
     @property
     def resume_command(self) -> str:
-        scenario = str(self.path / SCENARIO_FILE)
-        return join(["iabsim", "run", scenario, "--out", str(self.path), "--resume"])
+        return resume_command(self.path)
 
     def results(self) -> list[Row]:
         """A row for each scheme, with its summary figures."""

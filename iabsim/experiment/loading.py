@@ -45,7 +45,9 @@ def load(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -
         return build(source, overrides, "scenario", Path.cwd())
     path = find_scenario(source)
     name = path.resolve().parent.name if path.name == "scenario.toml" else path.stem
-    return build(read_toml(path), overrides, name, path.parent)
+    # A bundled scenario names no files, so any that `overrides` name are the user's.
+    folder = path.parent if path == Path(source) else Path.cwd()
+    return build(read_toml(path), overrides, name, folder)
 
 
 def build(
@@ -112,6 +114,10 @@ def split_assignments(assignments: Iterable[str], option: str) -> list[tuple[str
             )
         pairs.append((dotted.strip(), text))
     return pairs
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    return {key: parse_value(text) for key, text in split_assignments(assignments, "--set")}
 
 
 def flatten(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -62,7 +62,7 @@ class SchemeLoader:
 
     def _import(self, name: str) -> ModuleType:
         """Modules from the folder leave sys.modules again, so two scenarios never share one."""
-        if name.startswith("iabsim."):
+        if any(reference.startswith(f"{name}:") for reference in self._system.schemes.values()):
             return import_module(name)
         before, file = set(sys.modules), self._folder / f"{name}.py"
         sys.path.insert(0, str(self._folder))

@@ -19,6 +19,7 @@ from iabsim.experiment.folder import (
     SUMMARY_FILE,
     Run,
     checkpoint_path,
+    resume_command,
     scheme_folder,
 )
 from iabsim.experiment.loading import Loaded, build, flatten
@@ -28,6 +29,7 @@ from iabsim.trace.tables import write_table
 
 LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
 RESULT_FILE = "result.json"  # marks a scheme as done until the summary replaces it
+LABEL_FILE = "label.json"  # the name and remarks, which a resumed run could not work out again
 ORIGIN_FILE = "trained-with.toml"
 
 
@@ -53,11 +55,12 @@ def run(
         folder = out or choose_folder(
             loaded.name, resume, lambda old: not differences(loaded, plan.sources, old)
         )
-        is_begun = stack.enter_context(holding(folder, SCENARIO_FILE, resume))
+        way_to_resume = resume_command(folder)
+        is_begun = stack.enter_context(holding(folder, SCENARIO_FILE, resume, way_to_resume))
         if is_begun and (unlike := differences(loaded, plan.sources, folder)):
             raise UsageError(
                 f"{folder} was begun with another scenario: {'; '.join(unlike[:5])}. "
-                f"Give --out a new folder, or resume with: {Run(folder).resume_command}"
+                f"Give --out a new folder, or resume with: {way_to_resume}"
             )
         if (folder / SUMMARY_FILE).is_file():
             return Run(folder)
@@ -70,7 +73,7 @@ def run(
             stack.enter_context(monitor.logging_to(folder / "run.log"))
             _carry_out(plan, folder, monitor)
         except KeyboardInterrupt:
-            raise Interrupted(folder, Run(folder).resume_command) from None
+            raise Interrupted(folder, way_to_resume) from None
     return Run(folder)
 
 
@@ -84,9 +87,9 @@ def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor
                 f"{key} would have no effect: evaluate does not train. Use `iabsim run`."
             )
         overrides[f"evaluation.{key}" if section in ("control", "channel") else key] = value
-    name = f"{trained.path.resolve().name}-evaluated"
+    name, remarks = f"{trained.path.resolve().name}-evaluated", trained.summary["remarks"]
     loaded = build(trained.scenario, overrides, name, trained.path)
-    return run(loaded._replace(remarks=trained.summary["remarks"]), out, False, monitor, trained)
+    return run(loaded._replace(remarks=remarks + loaded.remarks), out, False, monitor, trained)
 
 
 def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:
@@ -130,8 +133,8 @@ def _copy_inputs(plan: Plan, folder: Path, trained: Run | None) -> None:
     """The folder keeps the user's schemes and the trained agents, so that it stands alone."""
     for name, source in plan.sources.items():
         write_bytes(folder / name, source)
-    if plan.loaded.remarks:
-        write_json(folder / "remarks.json", plan.loaded.remarks)
+    if not (folder / LABEL_FILE).exists():
+        write_json(folder / LABEL_FILE, {"name": plan.loaded.name, "remarks": plan.loaded.remarks})
     if trained:
         origin = trained.path / ORIGIN_FILE
         write_bytes(
@@ -162,22 +165,20 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
     for name in {path.name for path in parts}:
         _join_tables([path for path in parts if path.name == name], folder / name)
     write_table(folder / "nodes.csv", plan.system.nodes())
-    remarks = folder / "remarks.json"
     summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "system": plan.scenario.system,
-        "name": plan.loaded.name,
+        **read_json(folder / LABEL_FILE),
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
-        "remarks": read_json(remarks) if remarks.exists() else [],
         "metrics": plan.metrics(),
         **plan.system.yardsticks(),
         "schemes": figures,
     }
     write_json(folder / SUMMARY_FILE, summary)
-    for path in (*parts, remarks, *(own / RESULT_FILE for own in scheme_folders)):
+    for path in (*parts, folder / LABEL_FILE, *(own / RESULT_FILE for own in scheme_folders)):
         path.unlink(missing_ok=True)
     monitor.log("finished")
 

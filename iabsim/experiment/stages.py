@@ -95,7 +95,8 @@ def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> dict[str, 
     for stage in (SETUP, EVALUATION):
         _cut_back(folder, stage, {})
     (folder / "superframes.csv").unlink(missing_ok=True)
-    tables, figures = {}, {}
+    tables: dict[str, Any] = {}
+    figures = {}
     if trial.learns:
         facts, state, _ = load_checkpoint(checkpoint_path(run, scheme), trial.shape())
         trial.restore(state)

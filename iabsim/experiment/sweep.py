@@ -30,7 +30,8 @@ def sweep(
     with hire(grid, jobs, scheduler) as workers:
         name = f"{grid.name}-sweep"
         folder = out or choose_folder(name, resume, lambda old: not _differences(grid, old))
-        with holding(folder, SWEEP_FILE, resume) as is_begun:
+        way_to_resume = f"the same sweep, and --out {folder} --resume"
+        with holding(folder, SWEEP_FILE, resume, way_to_resume) as is_begun:
             if is_begun and (unlike := _differences(grid, folder)):
                 raise UsageError(
                     f"{folder} was begun as another sweep: {'; '.join(unlike[:5])}. "
@@ -39,7 +40,7 @@ def sweep(
             try:
                 _Sweeping(grid, folder, monitor).finish(workers)
             except KeyboardInterrupt:
-                raise Interrupted(folder, f"the same sweep, resumed in {folder}") from None
+                raise Interrupted(folder, way_to_resume) from None
     return Sweep(folder)
 
 
