@@ -3,7 +3,7 @@
 from math import log2
 
 from iabsim.iab import DATA, START, Broadcast, Mbs, Phase, Program, Sbs, Scheme, Ue
-from iabsim.iab.messages import ACCESS_ACCEPT, CELL_LOAD, SINR_REQUEST, TOTAL_LOAD
+from iabsim.iab.messages import ACCESS_ACCEPT, BACKHAUL_GRANT, CELL_LOAD, SINR_REQUEST
 
 LOAD_NOTICE = Broadcast("load-notice", "sbs", "ue", "The cell's recent load.", mean_ues=float)
 SMOOTHING = 0.1  # a slow mean keeps the UEs from all moving to the same empty cell
@@ -17,7 +17,7 @@ class LoadAware(Scheme):
             Phase("notice", LOAD_NOTICE.load(cells, 1.0)),
             Phase("request", SINR_REQUEST.load(ues, 1.0)),
             Phase("demand", ACCESS_ACCEPT.load(ues), CELL_LOAD.load(cells, ues)),
-            Phase("grant", TOTAL_LOAD.load(1, ues)),
+            Phase("grant", BACKHAUL_GRANT.load(cells, self.network.blocks)),
             Phase(DATA),
         ]
 
@@ -53,13 +53,15 @@ class LoadAware(Scheme):
             if admitted:
                 sbs.send(sbs.parent, CELL_LOAD, len(admitted))
                 yield sbs.until("grant")
-                for _, total_ues in sbs.collect(TOTAL_LOAD):  # empty if the grant was lost
-                    sbs.admit(dict.fromkeys(admitted, 1 / total_ues))
+                for _, blocks in sbs.collect(BACKHAUL_GRANT):  # empty if the grant was lost
+                    share = blocks / self.network.blocks / len(admitted)
+                    sbs.admit(dict.fromkeys(admitted, share))
 
     def mbs(self, mbs: Mbs) -> Program:
         while True:
             yield mbs.until("demand")
-            if loads := mbs.collect(CELL_LOAD):
-                total_ues = sum(ues for _, ues in loads)
-                mbs.grant({sbs: ues / total_ues for sbs, ues in loads})
-                mbs.broadcast(TOTAL_LOAD, total_ues)
+            loads, band = dict(mbs.collect(CELL_LOAD)), self.network.blocks
+            grants = {sbs: band * ues // sum(loads.values()) for sbs, ues in loads.items()}
+            mbs.grant({sbs: blocks / band for sbs, blocks in grants.items()})
+            for sbs, blocks in grants.items():
+                mbs.send(sbs, BACKHAUL_GRANT, blocks)

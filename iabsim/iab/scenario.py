@@ -23,6 +23,7 @@ MAX_SBS = 5_000
 MAX_BLOCKS = 100_000
 MAX_LINKS = 3_000_000
 MAX_COORDINATE_M = 1e7
+MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
 MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
 
 Auto = Literal["auto"]
@@ -237,6 +238,20 @@ class Scenario(sections.Scenario):
                 f"channel.model '{self.channel.model}' needs access.frequency_ghz from {low_ghz} "
                 f"to {high_ghz}, and topology.radius_m of at most {MAX_DISTANCE_M / 2}."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_waypoints(self) -> Self:
+        mobility, ues = self.mobility, self.topology.ues
+        if mobility.model == "waypoint" and not isinstance(ues, str):
+            superframes = max(self.training.superframes_per_episode, self.evaluation.superframes)
+            leg_s = self.topology.radius_m / mobility.speed_m_s + mobility.pause_s  # roughly
+            legs_each = superframes * self.control.superframe_ms / 1000 / leg_s
+            if legs_each * (ues if isinstance(ues, int) else len(ues)) > MAX_RANDOM_WAYPOINTS:
+                raise ValueError(
+                    f"The UEs would pass over {MAX_RANDOM_WAYPOINTS:,} waypoints in one episode. "
+                    "Lower mobility.speed_m_s or the superframes, or raise topology.radius_m."
+                )
         return self
 
     @classmethod

@@ -59,6 +59,8 @@ class Resolver:
             if not thinning.keep:
                 return paths
         paths = [paths[index] for index in thin(starts_m(paths), thinning, account)]
+        if still := sum(len(path) == 1 for path in paths):
+            account.append(f"{still:,} of them a single point")  # often a misspelt name
         radius_m = self._area.radius_m
         if straying := sum(np.hypot(*path[:, 1:].T).max() > radius_m for path in paths):
             account.append(f"{straying:,} of them followed beyond the radius")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from io import StringIO
 from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +20,7 @@ MAX_MAGNITUDE = 1e11
 SEPARATORS = ",;\t|"
 USUAL_MARKS = {",": ".", ";": ",", "\t": ".", "|": "."}
 METRES, DEGREES = ("x", "y"), ("longitude", "latitude")
+SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 HEADINGS = {  # matched in lower case, without spaces or punctuation
     "x": re.compile("(x|east|easting)(m|metres|meters)?"),
     "y": re.compile("(y|north|northing)(m|metres|meters)?"),
@@ -37,7 +39,7 @@ class Table:
 
     def __init__(self, source: Source, others: tuple[str, ...], prefer_degrees: bool | None):
         self.source = source
-        self._lines = StringIO(source.text())
+        self._lines = StringIO(normalize("NFKC", source.text()))
         self._find_header(others)
         self.axes = self._choose_axes(prefer_degrees)
         self.cells: dict[str, list[str]] = {name: [] for name in (*self.axes, *others)}
@@ -153,6 +155,10 @@ class Table:
                         f"it has {len(row)} values under {width} headings. If numbers have "
                         "decimal commas, separate the columns with semicolons.",
                         place,
+                    )
+                if SUMMARY_LABEL.fullmatch(label := next(filter(None, row), "")):
+                    self.source.refuse(
+                        f"'{label}' looks like a summary of other rows. Delete or rename it.", place
                     )
                 if any(row) and not is_comment and row != self._header:
                     yield place, row + [""] * (width - len(row))

@@ -1,0 +1,298 @@
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import iabsim
+from iabsim.iab.sites import source
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+MBS = {"topology.mbs_latitude_deg": 45.0, "topology.mbs_longitude_deg": -70.0}
+TRACKS = {"key": "mobility.tracks", "keys": {"mobility.model": "tracks"}}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def load(content, keys=None, name="sites.csv", key="topology.sbs"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (tmp_path / "s.toml").write_text("topology.radius_m = 2000")
+        return iabsim.load(tmp_path / "s.toml", {key: name} | (keys or {}))
+
+    return load
+
+
+def collection(*geometries, **members):
+    features = [{"type": "Feature", "properties": {}, "geometry": g} for g in geometries]
+    return json.dumps({"type": "FeatureCollection", "features": features} | members)
+
+
+def point(*coordinates):
+    return {"type": "Point", "coordinates": coordinates}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,y\n12.5,-40\n1234.5,0.25\n",
+        "\ufeffx_m,y_m\r\n12.5,-40\r\n1234.5,0.25",
+        "x,y\r12.5,-40\r1234.5,0.25\r",
+        "sep=;\nX;Y\n12,5;-40\n1.234,5;0,25\n",
+        "X (m)\tY (m)\n12,5\t\u221240\n1 234,5\t0,25\n",
+        'x,y\n"12,5",-40\n"1234,5","0,25"\n',
+        'x,y\n12.5 m, -40 m\n"1,234.5",2.5E-1\n',
+        'Poles, 2024\n,,\nName,Northing,Easting,\n"a,\nb",-40,12.5,\n\n,,\n#2,.25,1234.5,\n',
+        "x,y\n# the first street\n12.5,-40\nx,y\n1234.5,0.25\n",
+        "street,x,y\nGroße Straße,12.5,-40\nb,1234.5,0.25\n".encode("cp1252"),
+    ],
+)
+def test_files_as_people_save_them(read, content):
+    assert read(content).scenario.topology.sbs == [[12.5, -40], [1234.5, 0.25]]
+
+
+@pytest.mark.parametrize(
+    ("content", "x_m"),
+    [
+        ("x,y\n1.234,5", 1.234),
+        ("x;y\n1,234;5", 1.234),
+        ("x;y\n1.234;5,5", 1234),
+        ("x;y\n1.234;5.5", 1.234),
+        ('x,y\n"1,234",5.5', 1234),
+    ],
+)
+def test_the_other_numbers_settle_three_digits_after_a_mark(read, content, x_m):
+    assert read(content).scenario.topology.sbs[0][0] == x_m
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n3;4\n1.234;5", "line 3: x is 1.234, which could mean 1.234 or 1234"),
+        ("x\ty\n1,234\t5", "line 2.*could mean"),
+        ("x,y\n12,5,40,5", "line 2: it has 4 values under 2 headings"),
+        ("title\nx,y\n\n1,2\n3,n/a", "line 5: y is 'n/a'"),
+        ("n,x,y\na,1,2\nTotal,1,2", "line 3: 'Total' looks like a summary"),
+        ("x,y\nnan,2", "line 2: x is 'nan'"),
+        ("x,y\n1e999,2", "line 2: x is '1e999'"),
+        ("x,y\n1,2\n3", "line 3: y is empty"),
+        ('n,x,y\n"a,1,2\nb,3,4', "line 2.*quotes"),
+        ("1,2\n3,4", "no header"),
+        ("", "no header"),
+        ("x,y\n1,2".encode("utf-16")[:2] + b"\xff\x01" * 9, "UTF-8"),
+        ("x,height\n1,2", "line 1: the header lacks"),
+        ("x,y,X\n1,2,3", "line 1: the header has 2 columns for x"),
+        ("x,y", "no positions"),
+        ("x,y,lat,lon\n1,2,45,-70", "both metres and degrees"),
+        ("x,y\n-70.001,45\n-70,45.002", "line 2: x and y look like degrees"),
+        ("lat,lon\n45,-70", "mbs_latitude_deg"),
+        ("x,y\n3000,4000", "the nearest is 5,000 m away"),
+    ],
+)
+def test_wrong_files_name_the_line_and_the_cause(read, content, message):
+    with pytest.raises(iabsim.UsageError, match=f"topology.sbs: .*sites.csv.*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "lat,lon\n45,-70\n-70,45.001", "line 3.*swapped"),
+        ("a.csv", "lat,lon\n45,70", "line 2.*west is negative"),
+        ("a.csv", "lat,lon\n45,-70\n95,10", "line 3.*no such place"),
+        ("a.csv", "lat,lon\n45,-70 W", "line 2: longitude is"),
+        ("a.csv", "x,y\n-70,45", "look like degrees"),
+        ("a.geojson", collection(point(-70, 45), point(45, -70)), "feature 2.*swapped"),
+        ("a.geojson", collection({"type": "LineString"}), "feature 1: 'LineString'"),
+        ("a.geojson", collection(point(-70, None)), "feature 1: the coordinates"),
+        ("a.geojson", collection(point(1, 2), crs="EPSG:3857"), "WGS 84"),
+        ("a.geojson", '{\n"type":', "line 2: it is not valid JSON"),
+        ("a.geojson", "[" * 5000, "nested"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_wrong_degrees(read, name, content, message):
+    with pytest.raises(iabsim.UsageError, match=message):
+        read(content, MBS, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Longitude,Latitude\n-70,45.001\n-69.999,45"),
+        ("a.csv", "lat;lng\n45,001° N;70 W\n45;69,999°W"),
+        ("a.csv", "x,y,lat,lon\n1,2,45.001,-70\n3,4,45,-69.999"),
+        ("a.geojson", collection(point(-70, 45.001, 8), point(-69.999, 45))),
+        (
+            "a.JSON",
+            collection({"type": "MultiPoint", "coordinates": [[-70, 45.001], [-69.999, 45]]}),
+        ),
+    ],
+)
+def test_degrees_become_metres_east_and_north(read, name, content):
+    # At 45 degrees on WGS 84, a degree of latitude is 111,132 m and one of longitude 78,847 m.
+    sites = read(content, MBS, name).scenario.topology.sbs
+    np.testing.assert_allclose(sites, [[0, 111.132], [78.847, 0]], atol=0.002)
+
+
+def test_the_date_line_is_no_edge(read):
+    keys = {"topology.mbs_latitude_deg": 45.0, "topology.mbs_longitude_deg": 180.0}
+    sites = read("lat,lon\n45,-179.999", keys).scenario.topology.sbs
+    np.testing.assert_allclose(sites, [[78.847, 0]], atol=0.002)
+
+
+def test_every_site_is_accounted_for(read):
+    keys = {"topology.mbs_x_m": 5e5, "topology.mbs_y_m": 4e6, "topology.keep_sbs": 3}
+    offsets_m = [11, 10, -2000, 2001, 1500, 1490]
+    rows = "".join(f"pole,{500_000 + x_m},4000000\n" for x_m in offsets_m)
+    loaded = read(f"name,x,y\n{rows}planned,,\n", keys)
+    assert loaded.scenario.topology.sbs == [[10, 0], [-2000, 0], [1500, 0]]
+    assert loaded.remarks == [
+        "topology.sbs: 6 sites read from sites.csv, 1 more without a position (first at line 8), "
+        "1 clipped (over 2000 m from the MBS at x = 500000 m, y = 4000000 m), 2 thinned out, "
+        "3 kept."
+    ]
+    assert loaded.scenario.resolved(Path("nowhere")) == (loaded.scenario, [])
+
+
+def test_a_feature_without_geometry_is_counted(read):
+    (remark,) = read(collection(point(-70, 45), None), MBS, "a.geojson").remarks
+    assert "1 more without a position (first at feature 2)" in remark
+
+
+@given(st.permutations([[float(x), float(x * x % 7)] for x in range(12)]), st.integers(1, 11))
+def test_thinning_is_nested_and_ignores_the_order_of_rows(sites, keep):
+    def kept(role, listed, count):
+        keys = {f"topology.{role}": listed, f"topology.keep_{role}": count}
+        return set(map(tuple, getattr(iabsim.load({}, keys).scenario.topology, role)))
+
+    for role in ("sbs", "ues"):
+        assert len(kept(role, sites, keep)) == keep
+        assert kept(role, sites, keep) < kept(role, sorted(sites), keep + 1)
+
+
+def test_the_seed_picks_the_ues(read):
+    content = "x,y\n" + "".join(f"{x},0\n" for x in range(50))
+    first, again, other = (
+        read(content, {"topology.keep_ues": 5, "seed": seed}, key="topology.ues").scenario.topology
+        for seed in (1, 1, 2)
+    )
+    assert first.ues == again.ues != other.ues
+
+
+def test_limits(read, monkeypatch):
+    with pytest.raises(iabsim.UsageError, match=r"keep_sbs is 2, but there are only 1"):
+        read("x,y\n1,2", {"topology.keep_sbs": 2})
+    with pytest.raises(iabsim.UsageError, match=r"limit is 5,000\. Set topology\.keep_sbs"):
+        read("x,y\n" + "1,2\n" * 5001)
+    with pytest.raises(iabsim.UsageError, match="no such file"):
+        iabsim.load({}, {"topology.ues": "absent.csv"})
+    monkeypatch.setattr(source, "MAX_POSITIONS", 2)
+    with pytest.raises(iabsim.UsageError, match="more than 2 positions"):
+        read("x,y\n" + "1,2\n" * 3)
+    monkeypatch.setattr(source, "MAX_FILE_BYTES", 5)
+    with pytest.raises(iabsim.UsageError, match="larger than 5 bytes"):
+        read("x,y\n1,2")
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("0", "2,5"),
+        ("1700000000", "1700000002.5"),
+        ("9:59:59", "10:00:01.5"),
+        ("2024-05-17 23:59:59", "2024-05-18T00:00:01.5"),
+        ("2024-05-17T10:00:00+01:00", "2024-05-17T09:00:02.5Z"),
+    ],
+)
+def test_tracks_set_the_ues(read, early, late):
+    rows = f"ue10;{late};7;8\nue2;{late};3;4\nue2;{early};1;2\nue2;{early};1;2"
+    loaded = read(f"UE;Time;X;Y\n{rows}", **TRACKS)
+    assert loaded.scenario.mobility.tracks == [[[0, 1, 2], [2.5, 3, 4]], [[2.5, 7, 8]]]
+    assert loaded.scenario.topology.ues == [[1, 2], [7, 8]]
+    assert "1 of them a single point" in loaded.remarks[0]
+    assert loaded.scenario.resolved(Path("nowhere")) == (loaded.scenario, [])
+
+
+def test_a_track_is_clipped_only_if_it_never_enters_the_disc(read):
+    rows = "through,0,-3000,0\nthrough,9,3000,0\npast,0,-3000,2500\npast,9,3000,2500"
+    loaded = read(f"ue,t,x,y\n{rows}", **TRACKS)
+    assert loaded.scenario.topology.ues == [[-3000, 0]]
+    for count in ("2 tracks read from 4 rows", "1 clipped", "1 of them followed beyond"):
+        assert count in loaded.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("ue,time,x,y\na,0,1,2\na,0,3,4", "line 3: UE 'a' is somewhere else .* line 2"),
+        ("ue,time_ms,x,y\na,0,1,2", "line 1: the header has no columns for time"),
+        ("ue,time,x,y\n,0,1,2", "line 2: ue is empty"),
+        ("ue,time,x,y\na,01/02/2024,1,2", "line 2: time is"),
+        ("ue,time,x,y\na,1700000000000,1,2", "line 2: time is .* seconds"),
+        ("ue,time,x,y\na,2024-05-17T10:00Z,1,2\na,2024-05-17T11:00,1,2", "line 3: time is"),
+    ],
+)
+def test_wrong_tracks(read, content, message):
+    with pytest.raises(iabsim.UsageError, match=message):
+        read(content, **TRACKS)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"mobility": {"model": "tracks", "tracks": [[[1, 0, 0], [1, 5, 5]]]}}, "ue0 must rise"),
+        ({"mobility": {"model": "tracks", "tracks": [[[0, 1e9, 0]]]}}, "ue0 goes over"),
+        ({"mobility": {"model": "tracks"}}, "Set mobility.tracks"),
+        ({"mobility": {"tracks": [[[0, 0, 0]]]}}, "Also set mobility.model"),
+        ({"mobility": {"model": "waypoint"}, "evaluation": {"superframes": 10**9}}, "waypoints"),
+        ({"topology": {"mbs_latitude_deg": 45}}, "go together"),
+    ],
+)
+def test_wrong_keys(keys, message):
+    with pytest.raises(iabsim.UsageError, match=message):
+        iabsim.load(keys)
+
+
+def test_other_models_start_the_same_ues_from_the_tracks():
+    keys = {"mobility": {"model": "static", "tracks": [[[0, 1, 2], [5, 3, 4]]]}}
+    loaded = iabsim.load(keys, {"topology.ues": 9})
+    assert (loaded.scenario.topology.ues, loaded.scenario.mobility.tracks) == ([[1, 2]], None)
+    assert [remark.split()[0] for remark in loaded.remarks] == ["topology.ues", "mobility.tracks"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "inert", "active"),
+    [
+        ("topology.keep_sbs", 1, {}, {"topology.sbs": [[1, 2], [3, 4]]}),
+        ("topology.mbs_x_m", 5, {}, {"topology.ues": str(EXAMPLES / "walks.csv")}),
+        ("mobility.speed_m_s", 9, {}, {"mobility.model": "waypoint"}),
+        ("activity.mean_on_s", 9, {}, {"activity.mean_off_s": 1}),
+        ("channel.blockage_hold_ms", 9, {}, {"evaluation.channel.blockage": "markov"}),
+        ("access.los_exponent", 3, {"channel.model": "umi"}, {"evaluation.channel.model": "umi"}),
+    ],
+)
+def test_a_key_without_effect_gets_a_remark(key, value, inert, active):
+    def is_remarked(others):
+        return any(
+            f"{key} has no effect" in r for r in iabsim.load({}, {key: value} | others).remarks
+        )
+
+    assert is_remarked(inert)
+    assert not is_remarked(active)
+
+
+def test_the_run_folder_stands_without_the_files(cli, tmp_path):
+    shutil.copytree(EXAMPLES, "mine")
+    brief = ("--set", "evaluation.superframes=10", "--no-report")
+    first = cli("run", "mine/streets.toml", "--out", "first", *brief)
+    assert "11 sites read from lamp_posts.csv, 2 clipped" in first.stderr
+    shutil.rmtree("mine")
+    assert cli("run", "first/scenario.toml", "--out", "second", *brief).returncode == 0
+    for name in ("scenario.toml", "superframes.csv", "associations.csv"):
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+    saved = tomllib.loads((tmp_path / "first/scenario.toml").read_text())
+    assert (len(saved["topology"]["sbs"]), len(saved["mobility"]["tracks"])) == (6, 4)
