@@ -155,7 +155,7 @@ def test_perfetto_has_a_track_per_node_and_a_flow_per_reception(show, lines_of, 
     }
     assert not starts
     assert flows == Counter(
-        (line["src"], line["sent_ns"], receiver, line["received_ns"])
+        (line["src"], line["sent_ns"], receiver, line["received_ns"] - 1)
         for line in lines_of(lossy_run)
         for receiver in audiences.get(line["kind"], [line["dst"]])
         if line["outcome"] != "lost" and receiver not in line["missed"]

@@ -62,16 +62,19 @@ class Timeline:
         yield _slice(sender, "send", name, line["sent_ns"], airtime_ns) | {"args": details}
         if received_ns is None:
             return
-        origin = {"args": {"id": line["id"], "src": line["src"]}}
+        origin = {"args": {"id": line["id"], "src": line["src"], "received_ns": received_ns}}
+        drawn_ns = (
+            received_ns - 1
+        )  # or the arrow of an answer sent at that instant would start here
         for receiver in self._excerpt.receivers(line):
             track = self._tracks[receiver]
             if receiver in missed:
-                yield _slice(track, "miss", f"{kind} (missed)", received_ns) | origin
+                yield _slice(track, "miss", f"{kind} (missed)", drawn_ns) | origin
                 continue
             flow = {"cat": "message", "name": kind, "id": next(self._flow_ids)}
             yield {"ph": "s", **flow, **sender, "ts": line["sent_ns"] / 1000}
-            yield _slice(track, "receive", name, received_ns) | origin
-            yield {"ph": "f", "bp": "e", **flow, **track, "ts": received_ns / 1000}
+            yield _slice(track, "receive", name, drawn_ns) | origin
+            yield {"ph": "f", "bp": "e", **flow, **track, "ts": drawn_ns / 1000}
 
 
 def _naming(what: str, track: Event, name: str, place: int) -> Iterator[Event]:
