@@ -20,11 +20,12 @@ ROWS_PER_TRANSITION = 2  # the state with its action and reward, then the next s
 
 
 class Design(NamedTuple):
-    """The shape of a scheme's Q-network."""
+    """A scheme's Q-network."""
 
     features: int
     hidden: list[int]
     actions: int
+    discount: float
 
     @property
     def weights(self) -> int:
@@ -38,10 +39,10 @@ def new_learner(design: Design, scenario: Scenario, copies: int = 1) -> "Learner
 
     training = scenario.training
     settings = LearnerSettings(
-        "adam", training.discount, training.minibatch, False, training.device, training.dtype
+        "adam", design.discount, training.minibatch, False, training.device, training.dtype
     )
     return Learner(
-        DenseNetwork(*design),
+        DenseNetwork(design.features, design.hidden, design.actions),
         lambda columns: Inputs(columns["state"]),
         Replay(ROWS_PER_TRANSITION * training.replay),
         settings,

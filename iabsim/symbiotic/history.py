@@ -22,8 +22,8 @@ def link_features(network: Network) -> int:
 
 
 def device_features(network: Network) -> int:
-    """Those, then its last user one-hot, I, O and its identity."""
-    return link_features(network) + network.users + 3
+    """Those, then its last user one-hot, the users' loads, I, O and its identity."""
+    return link_features(network) + network.users * (1 + network.scenario.training.load_input) + 3
 
 
 class History:
@@ -37,13 +37,14 @@ class History:
         self.mean = np.zeros(shape, np.float32)
         self.readings = np.zeros(shape, np.int64)
         self._freshness = np.zeros(shape, np.float32)  # rho to the power of the reading's age
-        self._outcome = np.zeros((network.devices, network.users + 3), np.float32)
-        self._outcome[:, -1] = 4 * (np.arange(network.devices) * GOLDEN_SECTION % 1) - 2
+        self._last_user = np.zeros(shape, np.float32)
+        self._loads = np.zeros(shape, np.float32)  # what the other devices put on each user
+        self._scalars = np.zeros((network.devices, 3), np.float32)  # I, O and the identity
+        self._scalars[:, 2] = 4 * (np.arange(network.devices) * GOLDEN_SECTION % 1) - 2
 
     def advance(self, heard: Heard, rows: slice = slice(None)) -> None:
-        """End a superframe for these rows. A device that was not reported has no last user."""
+        """End a superframe for these rows: every reading ages, and those heard are replaced."""
         self._freshness[rows] *= self._rho
-        self._outcome[rows, :-1] = 0
         for device, (user, link) in heard.items():
             place = device, user
             self.last[place] = level = self._level(link.snr)
@@ -51,9 +52,17 @@ class History:
             mean = self.mean.item(place)
             self.mean[place] = mean + (level - mean) / readings
             self._freshness[place] = self._rho
-            self._outcome[place] = 1
-            self._outcome[device, -3] = self._level(link.weaker_snr)
-            self._outcome[device, -2] = self._level(link.stronger_snr)
+
+    def note_interference(self, heard: Heard, load_snr: list[float]) -> None:
+        """`load_snr` is each user's total. A device that was not heard keeps its last values."""
+        load_levels = np.array([self._level(snr) for snr in load_snr], np.float32)
+        for device, (user, link) in heard.items():
+            self._last_user[device] = 0
+            self._last_user[device, user] = 1
+            self._loads[device] = load_levels
+            self._loads[device, user] = self._level(link.weaker_snr + link.stronger_snr)
+            self._scalars[device, 0] = self._level(link.weaker_snr)
+            self._scalars[device, 1] = self._level(link.stronger_snr)
 
     def _level(self, snr: float) -> float:
         return (log10(1 + snr) - self._training.input_offset) / self._training.input_scale
@@ -70,7 +79,8 @@ class History:
 
     def device_states(self) -> Floats:
         """The state of `distributed` for each device."""
-        return np.concatenate([*self._link_columns(), self._outcome], 1)
+        loads = [self._loads] if self._training.load_input else []
+        return np.concatenate([*self._link_columns(), self._last_user, *loads, self._scalars], 1)
 
     def state(self) -> Arrays:
         """What outlasts an episode. The next draws new fading, so no reading stays fresh."""

@@ -37,6 +37,9 @@ HISTORY = Message(
     mean=list[float],
     readings=list[int],
 )
+LOADS = Broadcast(
+    "loads", "bs", "device", "The total SNR that each user last reported.", load_snr=list[float]
+)
 ATTACH = Message("attach", "device", "user", "The device will reflect in this user's slot.")
 LINK_REPORT = Message(
     "link-report",

@@ -90,7 +90,8 @@ class Training(sections.Training):
     )
     centralized_hidden: Layers = key([256, 128, 64], "The hidden layers of `centralized`.")
     distributed_hidden: Layers = key([128, 64, 32], "The hidden layers of `distributed`.")
-    discount: float = key(0.3, "Gamma.", ge=0, lt=1)
+    centralized_discount: float = key(0.3, "Gamma for `centralized`.", ge=0, lt=1)
+    distributed_discount: float = key(0.9, "Gamma for `distributed`.", ge=0, lt=1)
     learning_rate: float = key(1e-3, "Adam's step size.", gt=0, le=1)
     learning_rate_decay_share: Share = key(
         0.5, "The last share of the episodes, over which the step size falls linearly to zero."
@@ -108,6 +109,7 @@ class Training(sections.Training):
     input_scale: float = key(1.0, "The scale in that formula.", ge=0.01, le=100)
     age_input: bool = key(True, "Also input rho to the power of each reading's age.")
     fade_to_mean: bool = key(True, "As a reading ages, move it to the mean of its link's readings.")
+    load_input: bool = key(True, "Also tell `distributed` the other devices' SNR on each user.")
     reward_scale: float = key(
         0.1, "Rewards are learned as K times the rate, times this.", ge=1e-6, le=1000
     )

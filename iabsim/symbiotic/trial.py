@@ -17,7 +17,7 @@ from iabsim.symbiotic.world import World
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
 from iabsim.trace.tables import Row
 
-INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean")
+INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean", "load_input")
 
 
 class SymbioticTrial(Trial):

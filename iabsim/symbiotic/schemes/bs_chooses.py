@@ -52,7 +52,7 @@ class BsChooses(Scheme):
             yield bs.until("feedback")
             feedback = collect_reports(bs)
             for device in devices:
-                if users[device] in feedback.reporters:  # a lost report says nothing of a device
+                if users[device] in feedback.load_snr:  # a lost report says nothing of a device
                     absences[device] = 0 if device in feedback.heard else absences[device] + 1
                     if absences[device] == patience:
                         del absences[device]
@@ -62,10 +62,9 @@ class BsChooses(Scheme):
         while True:
             yield user.until("decision")
             for _, users in user.collect(m.ASSOCIATION):
-                if user.index in users:
-                    user.listen([n for n, chosen in enumerate(users) if chosen == user.index])
-                    yield user.until(DATA)
-                    send_report(user)
+                user.listen([n for n, chosen in enumerate(users) if chosen == user.index])
+                yield user.until(DATA)
+                send_report(user)
 
     def device(self, device: Device) -> Program:
         is_registered = device.index < self._registered

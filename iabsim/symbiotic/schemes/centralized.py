@@ -31,6 +31,7 @@ class Centralized(BsChooses):
             network.devices * link_features(network),
             network.scenario.training.centralized_hidden,
             network.users**network.devices,
+            network.scenario.training.centralized_discount,
         )
 
     def prepare(self, emulator: Emulator) -> None:
@@ -47,7 +48,7 @@ class Centralized(BsChooses):
         agent.history.advance(feedback.heard)
         self._state = agent.history.joint_state()
         # A sum that lacks a report is not the reward, so such a superframe teaches nothing.
-        is_whole = feedback.reporters and feedback.reporters == set(users) - {NO_USER}
+        is_whole = feedback.heard and feedback.load_snr.keys() >= set(users) - {NO_USER}
         if agent.is_training and is_whole:
             sum_rate_bps_hz = sum(link.rate_bps_hz for _, link in feedback.heard.values())
             agent.learn(before, [self._action], [sum_rate_bps_hz], self._state)

@@ -22,4 +22,4 @@ class Distributed(SharedNetwork, BsChooses):
         return self.agent.choose(self.states.take(devices, 0), self.rng).tolist()
 
     def hear(self, users: list[int], feedback: Feedback) -> None:
-        self.learn_from(feedback.heard)
+        self.learn_from(feedback)

@@ -15,7 +15,7 @@ CROWDING = 4  # the window leaves room for reports this many times the mean leng
 class Feedback(NamedTuple):
     """The reports that reached the base station in one superframe."""
 
-    reporters: set[int]
+    load_snr: dict[int, float]  # by user that reported: the total SNR of its devices
     heard: Heard
 
 
@@ -31,9 +31,10 @@ def send_report(user: User) -> None:
 
 
 def collect_reports(bs: Bs) -> Feedback:
-    reporters, heard = set(), {}
+    load_snr, heard = {}, {}
     for user, *columns in bs.collect(m.REPORT):
-        reporters.add(user)
+        load_snr[user] = 0.0
         for link in map(Link, *columns):
             heard[link.device] = (user, link)
-    return Feedback(reporters, heard)
+            load_snr[user] += link.snr
+    return Feedback(load_snr, heard)

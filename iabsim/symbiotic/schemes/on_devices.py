@@ -8,6 +8,7 @@ from iabsim.symbiotic import messages as m
 from iabsim.symbiotic.history import MEAN_READINGS
 from iabsim.symbiotic.rates import Link
 from iabsim.symbiotic.roles import BS, Bs, Device, User
+from iabsim.symbiotic.scenario import Training
 from iabsim.symbiotic.schemes.feedback import collect_reports, report_load, send_report
 from iabsim.symbiotic.schemes.shared_network import SharedNetwork
 from iabsim.symbiotic.units import WIRE_TYPE, Units, pack_weights
@@ -15,6 +16,10 @@ from iabsim.symbiotic.units import WIRE_TYPE, Units, pack_weights
 
 class OnDevices(SharedNetwork):
     """A device asks until it has weights. If it misses newer ones, it keeps those that it has."""
+
+    @property
+    def _training(self) -> Training:
+        return self.network.scenario.training
 
     def memory_bytes(self) -> int:
         return 32 * self.network.devices * self.design().weights
@@ -34,10 +39,11 @@ class OnDevices(SharedNetwork):
             Phase("decision", m.ATTACH.load(devices)),
             Phase(DATA),
             Phase("feedback", report_load(self.network), link_reports),
+            Phase("loads", *[m.LOADS.load(1, [1.0] * users)] * self._training.load_input),
         ]
 
     def bs(self, bs: Bs) -> Program:
-        agent, period = self.agent, self.network.scenario.training.weights_every_superframes
+        agent, period = self.agent, self._training.weights_every_superframes
         while True:
             yield bs.until("join")
             joiners = bs.collect(m.JOIN)
@@ -48,22 +54,24 @@ class OnDevices(SharedNetwork):
                     device, m.HISTORY, *(rows[device] for rows in agent.history.state().values())
                 )
             yield bs.until("feedback")
-            self.learn_from(collect_reports(bs).heard)
+            self.learn_from(collect_reports(bs))
+            if self._training.load_input:
+                bs.broadcast(m.LOADS, self.load_snr)
 
     def user(self, user: User) -> Program:
         while True:
             yield user.until("decision")
-            if attached := user.collect(m.ATTACH):
-                user.listen([device for (device,) in attached])
-                yield user.until(DATA)
-                send_report(user)
-                for device, *measurements in user.decoded():
-                    user.send(device, m.LINK_REPORT, *measurements)
+            user.listen([device for (device,) in user.collect(m.ATTACH)])
+            yield user.until(DATA)
+            send_report(user)
+            for device, *measurements in user.decoded():
+                user.send(device, m.LINK_REPORT, *measurements)
 
     def device(self, device: Device) -> Program:
         network, units, index = self.network, self._units, device.index
         rng = stream(network.scenario.seed, "choices", network.stage, self.episode, index)
         epsilon: float | None = None  # it comes with the weights
+        load_snr = [0.0] * network.users
         while True:
             yield device.until(START)
             if not device.is_on:
@@ -85,8 +93,11 @@ class OnDevices(SharedNetwork):
                 device.send(user, m.ATTACH)
                 device.reflect(user)
 
-            yield device.until("feedback")
+            yield device.until("loads")
+            if self._training.load_input and (loads := device.collect(m.LOADS)):
+                _, load_snr = loads[-1]
             heard = {}
             for sender, *measurements in device.collect(m.LINK_REPORT):
                 heard[index] = (sender, Link(index, *measurements))
             units.history.advance(heard, slice(index, index + 1))
+            units.history.note_interference(heard, load_snr)

@@ -2,26 +2,31 @@
 
 from iabsim.kernel.emulator import Emulator
 from iabsim.symbiotic.agent import Design
-from iabsim.symbiotic.history import Heard, device_features
+from iabsim.symbiotic.history import device_features
 from iabsim.symbiotic.rates import contribution_bps_hz
 from iabsim.symbiotic.scheme import Scheme
+from iabsim.symbiotic.schemes.feedback import Feedback
 
 
 class SharedNetwork(Scheme):
     """`states` is the base station's view of each device, from the users' reports."""
 
     def design(self) -> Design:
-        network = self.network
-        hidden = network.scenario.training.distributed_hidden
-        return Design(device_features(network), hidden, network.users)
+        network, training = self.network, self.network.scenario.training
+        hidden, discount = training.distributed_hidden, training.distributed_discount
+        return Design(device_features(network), hidden, network.users, discount)
 
     def prepare(self, emulator: Emulator) -> None:
         self.states = self.agent.history.device_states()
+        self.load_snr = [0.0] * self.network.users  # as each user last reported it
 
-    def learn_from(self, heard: Heard) -> None:
+    def learn_from(self, feedback: Feedback) -> None:
         """A device that no report names has no reward, and adds no transition."""
-        agent, before = self.agent, self.states
+        agent, before, heard = self.agent, self.states, feedback.heard
+        for user, load_snr in feedback.load_snr.items():
+            self.load_snr[user] = load_snr
         agent.history.advance(heard)
+        agent.history.note_interference(heard, self.load_snr)
         self.states = agent.history.device_states()
         if agent.is_training and heard:
             devices, spreading = list(heard), self.network.scenario.channel.spreading
