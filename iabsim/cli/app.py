@@ -186,6 +186,9 @@ def exit_on_mistakes() -> Iterator[None]:
     try:
         try:
             yield
+        except SystemExit as stop:  # Typer would make a failure of a reader that has read enough
+            if not isinstance(stop.__context__, BrokenPipeError):
+                raise
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

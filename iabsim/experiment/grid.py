@@ -65,9 +65,10 @@ class Grid:
         self.jobs: list[Job] = []
         self.memory_bytes = 0  # of the largest run
         for seed, (number, point) in product(self.seeds, enumerate(self.points)):
-            changes = point | {"seed": seed}
+            # The overrides go in again, or a varied recipe would reset those equal to a default.
+            changes = {**overrides, **point, "seed": seed}
             # Traces are most of a run's disk, so later seeds keep theirs only if asked to.
-            if seed != self.seeds[0] and "trace.record" not in flatten({**overrides, **point}):
+            if seed != self.seeds[0] and "trace.record" not in flatten(changes):
                 changes["trace.record"] = "off"
             try:
                 plan = Plan(base.changed(changes))

@@ -122,7 +122,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 def flatten(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in keys.items():
         is_table = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{name}.") if is_table else {prefix + name: value}

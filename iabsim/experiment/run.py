@@ -165,6 +165,7 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
     for name in {path.name for path in parts}:
         _join_tables([path for path in parts if path.name == name], folder / name)
     write_table(folder / "nodes.csv", plan.system.nodes())
+    yardsticks = plan.system.yardsticks()
     summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
@@ -174,7 +175,8 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
         "metrics": plan.metrics(),
-        **plan.system.yardsticks(),
+        "yardsticks": list(yardsticks),
+        **yardsticks,
         "schemes": figures,
     }
     write_json(folder / SUMMARY_FILE, summary)

@@ -102,8 +102,7 @@ class _Sweeping:
         run = Run(self._folder / job.folder_name)
         point = {key: as_cell(value) for key, value in self._grid.points[job.point].items()}
         place = {"point": job.point, **point, "seed": job.seed}
-        bound = {key: value for key, value in run.summary.items() if key == "bound_gbps"}
-        self._rows[job.folder_name] = [place | row | bound for row in run.results()]
+        self._rows[job.folder_name] = [place | row | run.yardsticks() for row in run.results()]
         if job.learners:
             self._trained.setdefault(job.training_key, run.path)
 
