@@ -45,8 +45,9 @@ def by_kind(source: Source, sent: list[tuple[str, Row]]) -> Iterator[Plate]:
     colours = [source.looks[scheme].colour for scheme, _ in shown]
     axes.barh(places, sizes, color=colours, in_layout=False)
     for place, size in zip(places, sizes, strict=True):
-        figures = f"  {size:,.0f}" if size >= 10 else f"  {size:.2g}"
-        axes.text(size, place, figures, va="center", size=7, color=style.MUTED, in_layout=False)
+        figures = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
+        x = size + 0.015 * max(sizes)
+        axes.text(x, place, figures, va="center", size=7, color=style.MUTED, in_layout=False)
     axes.set_yticks(places, [style.shorten(row["kind"]) for _, row in shown])
     axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")

@@ -49,6 +49,7 @@ _SETTINGS: Any = {
     "axes.formatter.limits": (-4, 7),
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
+    "errorbar.capsize": 2,
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
     "legend.frameon": False,
@@ -179,7 +180,7 @@ def plot_intervals(
     `nudge_pt` draws them that far to the right, so that bars at one x do not hide each other.
     """
     means, half_widths = [each.mean for each in intervals], [each.half_width for each in intervals]
-    style = {"color": look.colour, "marker": look.marker, "capsize": 2, "elinewidth": 0.9}
+    style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "elinewidth": 0.9}
     drawn = axes.errorbar(x, means, half_widths, **style | options)
     nudge = ScaledTranslation(nudge_pt / 72, 0, axes.figure.dpi_scale_trans)
     for part in drawn.get_children():

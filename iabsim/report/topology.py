@@ -1,6 +1,7 @@
 """The map: where the nodes stand, and who is attached to whom."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def topology(source: Source, associations: Associations) -> Iterator[Plate]:
     side_in = 2.2 if len(schemes) > 1 else 3.8
     figure, panels = new_maps(associations, [style.shorten(name) for name in schemes], side_in)
     entries: dict[str, Artist] = {}
-    for axes, scheme in zip(panels, schemes or [None], strict=True):
+    for axes, scheme in zip_longest(panels, schemes):
         entries |= draw_frame(axes, source, associations, scheme, -1)
     style.add_legend(figure, entries)
     caption = "Where the nodes stand."
@@ -61,7 +62,7 @@ def draw_frame(
     entries: dict[str, Artist] = {}
 
     def mark(label: str, chosen: Bools, marker: str, size: float, colour: str, **more: Any) -> None:
-        look = {"linestyle": "", "marker": marker} | more
+        look: dict[str, Any] = {"linestyle": "", "marker": marker} | more
         axes.plot(*xy_m[chosen].T, color=colour, ms=size * scale, mew=0.8 * scale, **look)
         entries[label] = Line2D([], [], color=style.INK, ms=size * 1.3, mew=0.8, **look)
 
