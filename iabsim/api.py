@@ -4,25 +4,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from iabsim.errors import UsageError
+from iabsim.errors import UsageError as UsageError
 from iabsim.experiment import loading
 from iabsim.experiment import run as running
-from iabsim.experiment.folder import Run
-from iabsim.experiment.loading import Loaded
+from iabsim.experiment.folder import Run as Run
+from iabsim.experiment.loading import Loaded as Loaded
 from iabsim.experiment.monitor import LogLevel, Monitor, Progress
-from iabsim.experiment.sweep_folder import Sweep
-
-__all__ = [
-    "Loaded",
-    "Run",
-    "Sweep",
-    "UsageError",
-    "evaluate",
-    "load",
-    "run",
-    "sweep",
-    "write_report",
-]
+from iabsim.experiment.sweep_folder import Sweep as Sweep
 
 Source = str | Path | Mapping[str, Any] | Loaded
 Overrides = Mapping[str, Any] | None

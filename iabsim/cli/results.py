@@ -9,8 +9,6 @@ from iabsim.cli.tables import format_table
 from iabsim.experiment.folder import Run
 from iabsim.trace.text import printable
 
-YARDSTICK_LINES = {"bound_gbps": "No scheme served by SBSs can exceed {value:.1f} Gbit/s here."}
-
 
 def print_remarks(remarks: list[str]) -> None:
     for remark in remarks:
@@ -29,10 +27,8 @@ def close_run(run: Run, as_json: bool, with_report: bool) -> None:
         ]
         print(f"\nMeans per superframe, over {run.scenario['evaluation']['superframes']:,}:\n")
         print(format_table(["Scheme", *(metric["label"] for metric in metrics)], rows))
-        for key, value in run.yardsticks().items():
-            print(
-                "\n" + YARDSTICK_LINES.get(key, "{key}: {value:.3f}").format(key=key, value=value)
-            )
+        if yardstick := summary.get("yardstick"):
+            print(f"\n{yardstick['label']}: {summary[yardstick['key']]:{yardstick['format']}}")
     sys.stdout.flush()
 
     steps = [f"iabsim overhead {folder}", f"iabsim evaluate {folder} --set control.loss=0.05"]

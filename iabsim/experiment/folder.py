@@ -84,10 +84,6 @@ class Run:
         """A row for each scheme, with its summary figures."""
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
-    def yardsticks(self) -> dict[str, float]:
-        """The figures of the evaluation's draws that belong to no scheme, such as `bound_gbps`."""
-        return {key: self.summary[key] for key in self.summary.get("yardsticks", ())}
-
     def tables(self) -> list[str]:
         return sorted(path.stem for path in self.path.glob("*.csv"))
 

@@ -79,7 +79,7 @@ class Grid:
             learners = [name for name, trial in plan.trials.items() if trial.learns]
             self.jobs.append(Job(number, plan.loaded, plan.sources, learners))
             self.memory_bytes = max(self.memory_bytes, plan.memory_bytes)
-        self.metrics = plan.metrics()
+        self.legend = plan.legend()
 
 
 def as_cell(value: Any) -> Any:

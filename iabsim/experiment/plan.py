@@ -1,6 +1,7 @@
 """Everything that can be known, and refused, before a run writes anything."""
 
 import os
+from typing import Any
 
 from iabsim.errors import UsageError
 from iabsim.experiment.loading import Loaded
@@ -56,8 +57,11 @@ class Plan:
 
             require_device(self.scenario.training.device)
 
-    def metrics(self) -> list[dict[str, str]]:
-        return [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
+    def legend(self) -> dict[str, Any]:
+        """Which figures to show and how, so that a folder can be read without its system."""
+        metrics = [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
+        yardstick = getattr(self.system, "yardstick", None)  # a system need not have one
+        return {"metrics": metrics} | ({"yardstick": yardstick._asdict()} if yardstick else {})
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
         raise UsageError(

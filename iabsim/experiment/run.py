@@ -165,7 +165,6 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
     for name in {path.name for path in parts}:
         _join_tables([path for path in parts if path.name == name], folder / name)
     write_table(folder / "nodes.csv", plan.system.nodes())
-    yardsticks = plan.system.yardsticks()
     summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
@@ -174,9 +173,8 @@ def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
         **read_json(folder / LABEL_FILE),
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
-        "metrics": plan.metrics(),
-        "yardsticks": list(yardsticks),
-        **yardsticks,
+        **plan.legend(),
+        **plan.system.yardsticks(),
         "schemes": figures,
     }
     write_json(folder / SUMMARY_FILE, summary)

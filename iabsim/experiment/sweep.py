@@ -102,7 +102,9 @@ class _Sweeping:
         run = Run(self._folder / job.folder_name)
         point = {key: as_cell(value) for key, value in self._grid.points[job.point].items()}
         place = {"point": job.point, **point, "seed": job.seed}
-        self._rows[job.folder_name] = [place | row | run.yardsticks() for row in run.results()]
+        yardstick = run.summary.get("yardstick")
+        bound = {yardstick["key"]: run.summary[yardstick["key"]]} if yardstick else {}
+        self._rows[job.folder_name] = [place | row | bound for row in run.results()]
         if job.learners:
             self._trained.setdefault(job.training_key, run.path)
 
@@ -121,7 +123,7 @@ class _Sweeping:
             "zipped": grid.zipped,
             "points": grid.points,
             "seeds": grid.seeds,
-            "metrics": grid.metrics,
+            **grid.legend,
             "finished": ended == len(self._jobs),
             "failures": failures,
         }
