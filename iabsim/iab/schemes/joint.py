@@ -37,7 +37,7 @@ class Joint(MbsChooses):
         price_gbps = 0.0
         for _ in range(PRICE_ROUNDS):
             cells = self._associate(links, alone_gbps, snr, price_gbps)
-            ues = np.flatnonzero(cells != NO_CELL)
+            ues: Ints = np.flatnonzero(cells != NO_CELL)
             if not len(ues):
                 price_gbps /= 2
                 continue
