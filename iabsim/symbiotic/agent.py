@@ -6,7 +6,13 @@ import numpy as np
 
 from iabsim.kernel.streams import stream
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import Arrays, Inputs, LearnerSettings, linear_decay
+from iabsim.learning.settings import (
+    Arrays,
+    Inputs,
+    LearnerSettings,
+    decayed_rate,
+    dense_weight_count,
+)
 from iabsim.radio.units import Floats, Ints
 from iabsim.symbiotic.history import History
 from iabsim.symbiotic.network import Network
@@ -29,8 +35,7 @@ class Design(NamedTuple):
 
     @property
     def weights(self) -> int:
-        sizes = np.array([self.features, *self.hidden, self.actions])
-        return int((sizes[:-1] + 1) @ sizes[1:])
+        return dense_weight_count([self.features, *self.hidden, self.actions])
 
 
 def new_learner(design: Design, scenario: Scenario, copies: int = 1) -> "Learner":
@@ -74,10 +79,11 @@ class Agent:
             self.epsilon = training.epsilon(episode)
             self._reward_scale = training.reward_scale * scenario.channel.spreading
             self._minibatches = stream(scenario.seed, "minibatches", episode)
-            self._rate = training.learning_rate
-            if share := training.learning_rate_decay_share:
-                progress = (episode / training.episodes - 1 + share) / share
-                self._rate = linear_decay(self._rate, 0, progress)
+            self._rate = decayed_rate(
+                training.learning_rate,
+                training.learning_rate_decay_share,
+                episode / training.episodes,
+            )
 
     def choose(self, states: Floats, rng: "np.random.Generator") -> Ints:
         """An epsilon-greedy action for each row, each with its own coin."""

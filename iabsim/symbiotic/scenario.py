@@ -81,25 +81,25 @@ class Control(sections.Control):
 class Training(sections.Training):
     """How `centralized` and `distributed` are trained."""
 
-    episodes: int = key(40, "Training episodes.", ge=1, le=10**6)
+    episodes: int = key(30, "Training episodes.", ge=1, le=10**6)
     superframes_per_episode: int = key(500, "Superframes in each.", ge=1, le=10**6)
-    epsilon_start: Share = key(0.2, "The chance of exploring in the first episode.")
-    epsilon_end: Share = key(0.005, "The chance of exploring once it has decayed.")
+    epsilon_start: Share = key(0.4, "The chance of exploring in the first episode.")
+    epsilon_end: Share = key(0.03, "The chance of exploring once it has decayed.")
     devices_on: Steps = key(
         [], "`[superframe, count]` steps, counted across episodes: only the first `count` are on."
     )
-    centralized_hidden: Layers = key([256, 128, 64], "The hidden layers of `centralized`.")
-    distributed_hidden: Layers = key([128, 64, 32], "The hidden layers of `distributed`.")
+    centralized_hidden: Layers = key([128, 64], "The hidden layers of `centralized`.")
+    distributed_hidden: Layers = key([64, 32], "The hidden layers of `distributed`.")
     centralized_discount: float = key(0.3, "Gamma for `centralized`.", ge=0, lt=1)
-    distributed_discount: float = key(0.9, "Gamma for `distributed`.", ge=0, lt=1)
-    learning_rate: float = key(1e-3, "Adam's step size.", gt=0, le=1)
+    distributed_discount: float = key(0.75, "Gamma for `distributed`.", ge=0, lt=1)
+    learning_rate: float = key(3e-3, "Adam's step size.", gt=0, le=1)
     learning_rate_decay_share: Share = key(
         0.5, "The last share of the episodes, over which the step size falls linearly to zero."
     )
-    minibatch: int = key(64, "Transitions in each update.", ge=1, le=10**5)
-    replay: int = key(20_000, "Transitions in the replay memory.", ge=1, le=10**7)
+    minibatch: int = key(128, "Transitions in each update.", ge=1, le=10**5)
+    replay: int = key(10_000, "Transitions in the replay memory.", ge=1, le=10**7)
     update_every_superframes: int = key(4, "Superframes to an update.", ge=1, le=10**6)
-    target_every_superframes: int = key(100, "Superframes to a target copy.", ge=1, le=10**6)
+    target_every_superframes: int = key(40, "Superframes to a target copy.", ge=1, le=10**6)
     weights_every_superframes: int = key(
         100, "With units on the devices: superframes to a broadcast of the weights.", ge=1, le=10**6
     )

@@ -25,6 +25,7 @@ class Symbiotic(System):
         Metric("served_devices", "Devices served"),
         Metric("switches", "Changes of user"),
     )
+    yardstick = Metric("optimum_bps_hz", "Optimum (bit/s/Hz)", ".3f")
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
@@ -52,4 +53,4 @@ class Symbiotic(System):
             return {}
         associations = Associations(network)
         total = sum(associations.sum_rates_bps_hz(snr).max() for snr in network.snr_draws(0))
-        return {"optimum_bps_hz": float(total) / network.superframes}
+        return {self.yardstick.key: float(total) / network.superframes}

@@ -61,6 +61,18 @@ def test_sweep_works(tmp_path):
     assert len({row["sum_rate_bps_hz"] for row in rows}) == 4
 
 
+def test_a_network_too_large_for_the_optimum_has_no_yardstick(cli, tmp_path):
+    options = as_options(BRIEF | {"schemes": ["random"]})
+    result = cli("run", "symbiotic", "--set", "topology.devices=9", "--no-report", *options)
+    assert result.returncode == 0
+    assert "Optimum" not in result.stdout
+    grid = ["--vary", "topology.devices=2,9", "--jobs", 1, "--out", "s"]
+    assert cli("sweep", "symbiotic", *grid, *options).returncode == 0
+    assert cli("report", "s").returncode == 0
+    rows = iabsim.Sweep(tmp_path / "s").results()
+    assert [row["optimum_bps_hz"] is None for row in rows] == [False, True]
+
+
 @pytest.mark.parametrize("keys", [{}, ON_DEVICES])
 def test_a_resumed_run_equals_one_never_stopped(keys, tmp_path):
     keys = BRIEF | keys | {"training.checkpoint_every_s": 0, "training.replay": 25}
