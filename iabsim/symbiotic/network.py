@@ -6,16 +6,18 @@ from itertools import count, islice
 
 import numpy as np
 
+from iabsim.errors import UsageError
 from iabsim.kernel.settings import Role, Roster
 from iabsim.kernel.streams import stream
 from iabsim.radio.geometry import distances_m
 from iabsim.radio.pathloss import close_in_loss_db
 from iabsim.radio.processes import GaussMarkov
-from iabsim.radio.units import Floats, from_db
+from iabsim.radio.units import Floats, from_db, to_db
 from iabsim.symbiotic.scenario import Scenario
 from iabsim.system.contract import TRAINING
 
 BLOCK_LINKS = 20_000  # fading is drawn in blocks of about this many values
+MAX_SNR_DB = 200  # far beyond any real link, and well within what a message's 32-bit floats hold
 
 
 class Network:
@@ -37,6 +39,11 @@ class Network:
             if stage == TRAINING
             else scenario.evaluation.superframes
         )
+        if (snr_db := to_db(self.mean_snr().max())) > MAX_SNR_DB:
+            raise UsageError(
+                f"The strongest link has an SNR of {snr_db:.0f} dB, and the limit is {MAX_SNR_DB}. "
+                "Lower channel.power_dbm or channel.antenna_gain_db, or raise channel.noise_dbm."
+            )
 
     def _places(self, role: str) -> Floats:
         """Uniform over the allowed area. A larger count only appends places."""

@@ -106,6 +106,7 @@ def test_a_resumed_run_equals_one_never_stopped(keys, tmp_path):
         ({"topology.users": [[0, 1]]}, "lower topology.min_distance_m"),
         ({"topology.min_distance_m": 51}, "at most half"),
         ({"training.weights_every_superframes": 5}, "would have no effect"),
+        ({"channel.antenna_gain_db": 30, "channel.power_dbm": 100}, "the limit is 200"),
         ({"channel.rho": 1.5}, "channel.rho"),
         (ON_DEVICES | {"training.distributed_hidden": [512, 512]}, "raise control.rate_mbps"),
     ],
@@ -115,6 +116,31 @@ def test_refusals_come_before_anything_is_written(keys, cause, cli, tmp_path):
     assert result.returncode == 2
     assert cause in " ".join(result.stderr.split())
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "answer, complaint",
+    [
+        ("devices", None),
+        ("None", "a user for each"),
+        ("[0]", "a user for each"),
+        ("[3] * 3", "0 to 2"),
+    ],
+)
+def test_a_scheme_of_ones_own(answer, complaint, cli, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from iabsim.symbiotic.schemes.bs_chooses import BsChooses\n"
+        f"class Mine(BsChooses):\n    def decide(self, bs, devices): return {answer}\n"
+    )
+    (tmp_path / "mine.toml").write_text('system = "symbiotic"\nschemes = ["mine:Mine"]\n')
+    result = cli("run", "mine.toml", "--out", "out", "--no-report", *as_options(BRIEF))
+    if complaint:
+        assert (result.returncode, complaint in result.stderr) == (2, True)
+    else:
+        rows = iabsim.Run(tmp_path / "out").table("associations")
+        assert {(row["ue"], row["cell"]) for row in rows} == {
+            (f"device{n}", f"user{n}") for n in range(3)
+        }
 
 
 def test_steps_past_the_end_are_remarked_on():

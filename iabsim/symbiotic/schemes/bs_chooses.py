@@ -1,7 +1,9 @@
 """The template in which the base station decides, and the users report what came of it."""
 
 from abc import abstractmethod
+from collections.abc import Sized
 
+from iabsim.errors import UsageError
 from iabsim.kernel.node import Program
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import DATA, START, Phase
@@ -45,7 +47,10 @@ class BsChooses(Scheme):
             for (device,) in bs.collect(m.JOIN):
                 absences[device] = 0
             devices, users = sorted(absences), [NO_USER] * self.network.devices
-            for device, user in zip(devices, self.decide(bs, devices), strict=True):
+            chosen = self.decide(bs, devices)
+            if not isinstance(chosen, Sized) or len(chosen) != len(devices):
+                raise UsageError(f"`decide` must return a user for each of the devices {devices}.")
+            for device, user in zip(devices, chosen, strict=True):
                 users[device] = user
             bs.broadcast(m.ASSOCIATION, users)
 
