@@ -60,7 +60,7 @@ class Plan:
     def legend(self) -> dict[str, Any]:
         """Which figures to show and how, so that a folder can be read without its system."""
         metrics = [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
-        yardstick = getattr(self.system, "yardstick", None)  # a system need not have one
+        yardstick = self.system.yardstick
         return {"metrics": metrics} | ({"yardstick": yardstick._asdict()} if yardstick else {})
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:

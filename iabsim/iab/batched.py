@@ -61,7 +61,10 @@ class PaperLanes(Lanes):
     def observe(self) -> Ints:
         """The link states by (lane, UE, SBS); the rest of the observation is in `scalars`."""
         self.is_on = self.draws.is_on[self.superframes, -self.network.ue_count :]
-        self.links = self.draws.states[self.superframes]
+        states = self.draws.states[self.superframes]
+        if self.network.scenario.control.link_states == "on-change":
+            np.copyto(states, self.links, where=~self.is_on[..., None])  # off, it hears no change
+        self.links = states
         return self.links
 
     def step(self, sbs: Ints, blocks: Ints) -> Outcome:

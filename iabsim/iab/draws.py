@@ -19,6 +19,7 @@ from iabsim.radio.units import Bools, Floats, Ints, from_db, noise_dbm
 OUTAGE, NLOS, LOS = range(3)
 CHUNK_LINKS = 30_000  # links worked on at once: few enough to stay in the cache
 BLOCK_LINKS = 150_000  # links that an emulated world holds at once
+BLOCK_SUPERFRAMES = 250
 
 
 class Draws(NamedTuple):
@@ -91,7 +92,7 @@ class ChannelDraws:
 
     def blocks(self) -> Iterator[Draws]:
         """The rest of the episode, a few superframes at a time."""
-        most = max(1, BLOCK_LINKS // (self._shape[0] * self._shape[1]))
+        most = min(max(1, BLOCK_LINKS // (self._shape[0] * self._shape[1])), BLOCK_SUPERFRAMES)
         while self._next_superframe < self._superframes:
             yield self.take(min(most, self._superframes - self._next_superframe))
 

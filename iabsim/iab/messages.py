@@ -97,7 +97,12 @@ CELL_FULL = Broadcast("cell-full", "sbs", "ue", "This SBS has no place left.")
 ACCESS_RELEASE = Message("access-release", "ue", "sbs", "The UE has moved to another cell.")
 CELL_LOAD = Message("backhaul-demand", "sbs", "mbs", "How many UEs it admitted.", ues=int)
 TOTAL_LOAD = Broadcast(
-    "backhaul-grant", "mbs", "sbs", "Each admitted UE gets one part in this many.", total_ues=int
+    "backhaul-grant",
+    "mbs",
+    "sbs",
+    "Each admitted UE gets one part in this many; a bit for each SBS whose demand is counted.",
+    total_ues=int,
+    counted=bytes,
 )
 CELL_SINRS = Message(
     "backhaul-demand", "sbs", "mbs", "The SINR of each UE that it admitted.", sinr_db=list[float]

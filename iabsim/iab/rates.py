@@ -35,10 +35,11 @@ def band_efficiency(snr_over_whole_band: Any, share: Any) -> Floats:
 def small_cell_rates(network: Network, draws: Draws, allocation: Allocation) -> Rates:
     superframe, ue, sbs, share, _ = allocation
     cell = sbs + superframe * network.sbs_count
-    loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
     if draws.stray is None:
+        loads = np.bincount(cell)
         sinr = draws.sinr[superframe, ue, sbs]
     else:
+        loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
         is_busy = loads.reshape(draws.backhaul_snr.shape)[superframe] > 0
         interferes = is_busy & (np.arange(network.sbs_count) != sbs[:, None])
         interference = (draws.stray[superframe, ue] * interferes).sum(-1)

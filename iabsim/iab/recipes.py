@@ -10,17 +10,19 @@ from iabsim.system.sections import Share, key
 RECIPES: dict[str, dict[str, Any]] = {
     "tuned": {
         "episodes": 80,
+        "epsilon_end": 0.15,
+        "epsilon_decay_share": 0.3,
         "inputs": "scaled",
         "network": "factored",
         "hidden": [32],
         "reward_baseline": True,
-        "refusal_target": 0.01,
+        "block_price": True,
         "optimizer": "adam",
-        "learning_rate": 3e-3,
+        "learning_rate": 5e-3,
         "learning_rate_decay_share": 0.4,
         "minibatch": 256,
         "updates_per_episode": 15,
-        "replay": 60_000,
+        "replay": 20_000,
         "target_every_episodes": 3,
         "dtype": "float32",
         "threads": 1,
@@ -28,11 +30,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     # Algorithm 1 and Section V-A. The paper gives no value for C, the last of the learning keys.
     "paper": {
         "episodes": 3000,
+        "epsilon_end": 0.002,
+        "epsilon_decay_share": 0.8,
         "inputs": "paper",
         "network": "dense",
         "hidden": [400, 350, 300],
         "reward_baseline": False,
-        "refusal_target": 1.0,
+        "block_price": False,
         "optimizer": "rmsprop",
         "learning_rate": 1e-4,
         "learning_rate_decay_share": 0.0,
@@ -65,7 +69,7 @@ class Training(sections.Training):
     selfishness: Share = key(0.2, "Delta in (27).")
     discount: float = key(0.9, "Gamma in (32).", ge=0, lt=1)
     inputs: Literal["scaled", "paper"] = _by_recipe(
-        "One-hot link states and throughputs scaled to about 1, or (10) and Gbit/s."
+        "One-hot link states and rewards scaled to the network, or (10) and rewards in Gbit/s."
     )
     network: Literal["factored", "dense"] = _by_recipe(
         "Q as a sum of terms for the cell and the blocks, or one output for each action."
@@ -74,13 +78,10 @@ class Training(sections.Training):
         "The sizes of the hidden layers.", max_length=100
     )
     reward_baseline: bool = _by_recipe(
-        "Subtract the mean of what the other UEs add to the reward in the same mode."
+        "Subtract the mean of what the other UEs add in the same mode, and centre the rest."
     )
-    refusal_target: float = _by_recipe(
-        "The share of refused superframes that each UE's price on blocks aims at; 1 turns the "
-        "price off. It needs the factored network.",
-        gt=0,
-        le=1,
+    block_price: bool = _by_recipe(
+        "Each UE prices the risk of a refusal, from the beta it hears. It needs `factored`."
     )
     optimizer: Literal["adam", "rmsprop"] = _by_recipe("The optimiser.")
     learning_rate: float = _by_recipe("Its step size.", gt=0, le=1)
@@ -106,9 +107,9 @@ class Training(sections.Training):
                 f"training.lanes is {self.lanes}. Choose a number that divides "
                 f"training.superframes_per_episode ({self.superframes_per_episode})."
             )
-        if self.network == "dense" and self.refusal_target < 1:
+        if self.network == "dense" and self.block_price:
             raise ValueError(
-                'training.network = "dense" has no price on blocks. Set training.refusal_target = 1.'
+                'training.network = "dense" cannot price blocks. Set training.block_price = false.'
             )
         return self
 

@@ -36,6 +36,8 @@ class Iab(System):
         Metric("handovers", "Handovers", ".1f"),
     )
 
+    yardstick = Metric("bound_gbps", "Upper bound for schemes served by SBSs (Gbit/s)", ".1f")
+
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.networks = {stage: Network(scenario, stage) for stage in (TRAINING, EVALUATION)}

@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from iabsim.errors import UsageError
 from iabsim.iab.agents.agents import Agents, Policy
 from iabsim.iab.batched import play_episode
@@ -16,7 +14,7 @@ from iabsim.iab.scheme import Scheme
 from iabsim.iab.world import World
 from iabsim.kernel.emulator import Observer
 from iabsim.kernel.timetable import Timetable
-from iabsim.learning.settings import Arrays
+from iabsim.learning.settings import Arrays, dense_weight_count
 from iabsim.radio.units import Floats
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
 from iabsim.trace.tables import Row
@@ -63,13 +61,11 @@ class IabTrial(Trial):
             self._refuse_what_batching_ignores()
 
     def _refuse_what_batching_ignores(self) -> None:
-        control = self._networks[TRAINING].scenario.control
-        for name in ("loss", "jitter_ms", "outages"):
-            if getattr(control, name):
-                raise UsageError(
-                    f"The batched engine sends no messages, so it would ignore control.{name}. Set "
-                    f'training.engine = "emulator", or move {name} to [evaluation.control].'
-                )
+        if fault := self._networks[TRAINING].scenario.control.first_fault():
+            raise UsageError(
+                f"The batched engine sends no messages, so it would ignore control.{fault}. Set "
+                f'training.engine = "emulator", or move {fault} to [evaluation.control].'
+            )
         if self._networks[TRAINING].scenario.trace.record == "all":
             raise UsageError(
                 "The batched engine sends no messages, so training cannot be traced. Set "
@@ -150,8 +146,7 @@ class IabTrial(Trial):
         assert self._game
         game, cells = self._game, self._game.network.sbs_count
         outputs = cells * game.levels if self._training.network == "dense" else cells + 1
-        sizes = np.array([game.features, *self._training.hidden, outputs])
-        return int((sizes[:-1] + 1) @ sizes[1:])
+        return dense_weight_count([game.features, *self._training.hidden, outputs])
 
     def checkpoint_bytes(self) -> int:
         if self._game is None:

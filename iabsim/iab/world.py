@@ -31,7 +31,16 @@ class Block:
     def __init__(self, draws: Draws) -> None:
         self.draws = draws
         self.length, self.ues, self.cells = draws.states.shape
-        self.all_on: list[bool] = draws.is_on.all(1).tolist()
+        self.off = {
+            offset: frozenset(np.flatnonzero(~draws.is_on[offset]).tolist())
+            for offset in np.flatnonzero(~draws.is_on.all(1)).tolist()
+        }
+
+    @cached_property
+    def states_by_cell(self) -> list[list[bytes]]:
+        """By (superframe, cell), a byte for each UE."""
+        by_cell = np.ascontiguousarray(self.draws.states.swapaxes(1, 2))
+        return by_cell.view(f"V{self.ues}")[..., 0].tolist()
 
     @cached_property
     def links(self) -> tuple[list[int], Links]:
@@ -74,8 +83,8 @@ class World:
         self.cell_shares: dict[int, dict[int, float]] = {}  # by cell and UE
         self.granted_shares: dict[int, float] = {}  # by cell, as the MBS has them
         self.is_effective = True
-        self._off = [] if self.block.all_on[self.offset] else np.flatnonzero(~self.is_on).tolist()
-        return self._off
+        self.off = self.block.off.get(self.offset, frozenset())  # the addresses that are off
+        return self.off
 
     @property
     def is_on(self) -> Bools:
@@ -123,7 +132,7 @@ class World:
 
         A cell that claims more of the backhaul than the MBS granted it gets none.
         """
-        network, ue_cells, off = self.network, self.ue_cells, self._off
+        network, ue_cells, off = self.network, self.ue_cells, self.off
         granted = {} if 0 in off else self.granted_shares
         if sum(granted.values()) > 1 + ROUNDING:
             granted, self.is_effective = {}, False
@@ -152,21 +161,21 @@ class World:
 
     def notes(self) -> list[tuple[int, str]]:
         first_ue = 1 + self.network.sbs_count
-        failed = [(address, "down") for address in self._off if address < first_ue]
+        failed = [(address, "down") for address in sorted(self.off) if address < first_ue]
         dark = (ue for ue, rate_gbps in enumerate(self.throughput_gbps) if not rate_gbps)
         return failed + [(first_ue + ue, self._why_dark(ue)) for ue in dark]
 
     def _why_dark(self, ue: int) -> str:
         cell = self.ue_cells[ue]
         name = "mbs" if self.direct else f"sbs{cell}"
-        if 1 + self.network.sbs_count + ue in self._off:
+        if 1 + self.network.sbs_count + ue in self.off:
             return "switched off"
         if cell == NO_CELL:
             holders = (cell for cell, claimed in self.cell_shares.items() if ue in claimed)
             if (holder := next(holders, None)) is not None:
                 return f"never learned that {'mbs' if self.direct else f'sbs{holder}'} took it"
             return "attached to no cell"
-        if int(not self.direct) + cell in self._off:
+        if int(not self.direct) + cell in self.off:
             return f"its cell, {name}, is down"
         if ue not in self._attached:
             return f"believes it is attached to {name}, which does not serve it"

@@ -126,7 +126,7 @@ class ControlChannel:
     ) -> int:
         if arrival_ns > route.due_ns:
             return LATE
-        audience = [dst for dst in route.addresses.values() if dst != src]
+        audience = [dst for dst in route.addresses if dst != src]
         if self.settings.is_perfect and not (self._down or route.listeners):
             letter, mail = (arrival_ns, src - route.first_sender, payload), route.mail
             for dst in audience:
@@ -155,7 +155,7 @@ class ControlChannel:
             return fate
         if self.settings.explicit_acks:
             ack = self.routes[self._timetable.acks[route.message]]
-            queued = (dst, src, ack, self.encode((ack.code,)), exchange)
+            queued = (dst, src, ack, self.encode(ack.prefix), exchange)
             self.at(arrival_ns, lambda _: self._enqueue(queued))
         if exchange.received:
             return DUPLICATE

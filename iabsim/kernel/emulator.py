@@ -1,6 +1,6 @@
 """One episode: a fresh SimPy environment, its nodes, and the clock that keeps the timetable."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import NoReturn, Protocol
 
 import simpy
@@ -57,6 +57,11 @@ class Emulator:
         self, programs: Iterable[Program], world: World, superframes: range, observe: Observer
     ) -> None:
         for program in programs:
+            if not isinstance(program, Generator):
+                raise UsageError(
+                    "A node's program never yields. Wait with `yield node.until(phase)`, or write "
+                    "`yield from ()` for a node that stays idle."
+                )
             self.env.process(program)
         self.env.run(self.env.process(self._keep_time(world, superframes, observe)))
 

@@ -16,7 +16,16 @@ FIELD_TYPES = (int, float, bool, str, bytes)
 
 
 def encoder() -> Callable[[Any], bytes]:
-    return msgpack.Packer(use_single_float=True, default=lambda array: array.tolist()).pack
+    return msgpack.Packer(use_single_float=True, default=_plain).pack
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise UsageError(
+            f"A message cannot carry a {type(value).__name__}. "
+            "Send numbers, text, bytes or lists of them."
+        )
+    return value.tolist()
 
 
 class Message:

@@ -48,7 +48,7 @@ class Node:
         """Encode a message and queue it for the node with that index."""
         try:
             route = self._sendable[message]
-            dst = EVERYONE if message.is_broadcast else route.addresses[receiver]
+            dst = route.destinations[receiver]
         except KeyError:
             self._refuse(receiver, message)
         if len(fields) != route.field_count:
@@ -56,7 +56,7 @@ class Node:
         queue = self._queue
         if not queue:
             self._channel.wake()
-        queue.append((self.address, dst, route, self._encode((route.code,) + fields), None))  # noqa: RUF005
+        queue.append((self.address, dst, route, self._encode(route.prefix + fields), None))
 
     def broadcast(self, message: Message, *fields: Any) -> None:
         self.send(EVERYONE, message, *fields)
@@ -110,7 +110,9 @@ class Node:
             fix = "is in none of the scheme's phases. Add its load to the phase that carries it"
         elif message.sender != self.role:
             fix = f"is declared as sent by '{message.sender}'. Send it from that role"
-        elif not message.is_broadcast and receiver not in self._routes[message].addresses:
+        elif message.is_broadcast != (receiver == EVERYONE):
+            fix = "needs `broadcast` if it is a Broadcast, and else `send` with a receiver's index"
+        elif receiver not in self._routes[message].destinations:
             fix = f"has no receiver {receiver!r}. Give the index of a '{message.receivers[0]}'"
         else:
             fix = f"takes one value for each of {[field['name'] for field in message.fields]}"

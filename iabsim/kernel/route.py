@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
 
@@ -13,6 +14,7 @@ class Route:
     __slots__ = (
         "addresses",
         "code",
+        "destinations",
         "due_ns",
         "failed",
         "failing",
@@ -21,6 +23,7 @@ class Route:
         "listeners",
         "mail",
         "message",
+        "prefix",
     )
 
     def __init__(self, message: Message, code: int, roster: Roster) -> None:
@@ -28,8 +31,14 @@ class Route:
         self.code = code
         self.field_count = len(message.fields)
         self.first_sender = roster.addresses[message.sender].start
-        everyone = (address for role in message.receivers for address in roster.addresses[role])
-        self.addresses = dict(enumerate(everyone))  # by the receiver's index
+        self.prefix = (code,)
+        self.addresses = [
+            address for role in message.receivers for address in roster.addresses[role]
+        ]
+        # By what a program may give as the receiver.
+        self.destinations = (
+            {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self.addresses))
+        )
         self.due_ns = -1
         self.mail: defaultdict[int, list[Letter]] = defaultdict(list)
         self.listeners: dict[int, Callable[[object], None]] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,15 +48,14 @@ class Learner:
         A network may keep what it derives from a list of weights, so whatever changes the values
         also replaces the list.
         """
-        runs = list(self._runs([True] * self.agents, inputs.features.shape[1]))
-        if len(runs) == 1:
-            return self.network.best_actions(self.weights, self._tensors(inputs)).cpu().numpy()
-        tensors = self._tensors(inputs)
+        tensors, samples = self._tensors(inputs), inputs.features.shape[1]
+        if self._run_length(samples) >= self.agents:
+            return self.network.best_actions(self.weights, tensors).numpy(force=True)
         actions = [
             self.network.best_actions(
                 _slices(self.weights, run), TensorInputs(*_slices(tensors, run))
             )
-            for run in runs
+            for run in self._runs([True] * self.agents, samples)
         ]
         return torch.cat(actions).cpu().numpy()
 
@@ -71,12 +71,14 @@ class Learner:
         rows = self.replay.draw(rng.random((self.agents, updates, size)))
         errors = np.full(self.agents, np.nan)
         for run in self._runs(has_news, size):
-            losses = [self._update(run, rows[run, update], rate) for update in range(updates)]
+            # A constant changes no choice, and without it the Q-values spend training climbing.
+            centres = self.replay.mean_rewards(run) if self.settings.centred else np.float32(0)
+            losses = [self._update(run, rows[run, i], centres, rate) for i in range(updates)]
             errors[run] = torch.stack(losses).mean(0).cpu().numpy() / size
         self.weights = list(self.weights)
         return errors
 
-    def _update(self, agents: slice, rows: Array, rate: float) -> torch.Tensor:
+    def _update(self, agents: slice, rows: Array, centres: Any, rate: float) -> torch.Tensor:
         """One gradient step on equation (32), for each of these agents from its own replay."""
         network, settings = self.network, self.settings
         now, after = self.replay.take(agents, rows), self.replay.take(agents, rows + 1)
@@ -85,7 +87,7 @@ class Learner:
             _slices(self.target_weights, agents),
         )
 
-        targets = self._tensor(now["reward"])
+        targets = self._tensor(now["reward"] - centres)
         if settings.discount:
             next_inputs = self._tensors(self._encode(after))
             chooser = weights if settings.double else target_weights
@@ -146,14 +148,16 @@ class Learner:
 
     def _runs(self, chosen: Sequence[bool], samples: int) -> Iterator[slice]:
         """Cover the chosen agents with slices of a size that suits the device."""
-        budget = CPU_CHUNK_VALUES if self.settings.device == "cpu" else GPU_CHUNK_VALUES
-        most = max(1, budget // (samples * self.network.widest))
-        start = 0
+        most, start = self._run_length(samples), 0
         for is_chosen, group in groupby(chosen):
             stop = start + len(list(group))
             if is_chosen:
                 yield from (slice(i, min(i + most, stop)) for i in range(start, stop, most))
             start = stop
+
+    def _run_length(self, samples: int) -> int:
+        budget = CPU_CHUNK_VALUES if self.settings.device == "cpu" else GPU_CHUNK_VALUES
+        return max(1, budget // (samples * self.network.widest))
 
     def _tensor(self, values: Array) -> torch.Tensor:
         tensor = torch.from_numpy(values)

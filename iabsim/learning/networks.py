@@ -16,6 +16,7 @@ from iabsim.learning.settings import Array
 
 Weights = list[Tensor]
 EXCLUDED = 1e6  # finite, so that a choice remains when every option is excluded
+TERM_GAIN = 0.4  # the table learns first, since the layers' noise moves choices too
 
 
 class TensorInputs(NamedTuple):
@@ -80,7 +81,7 @@ class FactoredNetwork:
     levels, functions), with one set of weights for all options and one for each; so what an agent
     learns of one level or option carries over to the others.
 
-    An option in category 0 is chosen only if all are. The last weight is a price for each level,
+    An option in category 0 is chosen only if all are. The last weight is a cost for each level,
     which the caller sets and gradients leave alone; it counts when choosing.
     """
 
@@ -96,7 +97,7 @@ class FactoredNetwork:
         *hidden, output, bias = self._dense.initial_weights(rng)
         functions = len(self._basis)
         shared, own = np.zeros((1, functions)), np.zeros((self._options, functions))
-        return [*hidden, 0 * output, 0 * bias, shared, own, np.zeros((1, 1, 1))]
+        return [*hidden, 0 * output, 0 * bias, shared, own, np.zeros((1, 1, self._levels))]
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
         # The same list object means the same values: see Learner.best_actions.
@@ -105,7 +106,12 @@ class FactoredNetwork:
         _, values, actions = self._frozen
         categories = inputs.categories.mT
         terms = self._dense.outputs(weights[:-3], inputs.features)[..., 1:]
-        option = (values.gather(2, categories).mT + terms).max(-1, keepdim=True).indices
+        option = (
+            values.gather(2, categories)
+            .mT.add(terms, alpha=TERM_GAIN)
+            .max(-1, keepdim=True)
+            .indices
+        )
         entry = inputs.categories.gather(2, option).add_(option, alpha=self._categories)
         return actions.gather(1, entry[..., 0])
 
@@ -116,7 +122,7 @@ class FactoredNetwork:
         entry = (
             self._table(weights).flatten(1).gather(1, row * self._levels + actions % self._levels)
         )
-        return outputs[..., 0] + outputs.gather(2, option + 1)[..., 0] + entry
+        return outputs[..., 0] + TERM_GAIN * outputs.gather(2, option + 1)[..., 0] + entry
 
     def _table(self, weights: Weights) -> Tensor:
         """By (agent, option, category, level)."""
@@ -127,8 +133,7 @@ class FactoredNetwork:
     def _best_levels(self, weights: Weights) -> tuple[Tensor, Tensor]:
         """For each option and category: the best level's table entry, and its action number."""
         device = weights[-1].device
-        prices = weights[-1] * torch.arange(self._levels, device=device)
-        values, levels = (self._table(weights) - prices).max(-1)
+        values, levels = (self._table(weights) - weights[-1]).max(-1)
         values[..., 0] -= EXCLUDED
         first_actions = self._levels * torch.arange(self._options, device=device)[:, None]
         return values, (first_actions + levels).flatten(1)

@@ -35,6 +35,10 @@ class Replay:
                 rows[agent] = known[(uniforms[agent] * len(known)).astype(np.intp)]
         return rows
 
+    def mean_rewards(self, agents: slice) -> Array:
+        """Shape (agent, 1)."""
+        return np.nanmean(self.columns["reward"][agents, : self.rows_added], 1, keepdims=True)
+
     def take(self, agents: slice, rows: Array) -> Arrays:
         first_rows = self.capacity_rows * np.arange(agents.start, agents.stop)[:, None]
         places = first_rows + rows % self.capacity_rows

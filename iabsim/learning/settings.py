@@ -1,6 +1,8 @@
 """A learner's settings. Importing this file does not import torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ class LearnerSettings:
     double: bool  # choose the next action with the evaluation network, as in (31)
     device: str = "cpu"
     dtype: str = "float32"
+    centred: bool = False  # learn from rewards less their mean in the agent's replay
 
 
 class Inputs(NamedTuple):
@@ -24,6 +27,17 @@ class Inputs(NamedTuple):
 
     features: Array
     categories: Array | None = None  # for a factored network: each option's category
+
+
+def decayed_rate(rate: float, decay_share: float, progress: float) -> float:
+    """A step size that falls linearly to zero over the last `decay_share` of training."""
+    return (
+        linear_decay(rate, 0, (progress - 1 + decay_share) / decay_share) if decay_share else rate
+    )
+
+
+def dense_weight_count(sizes: Sequence[int]) -> int:
+    return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
 
 
 def linear_decay(start: float, end: float, progress: float) -> float:

@@ -49,8 +49,8 @@ def run_page(run: Run) -> Page:
 
 def _comparison(source: Source) -> Table:
     caption = f"Means per superframe, over {source.superframes:,}, for one seed."
-    if source.bound is not None:
-        caption += f" No scheme served by SBSs can exceed {source.bound:.1f} Gbit/s here."
+    if source.yardstick:
+        caption += f" {source.yardstick.label}: {source.bound:{source.yardstick.format}}."
     rows = [
         [scheme, *(format(figures[metric.key], metric.format) for metric in source.metrics)]
         for scheme, figures in source.figures.items()

@@ -25,7 +25,9 @@ class Source:
         self.figures: dict[str, dict[str, Any]] = run.summary["schemes"]
         self.metrics = [Metric(**metric) for metric in run.summary["metrics"]]
         self.headline = self.metrics[0]
-        self.bound: float | None = run.summary.get("bound_gbps")
+        yardstick = run.summary.get("yardstick")
+        self.yardstick = Metric(**yardstick) if yardstick else None
+        self.bound: float | None = run.summary[yardstick["key"]] if yardstick else None
         self.looks = scheme_looks(self.figures)
         self.nodes = run.table("nodes")
         self.superframes: int = run.scenario["evaluation"]["superframes"]

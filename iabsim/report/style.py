@@ -20,7 +20,7 @@ from iabsim.report.statistics import Interval
 WIDTH_IN, HEIGHT_IN = 4.6, 3.1
 FIGURES_FOLDER = "figures"
 MAX_PANELS = 12
-BOUND_LABEL = "bound via SBSs"
+BOUND_LABEL = "upper bound"
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
 # Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
 COLOURS = (

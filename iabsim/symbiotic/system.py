@@ -25,12 +25,13 @@ class Symbiotic(System):
         Metric("served_devices", "Devices served"),
         Metric("switches", "Changes of user"),
     )
-    yardstick = Metric("optimum_bps_hz", "Optimum (bit/s/Hz)", ".3f")
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
         self.networks = {stage: Network(scenario, stage) for stage in (TRAINING, EVALUATION)}
         self._network = self.networks[EVALUATION]
+        if is_enumerable(self._network):
+            self.yardstick = Metric("optimum_bps_hz", "Optimum (bit/s/Hz)", ".3f")
 
     def trial(self, scheme_type: type[Scheme]) -> SymbioticTrial:
         return SymbioticTrial(scheme_type, self.networks)
@@ -49,7 +50,7 @@ class Symbiotic(System):
 
     def yardsticks(self) -> dict[str, float]:
         network = self._network
-        if not is_enumerable(network):
+        if not self.yardstick:
             return {}
         associations = Associations(network)
         total = sum(associations.sum_rates_bps_hz(snr).max() for snr in network.snr_draws(0))

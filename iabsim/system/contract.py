@@ -83,6 +83,7 @@ class System(ABC):
     scheme_type: ClassVar[type]  # what every scheme of the system derives from
     schemes: ClassVar[Mapping[str, str]]  # built-in names, each with its "module:Class"
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the headline
+    yardstick: Metric | None = None  # the most that the headline can be, if that can be known
 
     def __init__(self, scenario: Any) -> None:
         self.scenario = scenario

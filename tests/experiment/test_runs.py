@@ -19,8 +19,7 @@ import iabsim
 LOSSY = SMALL | {"control.loss": 0.1}
 TRACE = "schemes/maddqn/evaluation-trace.msgpack"
 PEAK_AFTER_EACH_LENGTH = """
-import iabsim, iabsim.iab.draws
-iabsim.iab.draws.BLOCK_LINKS = 3_000  # or so small a network would not fill one block of draws
+import iabsim
 for superframes in (2_000, 10_000):
     keys = {"schemes": ["hl"], "topology.ues": 2, "evaluation.superframes": superframes}
     iabsim.run("tiny", keys)

@@ -51,11 +51,12 @@ class PolicyAgent(Agent):
         self._policy = policy
 
     def choose(self) -> tuple[int, int]:
-        sbs, blocks = self._policy(Observation(list(self.links), *self.scalars))
+        chosen = self._policy(Observation(list(self.links), *self.scalars))
         sbs_count, most_blocks = self._network.sbs_count, self._network.max_blocks_per_ue
-        if sbs not in range(sbs_count) or blocks not in range(most_blocks + 1):
-            raise UsageError(
-                f"The policy chose SBS {sbs!r} and {blocks!r} blocks. Return an SBS from 0 to "
-                f"{sbs_count - 1}, and from 0 to l_max = {most_blocks} blocks."
-            )
-        return int(sbs), int(blocks)
+        match chosen:
+            case (sbs, blocks) if sbs in range(sbs_count) and blocks in range(most_blocks + 1):
+                return int(sbs), int(blocks)
+        raise UsageError(
+            f"The policy returned {chosen!r}. Return (sbs, blocks): an SBS from 0 to "
+            f"{sbs_count - 1}, and from 0 to l_max = {most_blocks} blocks."
+        )

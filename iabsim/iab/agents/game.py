@@ -50,6 +50,14 @@ class Game(ABC):
         return self.network.sbs_count * self.link_features().shape[1] + self.scalars
 
     @property
+    def replay_rows(self) -> int:
+        """Room for `training.replay` transitions and for the row that ends each lane."""
+        training = self.training
+        steps = training.superframes_per_episode // training.lane_count
+        transitions = min(training.replay, training.episodes * training.superframes_per_episode)
+        return transitions * (steps + 1) // steps + 1
+
+    @property
     def packed_bytes(self) -> int:
         return -(-self.network.sbs_count * self.link_bits // 8)
 
@@ -108,11 +116,11 @@ class PaperGame(Game):
         return np.eye(3)[:, [NLOS, LOS]]
 
     def scalar_scales(self) -> Floats:
+        """Every recipe brings these near 1: fed in Gbit/s, they make the Q-values diverge."""
         scales = np.ones(SCALARS)
         scales[EPISODE] = 1 / self.training.episodes
-        if self.training.inputs == "scaled":
-            scales[TOTAL_GBPS] = 1 / self.typical_gbps
-            scales[OWN_GBPS] = self.network.ue_count / self.typical_gbps
+        scales[TOTAL_GBPS] = 1 / self.typical_gbps
+        scales[OWN_GBPS] = self.network.ue_count / self.typical_gbps
         return scales
 
     def basis(self) -> Floats:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from iabsim.iab.agents.agent import BETA, EPISODE, OWN_GBPS
+from iabsim.iab.agents.agent import EPISODE, OWN_GBPS
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import Game, PaperGame
+from iabsim.iab.agents.pricing import Pricing
 from iabsim.kernel.streams import stream
 from iabsim.learning.dqn import Learner
 from iabsim.learning.networks import DenseNetwork, FactoredNetwork, QNetwork
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import Arrays, LearnerSettings, linear_decay
-from iabsim.radio.units import Bools, Floats, Ints
+from iabsim.learning.settings import Arrays, LearnerSettings, decayed_rate
+from iabsim.radio.units import Floats, Ints
 
-REWARD_SCALE = 10.0  # per typical per-UE throughput, under a reward baseline
-PRICE_GAIN = 0.5
+OWN_REWARD_SIZE = 2.3  # under scaled inputs, what a typical throughput adds to its own UE's reward
 
 
 class Trainer:
@@ -21,38 +21,43 @@ class Trainer:
         self.game = game
         self._network = network = game.network
         self._training = training = game.training
-        q_network: QNetwork
-        if training.network == "dense":
-            q_network = DenseNetwork(
-                game.features, training.hidden, network.sbs_count * game.levels
-            )
-        else:
-            q_network = FactoredNetwork(
-                game.features, training.hidden, network.sbs_count, game.basis()
-            )
-        steps = training.superframes_per_episode // training.lane_count
+        ues, is_paper_game = network.ue_count, isinstance(game, PaperGame)
         self.learner = Learner(
-            q_network,
+            self._q_network(),
             game.encode_packed,
-            Replay(
-                min(training.replay, training.episodes * training.superframes_per_episode)
-                * (steps + 1)
-                // steps
-                + 1
-            ),
+            Replay(game.replay_rows),
             LearnerSettings(
                 training.optimizer,
                 training.discount,
                 training.minibatch,
                 double=True,
+                centred=training.reward_baseline,
                 device=training.device,
                 dtype=training.dtype,
             ),
-            [stream(network.scenario.seed, "weights", ue) for ue in range(network.ue_count)],
+            [stream(network.scenario.seed, "weights", ue) for ue in range(ues)],
         )
         # The episode and epsilon that each UE heard last; testing keeps them.
-        self.fingerprints = np.zeros((network.ue_count, 2), np.float32)
-        self._prices = np.zeros(network.ue_count, np.float32)
+        self.fingerprints = np.zeros((ues, 2), np.float32)
+
+        # How much of a UE's own throughput is in its reward, directly and through the total.
+        self._own_weight = 1.0
+        if is_paper_game:
+            self._own_weight = training.selfishness + (1 - training.selfishness) / ues
+        self._reward_scale = 1.0
+        if training.inputs == "scaled":
+            self._reward_scale = OWN_REWARD_SIZE * ues / (self._own_weight * game.typical_gbps)
+        self._has_baseline = is_paper_game and training.reward_baseline
+        self.pricing = None
+        if is_paper_game and training.block_price:
+            block_gbps = game.typical_gbps / network.blocks
+            self.pricing = Pricing(network, self._reward_scale * self._own_weight * block_gbps)
+
+    def _q_network(self) -> QNetwork:
+        game, hidden, cells = self.game, self._training.hidden, self._network.sbs_count
+        if self._training.network == "dense":
+            return DenseNetwork(game.features, hidden, cells * game.levels)
+        return FactoredNetwork(game.features, hidden, cells, game.basis())
 
     def policy(self, links: Ints, scalars: Floats) -> Ints:
         return self.learner.best_actions(self.game.encode(links, scalars))
@@ -60,65 +65,53 @@ class Trainer:
     def learn(self, experience: Experience, episode: int) -> float | None:
         """Returns the UEs' mean squared TD error, if any had something to learn from."""
         training, own = self._training, experience.by_ue()
-        is_known = ~np.isnan(own.rewards_gbps)
         self.fingerprints = own.scalars[:, -1, EPISODE:].copy()
+        rewards_gbps = own.rewards_gbps
+        if self._has_baseline:
+            rewards_gbps = rewards_gbps - self._baseline_gbps(own)
         self.learner.replay.add(
             {
                 "links": self.game.pack(own.links),
                 "scalars": own.scalars[..., : self.game.scalars],
                 "action": own.actions,
-                "reward": self._rewards_to_learn(own, is_known),
+                "reward": (rewards_gbps * self._reward_scale).astype(np.float32),
             }
         )
-        if isinstance(self.game, PaperGame) and training.refusal_target < 1:
-            self._adjust_prices(own, is_known & ~own.explored)
+        if self.pricing:
+            self.pricing.update(own, (episode + 1) / training.episodes)
+            self.learner.write_weight(-1, self.pricing.costs())
 
-        rate = training.learning_rate
-        if share := training.learning_rate_decay_share:
-            rate = linear_decay(rate, 0, (episode / training.episodes - 1 + share) / share)
-        has_news = is_known.any(1)
+        progress = episode / training.episodes
+        rate = decayed_rate(training.learning_rate, training.learning_rate_decay_share, progress)
+        has_news = ~np.isnan(own.rewards_gbps).all(1)
         rng = stream(self._network.scenario.seed, "minibatches", episode)
         errors = self.learner.learn(has_news.tolist(), training.updates_per_episode, rate, rng)
         if (episode + 1) % training.target_every_episodes == 0:
             self.learner.copy_to_target()
         return float(errors[has_news].mean()) if has_news.any() else None
 
-    def _rewards_to_learn(self, own: Experience, is_known: Bools) -> Floats:
-        """Take off what the other UEs add to the reward on average, in the same mode.
+    def _baseline_gbps(self, own: Experience) -> Floats:
+        """What the other UEs add to the reward on average, in the same mode and episode.
 
         All UEs explore together, so that part is far larger in greedy superframes, and whichever
         action happened to be greedy would get the credit. Rejections and refusals are left out of
         the mean, so they keep their penalty even when they are all there is.
         """
-        rewards_gbps = own.rewards_gbps
-        if not self._training.reward_baseline:
-            return rewards_gbps
-        ues, selfishness = self._network.ue_count, self._training.selfishness
-        if isinstance(self.game, PaperGame):
-            own_weight = selfishness + (1 - selfishness) / ues
-            others_gbps = rewards_gbps - own_weight * np.roll(own.scalars[..., OWN_GBPS], -1, 1)
-            for in_mode in (own.explored, ~own.explored):
-                counted = in_mode & (rewards_gbps > 0)
-                mean_gbps = others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
-                rewards_gbps = rewards_gbps - in_mode * mean_gbps[:, None]
-            scale = REWARD_SCALE
-        else:
-            scale = 1.0
-        return (rewards_gbps * (scale * ues / self.game.typical_gbps)).astype(np.float32)
-
-    def _adjust_prices(self, own: Experience, is_greedy: Bools) -> None:
-        is_refused = is_greedy & (np.roll(own.scalars[..., BETA], -1, 1) == 0)
-        greedy = is_greedy.sum(1)
-        excess = (is_refused.sum(1) - self._training.refusal_target * greedy) / (greedy + 50)
-        self._prices = np.maximum(self._prices + PRICE_GAIN * excess / self.game.levels, 0).astype(
-            np.float32
-        )
-        self.learner.write_weight(-1, self._prices)
+        own_gbps = np.roll(own.scalars[..., OWN_GBPS], -1, 1)
+        others_gbps = own.rewards_gbps - self._own_weight * own_gbps
+        baseline_gbps = np.zeros(own_gbps.shape)
+        for in_mode in (own.explored, ~own.explored):
+            counted = in_mode & (own.rewards_gbps > 0)
+            mean_gbps = others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
+            baseline_gbps += in_mode * mean_gbps[:, None]
+        return baseline_gbps
 
     def state(self, to_resume: bool) -> Arrays:
-        own = {"fingerprints": self.fingerprints, "prices": self._prices}
-        return own | self.learner.state(to_resume)
+        prices = self.pricing.state() if self.pricing else {}
+        return {"fingerprints": self.fingerprints} | prices | self.learner.state(to_resume)
 
     def restore(self, state: Arrays) -> None:
-        self.fingerprints, self._prices = state["fingerprints"], state["prices"]
+        self.fingerprints = state["fingerprints"]
+        if self.pricing:
+            self.pricing.restore(state)
         self.learner.restore(state)

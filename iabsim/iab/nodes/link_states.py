@@ -1,6 +1,7 @@
 """The three ways in which a UE can learn its link states: both ends, and what each costs."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,18 +28,18 @@ def link_state_loads(network: Network) -> list[Load]:
 def reporter(sbs: Sbs, network: Network) -> Callable[[], None]:
     """What an SBS does at the start of each superframe."""
     told = bytearray(network.ue_count)  # a UE starts out assuming outage
-    told_array = np.frombuffer(told, np.uint8)
-    padding = bytes(-network.ue_count % 4)
+    ues, padding = range(network.ue_count), bytes(-network.ue_count % 4)
     send, link_state = sbs.send, m.LINK_STATE
 
     def report_changes() -> None:
         for ue in sbs.unconfirmed(link_state):
             told[ue] = UNKNOWN
-        states = sbs.link_states()
-        for ue in (np.frombuffer(states, np.uint8) != told_array).nonzero()[0].tolist():
-            if states[ue] or sbs.hears(ue):  # a UE that is off is told when it returns
-                told[ue] = states[ue]
-                send(ue, link_state, states[ue])
+        states, hears_all = sbs.link_states(), sbs.hears_all()
+        differences = (int.from_bytes(states) ^ int.from_bytes(told)).to_bytes(len(told))
+        for ue in compress(ues, differences):
+            if hears_all or sbs.hears(ue):  # a UE that is off is told when it returns
+                told[ue] = state = states[ue]
+                send(ue, link_state, state)
 
     def report_all() -> None:
         states = np.frombuffer(sbs.link_states() + padding, np.uint8).reshape(-1, 4)

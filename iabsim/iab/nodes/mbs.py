@@ -72,7 +72,7 @@ def _assign(mbs: Mbs, exploration: Exploration, previous_sbs: dict[int, int]) ->
     relayed: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
     cell_blocks: defaultdict[int, int] = defaultdict(int)
     for ue, (sbs, blocks) in enumerate(zip(cells, counts, strict=True)):
-        if sbs == NO_CELL:
+        if sbs == NO_CELL or not mbs.hears(ue):
             continue
         cell_blocks[sbs] += blocks
         if ue in previous_sbs:

@@ -22,8 +22,7 @@ class RadioNode(Node):
     @property
     def is_on(self) -> bool:
         """A node that is off keeps running, but nothing that it sends or commits counts."""
-        world = self._world
-        return world.block.all_on[world.offset] or bool(world.is_on[self.address])
+        return self.address not in self._world.off
 
 
 class Ue(RadioNode):
@@ -55,7 +54,12 @@ class Cell(RadioNode):
 
     def hears(self, ue: int) -> bool:
         """Whether a UE is switched on, as its sub-6 GHz pilots show."""
-        return bool(self._world.is_on[ue - self._world.network.ue_count])
+        world = self._world
+        return not world.off or bool(world.is_on[ue - world.network.ue_count])
+
+    def hears_all(self) -> bool:
+        world = self._world
+        return not world.off or bool(world.is_on[-world.network.ue_count :].all())
 
     def admit(self, shares: dict[int, float]) -> None:
         """Serve these UEs, each with its share of the backhaul band."""
@@ -80,7 +84,8 @@ class Sbs(Cell):
 
     def link_states(self) -> bytes:
         """The LinkState of its link to each UE."""
-        return self._world.states[:, self.index].tobytes()
+        world = self._world
+        return world.block.states_by_cell[world.offset][self.index]
 
     def backhaul_snr(self) -> float:
         """Linear, against the noise of the whole backhaul band."""
