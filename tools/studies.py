@@ -35,7 +35,6 @@ COLUMNS = {
     "control_bytes": ("Bytes", ",.0f"),
 }
 ABLATIONS = {
-    "The `tuned` recipe": {},
     "No reward baseline": {"training.reward_baseline": False},
     "No price on blocks": {"training.block_price": False},
     "No price, one output for each action": {
@@ -196,20 +195,19 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
 
 def budgets(lab: Lab) -> Table:
     references = lab.all_schemes()
-    emulated = lab.sweep("emulated", LEARNING_SEEDS, {"schemes": ["maddqn"]})
-    longer = {"training.episodes": 240, "training.superframes_per_episode": 1000}
-    longer |= {"training.replay": 60_000, "schemes": ["maddqn"]}
+    emulated = lab.sweep("emulated", 5, {"schemes": ["maddqn"]})
+    longer = {"training.episodes": 160, "training.superframes_per_episode": 1000}
+    longer |= {"training.replay": 50_000, "schemes": ["maddqn"]}
     yield ["Training", "Seeds", "Multiple of HL", "Effective"]
     for label, rows in {
         "`dense.toml`, in the emulator": emulated,
-        "The same, first five seeds": emulated[:5],
         "The same budget, batched": references,
-        "240 episodes of 1,000, replay 60,000, batched": lab.sweep(
+        "160 episodes of 1,000, replay 50,000, batched": lab.sweep(
             "long", LEARNING_SEEDS, BATCHED | longer
         ),
     }.items():
         yield [label, len(values(rows, "maddqn")), *learned(rows, references)]
-    pairs = zip(values(emulated, "maddqn"), values(references, "maddqn"), strict=True)
+    pairs = zip(values(emulated, "maddqn"), values(references, "maddqn"), strict=False)
     gap_gbps, half_width, seeds = mean_interval([first - second for first, second in pairs])
     yield ["Emulator less batched, Gbit/s", seeds, f"{gap_gbps:+.2f} ± {half_width:.2f}", ""]
 
@@ -217,6 +215,8 @@ def budgets(lab: Lab) -> Table:
 def ablation(lab: Lab) -> Table:
     references = lab.all_schemes()
     yield ["Change", "Multiple of HL", "Effective"]
+    tuned = [row for row in references if row["seed"] <= FEW_SEEDS]
+    yield ["The `tuned` recipe", *learned(tuned, references)]
     for number, (label, keys) in enumerate(ABLATIONS.items()):
         rows = lab.sweep(f"ablation-{number}", FEW_SEEDS, BATCHED | keys | {"schemes": ["maddqn"]})
         yield [label, *learned(rows, references)]

@@ -93,13 +93,18 @@ class PaperLanes(Lanes):
 class CellLanes(Lanes):
     """The game of `maddqn-plus`."""
 
+    def __init__(self, network: Network, draws: Draws, lanes: int) -> None:
+        super().__init__(network, draws, lanes)
+        self._sitting_out_gbps = CellGame(network).sitting_out_gbps
+
     def observe(self) -> Ints:
         return CellGame.link_values(self.draws.sinr[self.superframes])
 
     def step(self, sbs: Ints, blocks: Ints) -> Outcome:
         """`blocks` is not read: the MBS decides them."""
         network, lanes = self.network, len(sbs)
-        sinr = np.take_along_axis(self.draws.sinr[self.superframes], sbs[..., None], 2)[..., 0]
+        sinrs, sits_out = self.draws.sinr[self.superframes], sbs == network.sbs_count
+        sinr = np.take_along_axis(sinrs, sbs[..., None] % network.sbs_count, 2)[..., 0] * ~sits_out
         lane, ue = sinr.nonzero()
         # Each cell takes its strongest askers.
         cell = sbs[lane, ue] + network.sbs_count * lane
@@ -118,7 +123,7 @@ class CellLanes(Lanes):
                 network, chosen[own], alone_gbps[own], snr[k], network.floor_blocks
             )
         loads, totals_gbps = np.bincount(cell)[cell], np.bincount(cell, alone_gbps)[cell]
-        rewards_gbps = np.full(sbs.shape, np.nan)
+        rewards_gbps = np.where(sits_out & sinrs.any(2), self._sitting_out_gbps, np.nan)
         rewards_gbps[lane, ue] = contributions_gbps(
             network, loads, totals_gbps, alone_gbps, snr[lane, chosen], prices_gbps[lane]
         )
@@ -139,7 +144,7 @@ def play_episode(
     else:
         exploration = draw_exploration(network, episode)
     playing.scalars[..., EPISODE:] = fingerprints
-    experience, outcomes = Experience.blank(network, lanes), []
+    experience, outcomes = Experience.blank(network, lanes, game.options), []
 
     for step in range(experience.actions.shape[1] - 1):
         now, links = playing.superframes, playing.observe()

@@ -67,7 +67,7 @@ def grant_blocks(
 
 
 def cell_surplus_gbps(
-    network: Network, ues: Any, total_gbps: Any, snr: Any, price_gbps: Any
+    network: Network, ues: Any, total_gbps: Any, snr: Any, price_gbps: Any, floor_blocks: int = 0
 ) -> Floats:
     """A cell's throughput less the price of its blocks, if it takes the most profitable number.
 
@@ -78,7 +78,8 @@ def cell_surplus_gbps(
     share = access_gbps / band_ghz / band_efficiency(snr, share)
     # The marginal rate is close to log2(snr / share / e), which meets the price at this share.
     price_efficiency = price_gbps * network.blocks / band_ghz
-    share = np.minimum(share, snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30))
+    profitable = snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30)
+    share = np.minimum(share, np.maximum(profitable, ues * floor_blocks / network.blocks))
     share = np.minimum(share, np.minimum(ues * network.grant_limit / network.blocks, 1))
     carried_gbps = np.minimum(access_gbps, band_ghz * share * band_efficiency(snr, share))
     return carried_gbps - price_gbps * network.blocks * share
@@ -90,6 +91,11 @@ def contributions_gbps(
     """What each UE adds to the surplus of its cell, which has `ues` UEs with it."""
     leaves = np.array([[0], [1]])
     with_ue, without_ue = cell_surplus_gbps(
-        network, ues - leaves, np.maximum(total_gbps - leaves * alone_gbps, 0), snr, price_gbps
+        network,
+        ues - leaves,
+        np.maximum(total_gbps - leaves * alone_gbps, 0),
+        snr,
+        price_gbps,
+        network.floor_blocks,
     )
     return with_ue - without_ue

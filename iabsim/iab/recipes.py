@@ -67,6 +67,13 @@ class Training(sections.Training):
         "to 100, that divide it into parts of at least 10 superframes.",
     )
     selfishness: Share = key(0.2, "Delta in (27).")
+    sit_out_penalty: float = key(
+        0.0,
+        "What a UE of `maddqn-plus` charges itself for sitting a superframe out, as a share of a "
+        "typical UE's throughput. A higher one serves more UEs.",
+        ge=0,
+        le=100,
+    )
     discount: float = key(0.9, "Gamma in (32).", ge=0, lt=1)
     inputs: Literal["scaled", "paper"] = _by_recipe(
         "One-hot link states and rewards scaled to the network, or (10) and rewards in Gbit/s."

@@ -35,8 +35,8 @@ def emulate(
     emulator = new_emulator(timetable, network.scenario.seed, network.stage, episode)
     draws = ChannelDraws(network, episode, superframes, scheme.direct)
     world = World(network, draws.blocks(), timetable, scheme.direct)
-    if learned:
-        scheme.agents = Agents(network, emulator, *learned)
+    if learned and scheme.game:
+        scheme.agents = Agents(network, emulator, scheme.game(network).options, *learned)
     programs = [
         scheme.mbs(Mbs(emulator, "mbs", 0, world)),
         *(scheme.sbs(Sbs(emulator, "sbs", sbs, world)) for sbs in range(network.sbs_count)),
@@ -144,7 +144,7 @@ class IabTrial(Trial):
 
     def _weights_each(self) -> int:
         assert self._game
-        game, cells = self._game, self._game.network.sbs_count
+        game, cells = self._game, self._game.options
         outputs = cells * game.levels if self._training.network == "dense" else cells + 1
         return dense_weight_count([game.features, *self._training.hidden, outputs])
 

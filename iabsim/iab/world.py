@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iabsim.iab.agents.game import CellGame
 from iabsim.iab.draws import OUTAGE, Draws
 from iabsim.iab.ledger import Ledger
 from iabsim.iab.network import Network
@@ -25,6 +26,10 @@ class Links(NamedTuple):
     sinr_db: list[float]  # with every other SBS interfering
 
 
+def _rows_as_bytes(values: Ints) -> list[list[bytes]]:
+    return np.ascontiguousarray(values).view(f"V{values.shape[-1]}")[..., 0].tolist()
+
+
 class Block:
     """Consecutive draws, with the measurements that nodes ask for worked out for all at once."""
 
@@ -39,8 +44,12 @@ class Block:
     @cached_property
     def states_by_cell(self) -> list[list[bytes]]:
         """By (superframe, cell), a byte for each UE."""
-        by_cell = np.ascontiguousarray(self.draws.states.swapaxes(1, 2))
-        return by_cell.view(f"V{self.ues}")[..., 0].tolist()
+        return _rows_as_bytes(self.draws.states.swapaxes(1, 2))
+
+    @cached_property
+    def efficiencies(self) -> list[list[bytes]]:
+        """By (superframe, UE), a byte for each option of the cell game."""
+        return _rows_as_bytes(CellGame.link_values(self.draws.sinr))
 
     @cached_property
     def links(self) -> tuple[list[int], Links]:

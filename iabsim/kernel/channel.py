@@ -77,35 +77,39 @@ class ControlChannel:
 
     def _serve_queue(self, _: object) -> None:
         settings, cells, down = self.settings, self.log.cells, self._down
-        header_bytes, ps_per_byte = settings.header_bytes, settings.ps_per_byte
-        latency_ns = settings.latency_ns
-        is_perfect = settings.is_perfect and not down
+        header_bytes, latency_ns = settings.header_bytes, settings.latency_ns
+        ps_per_byte = settings.ps_per_byte
         free_ns = max(self._free_ns, int(self.env.now) - self.origin_ns)
+        last_route = None
         for src, dst, route, payload, exchange in self.queue:
+            if route is not last_route:  # messages come in runs of one kind
+                last_route, code, mail, first = route, route.code, route.mail, route.first_sender
+                is_plain = settings.is_perfect and not (down or route.listeners)
+                plain_until_ns = route.due_ns if is_plain and dst != EVERYONE else -1
             if down and src in down:
                 if dst != EVERYONE:
                     route.give_up(src, dst)
                 continue
-            size_bytes = len(payload) + header_bytes
+            size = len(payload) + header_bytes
             sent_ns = free_ns
-            free_ns += size_bytes * ps_per_byte // 1000
+            free_ns += size * ps_per_byte // 1000
             arrival_ns = free_ns + latency_ns
+            if arrival_ns <= plain_until_ns:
+                mail[dst].append((arrival_ns, src - first, payload))
+                cells += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, DELIVERED)
+                continue
             attempt = 0
-            if is_perfect and dst >= 0 and arrival_ns <= route.due_ns and not route.listeners:
-                route.mail[dst].append((arrival_ns, src - route.first_sender, payload))
-                fate = DELIVERED
+            if settings.jitter_ns:
+                arrival_ns += self._random.randint(0, settings.jitter_ns)
+            if dst == EVERYONE:
+                fate = self._broadcast(src, route, payload, sent_ns, arrival_ns)
+            elif exchange and exchange.route is not route:
+                fate = self._acknowledge(exchange, sent_ns, arrival_ns)
             else:
-                if settings.jitter_ns:
-                    arrival_ns += self._random.randint(0, settings.jitter_ns)
-                if dst == EVERYONE:
-                    fate = self._broadcast(src, route, payload, sent_ns, arrival_ns)
-                elif exchange and exchange.route is not route:
-                    fate = self._acknowledge(exchange, sent_ns, arrival_ns)
-                else:
-                    exchange = exchange or Exchange(src, dst, route, payload, route.due_ns)
-                    attempt = exchange.attempt
-                    fate = self._attempt(exchange, sent_ns, arrival_ns)
-            cells += (sent_ns, arrival_ns, src, dst, route.code, payload, size_bytes, attempt, fate)
+                exchange = exchange or Exchange(src, dst, route, payload, route.due_ns)
+                attempt = exchange.attempt
+                fate = self._attempt(exchange, sent_ns, arrival_ns)
+            cells += (sent_ns, arrival_ns, src, dst, code, payload, size, attempt, fate)
         self.queue.clear()
         self._free_ns = free_ns
 

@@ -61,7 +61,7 @@ class Node:
     def broadcast(self, message: Message, *fields: Any) -> None:
         self.send(EVERYONE, message, *fields)
 
-    def collect(self, message: Message) -> Sequence[list[Any]]:
+    def collect(self, message: Message) -> Sequence[Any]:
         """Take what has arrived in this superframe, oldest first, each as `[sender, *fields]`.
 
         It may be empty, and never holds a duplicate or a message that missed its deadline.

@@ -42,6 +42,7 @@ class Learner:
         self.target_weights = [weight.clone() for weight in self.weights]
         self._optimizer = (Adam if settings.optimizer == "adam" else RmsProp)(self.weights)
 
+    @torch.inference_mode()
     def best_actions(self, inputs: Inputs) -> Array:
         """The greedy action for each (agent, sample).
 

@@ -22,12 +22,13 @@ class Agents:
         self,
         network: Network,
         emulator: Emulator,
+        options: int,
         policy: Policy,
         levels: int,
         fingerprints: Floats,
     ) -> None:
         self.levels = levels
-        self.links = np.zeros((network.ue_count, 1, network.sbs_count), np.uint8)
+        self.links = np.zeros((network.ue_count, 1, options), np.uint8)
         self.scalars = np.zeros((network.ue_count, 1, SCALARS), np.float32)
         self.scalars[:, 0, EPISODE:] = fingerprints
         self.batch = Batch(emulator, self._observe)
@@ -35,7 +36,9 @@ class Agents:
         self.outcomes: list[tuple[int, int, int, float, bool]] = []
         self.emulator = emulator
         self._policy = policy
-        self._experience = Experience.blank(network, 1) if network.stage == TRAINING else None
+        self._experience = (
+            Experience.blank(network, 1, options) if network.stage == TRAINING else None
+        )
 
     def of(self, ue: int) -> "DdqnAgent":
         return DdqnAgent(self, ue)

@@ -19,11 +19,11 @@ class Experience(NamedTuple):
     explored: Bools
 
     @classmethod
-    def blank(cls, network: Network, lanes: int) -> Self:
+    def blank(cls, network: Network, lanes: int, options: int) -> Self:
         steps = network.scenario.training.superframes_per_episode // lanes
         shape = (lanes, steps + 1, network.ue_count)
         return cls(
-            np.zeros((*shape, network.sbs_count), np.uint8),
+            np.zeros((*shape, options), np.uint8),
             np.zeros((*shape, SCALARS), np.float32),
             np.zeros(shape, np.int32),
             np.full(shape, np.nan, np.float32),

@@ -19,11 +19,14 @@ class Game(ABC):
 
     link_bits: ClassVar[int]
     scalars: ClassVar[int]
-    levels: int  # an action is `sbs * levels + level`
+    reward_size: ClassVar[float]  # once scaled, what a typical throughput adds to its UE's reward
+    levels: int  # an action is `option * levels + level`
+    can_sit_out: ClassVar[bool] = False  # by a further option, after the SBSs
 
     def __init__(self, network: Network) -> None:
         self.network = network
         self.training = network.scenario.training
+        self.options = network.sbs_count + self.can_sit_out
 
     @abstractmethod
     def link_features(self) -> Floats:
@@ -47,7 +50,7 @@ class Game(ABC):
 
     @property
     def features(self) -> int:
-        return self.network.sbs_count * self.link_features().shape[1] + self.scalars
+        return self.options * self.link_features().shape[1] + self.scalars
 
     @property
     def replay_rows(self) -> int:
@@ -59,7 +62,7 @@ class Game(ABC):
 
     @property
     def packed_bytes(self) -> int:
-        return -(-self.network.sbs_count * self.link_bits // 8)
+        return -(-self.options * self.link_bits // 8)
 
     def pack(self, links: Ints) -> Array:
         """Several links to a byte, for replay."""
@@ -82,10 +85,10 @@ class Game(ABC):
 
     def _inputs(self, values: Array, features: Array, scalars: Floats) -> Inputs:
         ues, samples, _ = scalars.shape
-        sbs_count, each = self.network.sbs_count, self._by_byte[2].shape[1]
-        link_inputs = features.reshape(ues, samples, -1)[..., : sbs_count * each]
+        options, each = self.options, self._by_byte[2].shape[1]
+        link_inputs = features.reshape(ues, samples, -1)[..., : options * each]
         inputs = np.concatenate([link_inputs, scalars[..., : self.scalars] * self._scales], axis=2)
-        return Inputs(inputs, values.reshape(ues, samples, -1)[..., :sbs_count])
+        return Inputs(inputs, values.reshape(ues, samples, -1)[..., :options])
 
     @cached_property
     def _scales(self) -> Array:
@@ -105,6 +108,7 @@ class PaperGame(Game):
 
     link_bits = 2
     scalars = SCALARS
+    reward_size = 2.3
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
@@ -133,18 +137,27 @@ class PaperGame(Game):
 
 
 class CellGame(Game):
-    """`maddqn-plus`: the spectral efficiency of each link, in whole bit/s/Hz; pick an SBS."""
+    """`maddqn-plus`: the spectral efficiency of each link, in whole bit/s/Hz; pick an SBS or none."""
 
     link_bits = 4
     scalars = 0
+    reward_size = 5.0
     levels = 1
+    can_sit_out = True
     TOP = 15
     THRESHOLDS = (2.0 ** np.arange(TOP) - 1).astype(np.float32)
 
     @classmethod
     def link_values(cls, sinr: Floats) -> Ints:
-        """log2(1 + SINR), rounded up."""
-        return cls.THRESHOLDS.searchsorted(sinr).astype(np.uint8)
+        """log2(1 + SINR), rounded up; then a 1, since sitting out is always open."""
+        values = np.ones((*sinr.shape[:-1], sinr.shape[-1] + 1), np.uint8)
+        values[..., :-1] = cls.THRESHOLDS.searchsorted(sinr)
+        return values
+
+    @property
+    def sitting_out_gbps(self) -> float:
+        """The reward for it. A UE that would cost its cell more than this does better to wait."""
+        return -self.training.sit_out_penalty * self.typical_gbps / self.network.ue_count
 
     def link_features(self) -> Floats:
         return np.linspace(0, 1.5, self.TOP + 1)[:, None]

@@ -5,15 +5,13 @@ import numpy as np
 from iabsim.iab.agents.agent import EPISODE, OWN_GBPS
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import Game, PaperGame
-from iabsim.iab.agents.pricing import Pricing
+from iabsim.iab.agents.pricing import Pricing, refusals
 from iabsim.kernel.streams import stream
 from iabsim.learning.dqn import Learner
 from iabsim.learning.networks import DenseNetwork, FactoredNetwork, QNetwork
 from iabsim.learning.replay import Replay
 from iabsim.learning.settings import Arrays, LearnerSettings, decayed_rate
 from iabsim.radio.units import Floats, Ints
-
-OWN_REWARD_SIZE = 2.3  # under scaled inputs, what a typical throughput adds to its own UE's reward
 
 
 class Trainer:
@@ -46,15 +44,17 @@ class Trainer:
             self._own_weight = training.selfishness + (1 - training.selfishness) / ues
         self._reward_scale = 1.0
         if training.inputs == "scaled":
-            self._reward_scale = OWN_REWARD_SIZE * ues / (self._own_weight * game.typical_gbps)
+            self._reward_scale = game.reward_size * ues / (self._own_weight * game.typical_gbps)
         self._has_baseline = is_paper_game and training.reward_baseline
         self.pricing = None
-        if is_paper_game and training.block_price:
+        can_overdraw = ues * network.max_blocks_per_ue > network.blocks
+        if is_paper_game and training.block_price and can_overdraw:
             block_gbps = game.typical_gbps / network.blocks
-            self.pricing = Pricing(network, self._reward_scale * self._own_weight * block_gbps)
+            block_reward = self._reward_scale * self._own_weight * block_gbps
+            self.pricing = Pricing(network, block_gbps, block_reward)
 
     def _q_network(self) -> QNetwork:
-        game, hidden, cells = self.game, self._training.hidden, self._network.sbs_count
+        game, hidden, cells = self.game, self._training.hidden, self.game.options
         if self._training.network == "dense":
             return DenseNetwork(game.features, hidden, cells * game.levels)
         return FactoredNetwork(game.features, hidden, cells, game.basis())
@@ -69,6 +69,9 @@ class Trainer:
         rewards_gbps = own.rewards_gbps
         if self._has_baseline:
             rewards_gbps = rewards_gbps - self._baseline_gbps(own)
+        if self.pricing:
+            # The price answers for refusals. Replayed, they would punish whatever was greedy then.
+            rewards_gbps = np.where(refusals(own, self.game.levels), np.nan, rewards_gbps)
         self.learner.replay.add(
             {
                 "links": self.game.pack(own.links),
@@ -78,12 +81,11 @@ class Trainer:
             }
         )
         if self.pricing:
-            self.pricing.update(own, (episode + 1) / training.episodes)
-            self.learner.write_weight(-1, self.pricing.costs())
+            self.learner.write_weight(-1, self.pricing.costs(own, episode))
 
         progress = episode / training.episodes
         rate = decayed_rate(training.learning_rate, training.learning_rate_decay_share, progress)
-        has_news = ~np.isnan(own.rewards_gbps).all(1)
+        has_news = ~np.isnan(rewards_gbps).all(1)
         rng = stream(self._network.scenario.seed, "minibatches", episode)
         errors = self.learner.learn(has_news.tolist(), training.updates_per_episode, rate, rng)
         if (episode + 1) % training.target_every_episodes == 0:

@@ -38,6 +38,10 @@ class Ue(RadioNode):
         """Its linear SINR at each SBS, with all the others interfering; 0 in outage."""
         return self._world.block.draws.sinr[self._world.offset, self.index]
 
+    def efficiencies(self) -> bytes:
+        """The same, as `maddqn-plus` observes it."""
+        return self._world.block.efficiencies[self._world.offset][self.index]
+
     def position_m(self) -> Floats:
         return self._world.block.draws.ue_xy_m[self._world.offset, self.index]
 
@@ -72,7 +76,7 @@ class Cell(RadioNode):
 
     def _check_shares(self, shares: dict[int, float], nodes: int) -> None:
         for index, share in shares.items():
-            if not (0 <= index < nodes and share >= 0):
+            if not (0 <= index < nodes and share >= 0.0):
                 raise UsageError(
                     f"{self.name} committed the share {share} to node {index}. "
                     f"Give shares of at least 0 to indices from 0 to {nodes - 1}."

@@ -36,14 +36,14 @@ def run_sbs(sbs: Sbs, network: Network) -> Program:
 
         # Pass the UEs' throughput on to the MBS.
         yield sbs.until("report")
-        reports: dict[int, float] = dict(sbs.collect(m.THROUGHPUT_REPORT))  # type: ignore[arg-type]
+        reports: dict[int, float] = dict(sbs.collect(m.THROUGHPUT_REPORT))
         is_complete = len(reports) == len(admitted)
         sbs.send(sbs.parent, m.CELL_REPORT, sum(reports.values(), 0.0), list(reports), is_complete)
 
 
 def _accept_all_or_none(sbs: Sbs, network: Network) -> dict[int, int]:
     """Answer the window's requests; return the blocks that each admitted UE wants."""
-    requests: dict[int, int] = dict(sbs.collect(m.ACCESS_REQUEST))  # type: ignore[arg-type]
+    requests: dict[int, int] = dict(sbs.collect(m.ACCESS_REQUEST))
     if cell_admits(len(requests), network.max_ues_per_sbs):
         for ue in requests:
             sbs.send(ue, m.ACCESS_ACCEPT)

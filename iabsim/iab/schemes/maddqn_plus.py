@@ -16,7 +16,10 @@ from iabsim.system.contract import TRAINING
 
 
 class MaddqnPlus(Matched):
-    """There is no controller: each UE explores for itself, among the SBSs that it hears."""
+    """There is no controller: each UE explores for itself, among the SBSs that it hears.
+
+    A UE may also sit a superframe out, since a weak one takes half of a strong one's time slots.
+    """
 
     game = CellGame
 
@@ -40,30 +43,32 @@ class MaddqnPlus(Matched):
         ]
 
     def ue(self, ue: Ue) -> Program:
-        agent = self.agents.of(ue.index)
-        picks = (
-            draw_own_exploration(self.network, self.episode, ue.index).tolist()
-            if self.is_training
-            else None
-        )
+        agent, network = self.agents.of(ue.index), self.network
+        sit_out, sitting_out_gbps = network.sbs_count, CellGame(network).sitting_out_gbps
+        picks = []
+        if self.is_training:
+            picks = draw_own_exploration(network, self.episode, ue.index).tolist()
         while True:
             yield ue.until(START)
             links = ue.links()
-            agent.links[:] = CellGame.link_values(ue.sinr()).data
+            agent.links[:] = ue.efficiencies()
             yield agent.observe()
             if not links.sbs:
                 continue
-            explores = picks is not None and picks[ue.superframe] < 1
-            if picks and explores:
-                sbs = sorted(links.sbs)[int(picks[ue.superframe] * len(links.sbs))]
+            if explores := bool(picks) and picks[ue.superframe] < 1:
+                options = [*sorted(links.sbs), sit_out]
+                sbs = options[int(picks[ue.superframe] * len(options))]
             else:
                 sbs, _ = agent.choose()
             if sbs in links.sbs:
                 yield from self.ask(ue, [(sbs, links.sinr_db[links.sbs.index(sbs)])])
-            if self.is_training:
-                yield ue.until("reward")
-                for _, reward_gbps in ue.collect(m.CONTRIBUTION):
-                    agent.remember(sbs, 0, reward_gbps, explores)
+            if not self.is_training:
+                continue
+            yield ue.until("reward")
+            if sbs == sit_out:
+                agent.remember(sbs, 0, sitting_out_gbps, explores)
+            for _, reward_gbps in ue.collect(m.CONTRIBUTION):
+                agent.remember(sbs, 0, reward_gbps, explores)
 
     def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Program:
         yield from super().obtain_backhaul(sbs, admitted)

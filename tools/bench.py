@@ -1,0 +1,283 @@
+"""Time iabsim through its API and its command line, as ratios within one run.
+
+Run it with nothing else running. The peers are installed into an environment of their own.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Callable, Iterator
+from itertools import count, pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+import iabsim
+from iabsim.experiment.plan import Plan
+from iabsim.learning.hardware import fastest_dtype, threads
+
+Keys = dict[str, Any]
+Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ratio
+
+PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0"}
+OTHER_SCHEMES = ["hl", "sl", "da", "mbs-only", "matched", "maddqn-plus", "joint"]
+TEN_TIMES = {"topology.ues": 300, "topology.sbs": 200, "topology.radius_m": 632}
+TEN_TIMES |= {"backhaul.blocks": 3000}
+OPTIONS = {
+    "5% loss": {"control.loss": 0.05},
+    "5% loss, explicit acknowledgements": {"control.loss": 0.05, "control.ack": "explicit"},
+    "Packed link states": {"control.link_states": "packed"},
+    "Markov blockage": {"channel.blockage": "markov"},
+    "Random waypoint": {"mobility.model": "waypoint"},
+    "38.901 UMi, busy SBSs interfere": {"channel.model": "umi", "channel.interference": "busy"},
+}
+
+
+class Bench:
+    def __init__(self, folder: Path, seed: int, scale: float, peers: Path) -> None:
+        self._folders = (folder / str(number) for number in count())
+        self._seed, self._scale, self._peers = seed, scale, peers
+        self._trained: dict[str, iabsim.Run] = {}
+
+    def scaled(self, superframes: int) -> int:
+        return max(10, round(superframes * self._scale))
+
+    def new_folder(self) -> Path:
+        return next(self._folders)
+
+    def keys(self, keys: Keys) -> Keys:
+        base = {"seed": self._seed, "schemes": ["maddqn"], "trace.record": "off"}
+        return base | {"evaluation.superframes": 10} | keys
+
+    def run(self, keys: Keys) -> iabsim.Run:
+        return iabsim.run("dense", self.keys(keys), out=self.new_folder())
+
+    def trained(self, scheme: str, size: Keys) -> iabsim.Run:
+        """Trained just enough that its UEs are served, and send what served UEs send."""
+        name = repr((scheme, size))
+        if name not in self._trained:
+            budget = {"training.episodes": 3, "training.superframes_per_episode": self.scaled(200)}
+            budget |= {"training.engine": "batched", "training.updates_per_episode": 3}
+            self._trained[name] = self.run(budget | size | {"schemes": [scheme]})
+        return self._trained[name]
+
+    def evaluation(self, scheme: str, superframes: int, size: Keys, changes: Keys) -> Keys:
+        """The scheme's summary figures, and its superframes per second, files and all."""
+        superframes = self.scaled(superframes)
+        changes = changes | {"evaluation.superframes": superframes}
+        run = iabsim.evaluate(self.trained(scheme, size), changes, out=self.new_folder())
+        figures = run.summary["schemes"][scheme]
+        return figures | {"rate": superframes / figures["evaluation_wall_s"]}
+
+    def rate(self, scheme: str = "maddqn", changes: Keys | None = None) -> float:
+        return self.evaluation(scheme, 1000, {}, changes or {})["rate"]
+
+    def command(self, *arguments: Any) -> tuple[float, float]:
+        """The wall seconds and the peak megabytes of one `iabsim` command."""
+        line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "iabsim", *map(str, arguments)]
+        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+
+    def run_command(self, scenario: str, keys: Keys, *options: str) -> tuple[float, float]:
+        settings = [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
+        return self.command("run", scenario, *settings, "--out", self.new_folder(), *options)
+
+    def peer_rate(self, name: str, steps: int) -> float:
+        python = self._peers / "bin" / "python"
+        if not python.exists():
+            venv.create(self._peers, with_pip=True)
+        wanted = [f"{peer}=={version}" for peer, version in PEERS.items()]
+        if not any(self._peers.glob("lib/*/site-packages/mobile_env")):
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
+        line = [python, Path(__file__).with_name("peers.py"), name, str(self.scaled(steps))]
+        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+
+
+# A small parent for each command, since a child's peak memory starts from its parent's.
+MEASURE = """
+import resource, subprocess, sys, time
+started_s = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print([time.perf_counter() - started_s, peak / (1e6 if sys.platform == "darwin" else 1e3)])
+"""
+
+
+def peers(bench: Bench) -> Rows:
+    """Taken in turns, and the best of three for each, since a shared machine's speed drifts."""
+    turns = [(bench.peer_rate("AIMM-simulator", 300), bench.rate()) for _ in range(3)]
+    aimm, ours = map(max, zip(*turns, strict=True))
+    yield "AIMM-simulator", f"{aimm:,.0f} steps/s", "1"
+    mobile = bench.peer_rate("mobile-env", 50)
+    yield "mobile-env", f"{mobile:,.0f} steps/s", f"{mobile / aimm:.2f} of AIMM-simulator"
+    yield (
+        "`maddqn`, tracing off",
+        f"{ours:,.0f} superframes/s",
+        f"{ours / aimm:.1f} times AIMM-simulator",
+    )
+
+
+def evaluation(bench: Bench) -> Rows:
+    turns = [(bench.rate(), bench.rate(changes={"trace.record": "evaluation"})) for _ in range(2)]
+    plain, traced = map(max, zip(*turns, strict=True))
+    cases = {"`maddqn`": plain, "Full tracing": traced}
+    cases |= {f"`{scheme}`": bench.rate(scheme) for scheme in OTHER_SCHEMES}
+    cases |= {name: bench.rate(changes=changes) for name, changes in OPTIONS.items()}
+    for name, rate in cases.items():
+        yield name, f"{rate:,.0f} superframes/s", f"{plain / rate:.2f} times `maddqn`'s time"
+
+
+def size(bench: Bench) -> Rows:
+    for scheme in ("maddqn", "hl", "matched", "joint"):
+        small, large = (
+            bench.evaluation(scheme, n, keys, {}) for n, keys in ((600, {}), (100, TEN_TIMES))
+        )
+        measured = f"{large['rate']:,.0f} superframes/s, {large['late_messages']:.0f} late"
+        messages = large["control_messages"] / small["control_messages"]
+        ratio = f"{small['rate'] / large['rate']:.1f} times the time, {messages:.1f} the messages"
+        yield f"`{scheme}` at ten times the size", measured, ratio
+    budget = {"training.episodes": 1, "training.superframes_per_episode": bench.scaled(500)}
+    small_s, large_s = (training_s(bench.run(budget | keys)) for keys in ({}, TEN_TIMES))
+    yield (
+        "An episode of emulated training, the same",
+        f"{large_s:.1f} s",
+        f"{large_s / small_s:.1f} times the time",
+    )
+    # One episode that fills the default replay reaches the most memory that training takes.
+    filled = {"training.episodes": 20, "training.superframes_per_episode": bench.scaled(1000)}
+    filled |= {"training.engine": "batched", "training.updates_per_episode": 1}
+    filled |= {"training.epsilon_end": 1.0}
+    _, peak_mb = bench.run_command("dense", bench.keys(filled | TEN_TIMES), "--no-report")
+    yield "Batched training with a full replay, the same", f"{peak_mb:,.0f} MB", ""
+
+
+def length(bench: Bench) -> Rows:
+    results = []
+    for superframes in (bench.scaled(1000), bench.scaled(10_000)):
+        out, settings = (
+            bench.new_folder(),
+            ["trace.record=evaluation", f"evaluation.superframes={superframes}"],
+        )
+        options = [f"--set={setting}" for setting in settings]
+        _, peak_mb = bench.command(
+            "evaluate", bench.trained("maddqn", {}).path, *options, "--out", out, "--no-report"
+        )
+        results.append((iabsim.Run(out).summary["schemes"]["maddqn"]["evaluation_wall_s"], peak_mb))
+    (short_s, short_mb), (long_s, long_mb) = results
+    ratio = f"{long_s / short_s:.1f} times the time, {long_mb / short_mb:.2f} the memory"
+    yield "Ten times the superframes, traced", f"{long_s:.1f} s, {long_mb:.0f} MB", ratio
+
+
+def commands(bench: Bench) -> Rows:
+    traced = {"trace.record": "evaluation", "evaluation.superframes": bench.scaled(1000)}
+    run = iabsim.evaluate(bench.trained("maddqn", {}), traced, out=bench.new_folder()).path
+    large = [f"--set={key}={value}" for key, value in TEN_TIMES.items()]
+    last = str(bench.scaled(1000) - 1)
+    for name, arguments, repeats in [
+        ("--help", ["--help"], 3),
+        ("check dense", ["check", "dense"], 3),
+        ("check, ten times the size", ["check", "dense", *large], 3),
+        ("overhead", ["overhead", run], 3),
+        ("trace, one superframe", ["trace", run, "--superframe", last], 3),
+        ("trace, 1,000 superframes as jsonl", ["trace", run, "--format", "jsonl"], 1),
+        ("report", ["report", run], 1),
+    ]:
+        yield f"`{name}`", f"{min(bench.command(*arguments)[0] for _ in range(repeats)):.2f} s", ""
+
+
+def scenarios(bench: Bench) -> Rows:
+    for name in ("tiny", "dense", "symbiotic"):
+        keys = bench.keys({})
+        budget = {"seed": keys["seed"]}
+        if bench.scaled(1000) < 1000:
+            budget |= {"training.episodes": 1, "training.superframes_per_episode": 20}
+            budget |= {"evaluation.superframes": 10}
+        wall_s, peak_mb = bench.run_command(name, budget)
+        yield f"`iabsim run {name}`", f"{wall_s:.0f} s, {peak_mb:.0f} MB", ""
+
+
+def training_s(run: iabsim.Run) -> float:
+    return run.summary["schemes"]["maddqn"]["training_wall_s"]
+
+
+def plain_loop_episode_s(superframes: int) -> float:
+    """Algorithm 1 as commonly written: 30 modules, a decision at a time, one update at the end.
+
+    It is spared the environment and the replay memory, which iabsim's time includes.
+    """
+    sizes, minibatch = [25, 400, 350, 300, 260], 1000
+
+    def network() -> torch.nn.Module:
+        layers = [m for pair in pairwise(sizes) for m in (torch.nn.Linear(*pair), torch.nn.ReLU())]
+        return torch.nn.Sequential(*layers[:-1])
+
+    agents = [(network(), network()) for _ in range(30)]
+    optimizers = [torch.optim.RMSprop(online.parameters(), 1e-4) for online, _ in agents]
+    states, actions = torch.rand(minibatch, sizes[0]), torch.zeros(minibatch, 1, dtype=torch.long)
+    started_s = time.perf_counter()
+    with torch.no_grad():
+        for step in range(superframes):
+            for online, _ in agents:
+                online(states[step : step + 1]).argmax().item()
+    for (online, target), optimizer in zip(agents, optimizers, strict=True):
+        with torch.no_grad():
+            targets = 0.9 * target(states).gather(1, online(states).argmax(1, keepdim=True))
+        optimizer.zero_grad()
+        (targets - online(states).gather(1, actions)).square().sum().backward()
+        optimizer.step()
+    return time.perf_counter() - started_s
+
+
+def training(bench: Bench) -> Rows:
+    superframes, episodes = bench.scaled(1000), 3
+    greedy = {"training.epsilon_start": 0.0, "training.superframes_per_episode": superframes}
+    greedy |= {"training.dtype": fastest_dtype("cpu")}
+    trial = Plan(iabsim.load("paper", bench.keys(greedy))).trials["maddqn"]
+    with threads(min(2, os.cpu_count() or 1)):
+        plain_s = min(plain_loop_episode_s(superframes) for _ in range(2))
+        times_s = []
+        for episode in range(episodes):
+            started_s = time.perf_counter()
+            trial.train(episode, None)
+            times_s.append(time.perf_counter() - started_s)
+    yield "A greedy episode in a plain loop", f"{plain_s:.2f} s", "1"
+    name = f"The same in the `paper` recipe, {greedy['training.dtype']}"
+    yield name, f"{min(times_s):.2f} s", f"{plain_s / min(times_s):.1f} times as fast"
+
+    budget = {"training.episodes": 8, "training.superframes_per_episode": bench.scaled(500)}
+    emulator_s, batched_s = (
+        training_s(bench.run(budget | {"training.engine": engine}))
+        for engine in ("emulator", "batched")
+    )
+    yield "8 episodes of `tuned` in the emulator", f"{emulator_s:.1f} s", "1"
+    yield "The same, batched", f"{batched_s:.1f} s", f"{batched_s / emulator_s:.2f} of the time"
+
+
+GROUPS: dict[str, Callable[[Bench], Rows]] = {
+    group.__name__: group
+    for group in (peers, evaluation, size, length, training, commands, scenarios)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--seed", type=int, default=901, help="one that nothing was tuned on")
+    parser.add_argument("--scale", type=float, default=1.0, help="shorten every run by this factor")
+    parser.add_argument("--peers", type=Path, default=Path(".peers"), help="their environment")
+    arguments = parser.parse_args()
+    print("| Path | Measured | Ratio |\n| --- | --- | --- |")
+    with TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), arguments.seed, arguments.scale, arguments.peers)
+        for group in arguments.only:
+            for row in GROUPS[group](bench):
+                print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

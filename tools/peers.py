@@ -1,0 +1,51 @@
+"""Time the peer simulators at 30 UEs and 20 cells. tools/bench.py runs this in their environment."""
+
+import json
+import sys
+import time
+from contextlib import redirect_stdout
+
+import numpy as np
+
+UES, CELLS, SIDE_M = 30, 20, 400
+
+
+def aimm_steps_per_s(steps: int) -> float:
+    """A step: every UE reports RSRP and CQI, and the MME decides handovers."""
+    from AIMM_simulator import MME, Sim
+
+    rng, sim = np.random.default_rng(0), Sim(show_params=False)
+    for x_m, y_m in rng.uniform(0, SIDE_M, (CELLS, 2)):
+        sim.make_cell(xyz=(x_m, y_m, 20.0))
+    for x_m, y_m in rng.uniform(0, SIDE_M, (UES, 2)):
+        sim.make_UE(xyz=(x_m, y_m, 2.0)).attach_to_nearest_cell()
+    sim.add_MME(MME(sim, interval=1.0))
+    started_s = time.perf_counter()
+    sim.run(until=steps)
+    return steps / (time.perf_counter() - started_s)
+
+
+def mobile_env_steps_per_s(steps: int) -> float:
+    """A step: every UE takes a random action, moves, and gets its rate."""
+    from mobile_env.core.base import MComCore
+    from mobile_env.core.entities import BaseStation, UserEquipment
+
+    config = MComCore.default_config() | {"width": SIDE_M, "height": SIDE_M, "seed": 0}
+    places = np.random.default_rng(0).uniform(0, SIDE_M, (CELLS, 2))
+    stations = [BaseStation(n, tuple(xy), **config["bs"]) for n, xy in enumerate(places)]
+    env = MComCore(stations, [UserEquipment(n, **config["ue"]) for n in range(UES)], config)
+    env.reset()
+    env.action_space.seed(0)
+    started_s = time.perf_counter()
+    for _ in range(steps):
+        *_, terminated, truncated, _ = env.step(env.action_space.sample())
+        if terminated or truncated:
+            env.reset()
+    return steps / (time.perf_counter() - started_s)
+
+
+if __name__ == "__main__":
+    timer = {"AIMM-simulator": aimm_steps_per_s, "mobile-env": mobile_env_steps_per_s}[sys.argv[1]]
+    with redirect_stdout(sys.stderr):
+        rate = timer(int(sys.argv[2]))
+    print(json.dumps(rate))

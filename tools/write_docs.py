@@ -1,0 +1,80 @@
+"""Regenerate the manual's tables of scenario keys and messages from their declarations."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+
+from iabsim.iab import messages
+from iabsim.iab.recipes import RECIPES
+from iabsim.iab.scenario import Scenario
+from iabsim.kernel.messages import Message
+from iabsim.system.sections import Outage
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def table(heading: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def code(value: Any) -> str:
+    return "" if value is None else f"`{json.dumps(value)}`"
+
+
+def key_rows(model: type[BaseModel]) -> Iterator[list[str]]:
+    for name, field in model.model_fields.items():
+        if field.default_factory:
+            continue
+        default = "" if field.is_required() else code(field.default)
+        if issubclass(model, type(Scenario().training)) and name in RECIPES["tuned"]:
+            default = f"{code(RECIPES['tuned'][name])}; paper: {code(RECIPES['paper'][name])}"
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        listed = f" One of {', '.join(map(code, choices))}." if len(choices) > 1 else ""
+        yield [f"`{name}`", default, f"{field.description}{listed}"]
+
+
+def keys() -> str:
+    sections: dict[str, Any] = {"Top level": Scenario}
+    for name, field in Scenario.model_fields.items():
+        if field.default_factory:
+            sections[f"`[{name}]`"] = field.annotation
+        if name == "control":
+            sections["`[[control.outages]]`"] = Outage
+    return "\n".join(
+        f"### {title}\n\n" + table(["Key", "Default", "Meaning"], list(key_rows(model)))
+        for title, model in sections.items()
+    )
+
+
+def vocabulary() -> str:
+    rows = [
+        [
+            f"`{message.kind}`",
+            f"{message.sender} to {'every ' * message.is_broadcast}{' and '.join(message.receivers)}",
+            ", ".join(f"`{field['name']}{'[]' * field['list']}`" for field in message.fields),
+            message.meaning,
+        ]
+        for message in vars(messages).values()
+        if isinstance(message, Message)
+    ]
+    return table(["Kind", "From, to", "Fields", "Meaning"], rows)
+
+
+def regenerated() -> Iterator[tuple[Path, str]]:
+    for page, marker, text in [
+        ("scenarios.md", "keys", keys()),
+        ("protocol.md", "messages", vocabulary()),
+    ]:
+        opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
+        old = (DOCS / page).read_text(encoding="utf-8")
+        before, after = re.split(f"{opening}.*{closing}", old, flags=re.DOTALL)
+        yield DOCS / page, f"{before}{opening}\n\n{text}\n{closing}{after}"
+
+
+if __name__ == "__main__":
+    for path, content in regenerated():
+        path.write_text(content, encoding="utf-8")
