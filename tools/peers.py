@@ -1,4 +1,4 @@
-"""Time the peer simulators at 30 UEs and 20 cells. tools/bench.py runs this in their environment."""
+"""Time the peers at 30 UEs and 20 cells. tools/bench.py runs this in their environment."""
 
 import json
 import sys

@@ -182,7 +182,9 @@ def loss(lab: Lab) -> Table:
     yield ["Scheme", *(f"{share:.0%}" + ", explicit" * (ack != "ideal") for share, ack in cases)]
     for scheme in dict.fromkeys(row["scheme"] for row in results[0]):
         cells = (
-            f"{mean(rows, scheme, THROUGHPUT, '.1f')} / {mean(rows, scheme, 'control_bytes', ',.0f')}"
+            mean(rows, scheme, THROUGHPUT, ".1f")
+            + " / "
+            + mean(rows, scheme, "control_bytes", ",.0f")
             for rows in results
         )
         yield [f"`{scheme}`", *cells]

@@ -54,7 +54,9 @@ def vocabulary() -> str:
     rows = [
         [
             f"`{message.kind}`",
-            f"{message.sender} to {'every ' * message.is_broadcast}{' and '.join(message.receivers)}",
+            f"{message.sender} to "
+            + "every " * message.is_broadcast
+            + " and ".join(message.receivers),
             ", ".join(f"`{field['name']}{'[]' * field['list']}`" for field in message.fields),
             message.meaning,
         ]

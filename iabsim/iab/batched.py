@@ -56,7 +56,7 @@ class PaperLanes(Lanes):
 
     def __init__(self, network: Network, draws: Draws, lanes: int) -> None:
         super().__init__(network, draws, lanes)
-        self.links = np.zeros((lanes, network.ue_count, network.sbs_count), np.uint8)
+        self.links: Ints = np.zeros((lanes, network.ue_count, network.sbs_count), np.uint8)
 
     def observe(self) -> Ints:
         """The link states by (lane, UE, SBS); the rest of the observation is in `scalars`."""

@@ -25,7 +25,7 @@ def access_alone_gbps(network: Network, sinr_db: Floats) -> Floats:
 def grant_blocks(
     network: Network, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats, floor_blocks: int
 ) -> Grants:
-    """Give each block to the UE where it carries most, after `floor_blocks` for each that can use them.
+    """Give each block to the UE where it carries most, once each has the floor that it can use.
 
     `sbs` and `alone_gbps` have an entry for each attached UE, and `backhaul_snr` for each SBS. A
     block's worth falls slowly as its cell's band widens, and to nothing once its UE's access rate

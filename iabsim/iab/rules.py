@@ -1,4 +1,4 @@
-"""The rules of the game, written once: they take numbers in a node and arrays in the batched engine."""
+"""The rules of the game. They take numbers in a node, and arrays in the batched engine."""
 
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ class Exploration(NamedTuple):
 
 
 def draw_exploration(network: Network, episode: int) -> Exploration:
-    """One coin a superframe; cells uniform within N_s; blocks that use as much of L as l_max lets."""
+    """One coin a superframe; cells uniform within N_s; as many of L's blocks as l_max allows."""
     seed, training = network.scenario.seed, network.scenario.training
     ues, superframes = network.ue_count, training.superframes_per_episode
     explores = stream(seed, "mode", episode).random(superframes) < training.epsilon(episode)
@@ -55,8 +55,10 @@ def draw_exploration(network: Network, episode: int) -> Exploration:
 
 
 def draw_own_exploration(network: Network, episode: int, ue: int) -> Floats:
-    """For a UE that explores on its own: by superframe, a number that is below 1 with the chance
-    epsilon, and is then uniform, to pick the action with."""
+    """For a UE that explores on its own: a number for each superframe.
+
+    It is below 1 with the chance epsilon, and is then uniform, to pick the action with.
+    """
     training = network.scenario.training
     rng = stream(network.scenario.seed, "own exploration", episode, ue)
     return rng.random(training.superframes_per_episode) / max(training.epsilon(episode), 1e-300)

@@ -35,7 +35,7 @@ class Scheme(ABC):
 
     @abstractmethod
     def phases(self) -> list[Phase]:
-        """The superframe, in order. The messages in the phases' loads are the scheme's vocabulary."""
+        """The superframe, in order. The messages in its loads are the scheme's vocabulary."""
 
     @abstractmethod
     def ue(self, ue: Ue) -> Program: ...

@@ -128,7 +128,7 @@ class FactoredNetwork:
         """By (agent, option, category, level)."""
         coefficients = weights[-3] + weights[-2]
         table = coefficients @ self._basis.to(coefficients.device)
-        return table.unflatten(-1, (self._categories, self._levels))
+        return table.view(*table.shape[:2], self._categories, self._levels)
 
     def _best_levels(self, weights: Weights) -> tuple[Tensor, Tensor]:
         """For each option and category: the best level's table entry, and its action number."""

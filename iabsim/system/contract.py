@@ -69,7 +69,7 @@ class Trial(ABC):
         return {}
 
     def state(self, to_resume: bool) -> Arrays:
-        """What evaluation needs of the training so far, and with `to_resume`, what training does."""
+        """What evaluation needs of the training, and with `to_resume`, what more training does."""
         raise NotImplementedError
 
     def restore(self, state: Arrays) -> None:

@@ -63,7 +63,7 @@ def test_the_run_folder_keeps_the_scheme(load_aware, tmp_path):
         ("fair_share", "FairShare(PaperProtocol)", "FairShare", "must derive from"),
         ("fair_share", "import LinkState", "import LinkStates", "cannot import name 'LinkStates'"),
         ("fair_share", "def choose", "def pick", "must define choose"),
-        ("fair_share", "return sbs,", "return 99,", "chose SBS 99"),
+        ("fair_share", "return sbs,", "return 99,", "returned (99, "),
         ("fair_share", "return sbs,", "_ = sbs,", "policy"),
         ("load_aware", "def mbs", "def macro", "must also define: mbs"),
         ("load_aware", "mean_ues=float", "mean_ues=dict", "field 'mean_ues'"),

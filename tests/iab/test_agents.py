@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from support import episode_of, network_of, sized
 
+import iabsim
+from iabsim.iab.agents.agent import BETA, OWN_GBPS
+from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import CellGame, PaperGame
 from iabsim.iab.agents.trainer import Trainer
 from iabsim.system.contract import TRAINING
@@ -31,7 +34,8 @@ def test_one_ues_experience_changes_no_other_ue(scheme, recipe):
     usual = weights_after_learning()
     experience.rewards_gbps[:, ::2, 2] *= 3
     experience.rewards_gbps[:, 1::4, 2] = np.nan
-    experience.scalars[:, :, 2] = experience.links[:, :, 2] = 0
+    experience.scalars[:, :, 2] /= 2
+    experience.links[:, :, 2] = 0
     layers = list(zip(usual, weights_after_learning(), strict=True))
     is_same = [all((one[ue] == other[ue]).all() for one, other in layers) for ue in range(4)]
     assert is_same == [True, True, False, True]
@@ -41,8 +45,41 @@ def test_one_ues_experience_changes_no_other_ue(scheme, recipe):
 @pytest.mark.parametrize("cells", [1, 4, 7])
 def test_an_observation_reads_the_same_from_replay_as_when_it_was_acted_on(game_type, cells):
     game, rng = game_type(network_of(sized(2, cells), TRAINING)), np.random.default_rng(0)
-    links = rng.integers(len(game.link_features()), size=(2, 50, cells), dtype=np.uint8)
+    links = rng.integers(len(game.link_features()), size=(2, 50, game.options), dtype=np.uint8)
     scalars = rng.random((2, 50, game.scalars), np.float32)
     stored = game.encode_packed({"links": game.pack(links), "scalars": scalars})
     np.testing.assert_array_equal(stored.features, game.encode(links, scalars).features)
     np.testing.assert_array_equal(stored.categories, links)
+
+
+def refused_and_granted(beta):
+    """A trainer, and 200 greedy superframes in which every UE asks for 10 blocks and hears beta."""
+    network = network_of(sized(4, 3) | {"backhaul.blocks": 40}, TRAINING)
+    trainer = Trainer(PaperGame(network))
+    experience = Experience.blank(network, 1, network.sbs_count)
+    experience.actions[:] = 10
+    experience.links[:] = 2
+    experience.scalars[..., BETA] = beta
+    experience.scalars[..., OWN_GBPS] = (beta > 0) * 0.75 * trainer.game.typical_gbps / 4
+    experience.rewards_gbps[:, :200] = beta > 0
+    return trainer, experience
+
+
+@pytest.mark.parametrize(("beta", "direction"), [(0.0, -1), (0.8, 1)])
+def test_demands_fall_under_refusal_and_rise_into_unused_blocks(beta, direction):
+    trainer, experience = refused_and_granted(beta)
+    for episode in range(30):
+        trainer.learn(experience, episode)
+    seen = experience.by_ue()
+    blocks = trainer.policy(seen.links[:, :1], seen.scalars[:, :1]) % trainer.game.levels
+    assert (np.sign(blocks - 10) == direction).all()
+
+
+@pytest.mark.parametrize(("scheme", "rival"), [("maddqn", "da"), ("maddqn-plus", "sl")])
+def test_the_tuned_recipe_learns(scheme, rival, tmp_path):
+    keys = {"schemes": [scheme, rival], "training.engine": "batched", "training.episodes": 15}
+    keys |= {"topology.ues": 10, "topology.sbs": 6, "topology.radius_m": 120}
+    keys |= {"backhaul.bandwidth_ghz": 2.0, "training.superframes_per_episode": 200}
+    figures = iabsim.run("tiny", keys | {"backhaul.blocks": 100}, out=tmp_path).summary["schemes"]
+    assert figures[scheme]["throughput_gbps"] > 1.1 * figures[rival]["throughput_gbps"]
+    assert figures[scheme]["effective_fraction"] > 0.9

@@ -49,6 +49,7 @@ CONTEXTS = {
     "mobility.tracks": TRACKED,
     "activity.mean_on_s": {"activity.mean_off_s": 0.3, "activity.mean_on_s": 0.3},
     "control.loss_burst_ms": {"control.loss": 0.3},
+    "training.sit_out_penalty": {"schemes": ["maddqn-plus"]},
     "training.network": {"training.block_price": False},
 }
 # Where halving the number, or another of the choices, will not do.
@@ -94,7 +95,7 @@ def outcome(keys_json):
         episodes = [episode_of(scheme, keys, 10) for scheme in ("maddqn", "matched")]
         return [(f.transmissions, f.figures) for episode in episodes for f in episode.superframes]
     scenario = iabsim.load({}, keys).scenario
-    trial = Iab(scenario).trial(scheme_type("maddqn"))
+    trial = Iab(scenario).trial(scheme_type(scenario.schemes[0]))
     for episode in range(scenario.training.episodes):
         trial.train(episode, (lambda *_: None) if trial.emulates_training else None)
     return [values.tobytes() for values in trial.state(False).values()]

@@ -1,6 +1,6 @@
 """What the UEs lived through in an episode, in the one form that both engines produce."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,4 +32,5 @@ class Experience(NamedTuple):
 
     def by_ue(self) -> Self:
         """With the axes (UE, row): the lanes end to end."""
-        return type(self)(*(a.reshape(-1, *a.shape[2:]).swapaxes(0, 1) for a in self))
+        arrays: list[Any] = [a.reshape(-1, *a.shape[2:]).swapaxes(0, 1) for a in self]
+        return type(self)(*arrays)

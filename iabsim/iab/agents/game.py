@@ -46,7 +46,7 @@ class Game(ABC):
         snr = from_db(np.median(network.median_backhaul_snr_db))
         backhaul_gbps = network.backhaul_ghz * band_efficiency(snr, 1 / network.sbs_count)
         access_gbps = 10 * network.access_ghz * min(network.sbs_count, network.ue_count)
-        return max(float(min(backhaul_gbps, access_gbps)), 1e-9)
+        return max(min(float(backhaul_gbps), access_gbps), 1e-9)
 
     @property
     def features(self) -> int:
@@ -137,7 +137,7 @@ class PaperGame(Game):
 
 
 class CellGame(Game):
-    """`maddqn-plus`: the spectral efficiency of each link, in whole bit/s/Hz; pick an SBS or none."""
+    """`maddqn-plus`: each link's spectral efficiency, in whole bit/s/Hz; pick an SBS or none."""
 
     link_bits = 4
     scalars = 0

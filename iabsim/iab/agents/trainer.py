@@ -85,7 +85,7 @@ class Trainer:
 
         progress = episode / training.episodes
         rate = decayed_rate(training.learning_rate, training.learning_rate_decay_share, progress)
-        has_news = ~np.isnan(rewards_gbps).all(1)
+        has_news = np.count_nonzero(~np.isnan(rewards_gbps), axis=1) > 0
         rng = stream(self._network.scenario.seed, "minibatches", episode)
         errors = self.learner.learn(has_news.tolist(), training.updates_per_episode, rate, rng)
         if (episode + 1) % training.target_every_episodes == 0:
