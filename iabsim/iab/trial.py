@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from iabsim.errors import UsageError
+from iabsim.iab import footprint
 from iabsim.iab.agents.agents import Agents, Policy
 from iabsim.iab.batched import play_episode
-from iabsim.iab.draws import BLOCK_LINKS, ChannelDraws
+from iabsim.iab.draws import ChannelDraws
 from iabsim.iab.ledger import Ledger
 from iabsim.iab.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
@@ -14,7 +15,7 @@ from iabsim.iab.scheme import Scheme
 from iabsim.iab.world import World
 from iabsim.kernel.emulator import Observer
 from iabsim.kernel.timetable import Timetable
-from iabsim.learning.settings import Arrays, dense_weight_count
+from iabsim.learning.settings import Arrays
 from iabsim.radio.units import Floats
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
 from iabsim.trace.tables import Row
@@ -120,41 +121,11 @@ class IabTrial(Trial):
         return emulate(self._tested, timetable, superframes, observe, self._learned()).evaluated()
 
     def memory_bytes(self) -> int:
-        network, training = self._networks[TRAINING], self._training
-        links = network.ue_count * network.sbs_count
-        details = network.scenario.evaluation
-        detail_rows = network.ue_count * min(details.superframes, details.detailed_superframes)
-        total = 200 * max(links, BLOCK_LINKS) + 800 * detail_rows
-        if self._game:
-            per_link, per_ue = (3, 250) if self.emulates_training else (12, 100)
-            total += training.superframes_per_episode * (
-                per_link * links + per_ue * network.ue_count
-            )
-            total += (
-                self.checkpoint_bytes()
-                + 16 * network.ue_count * training.minibatch * training.updates_per_episode
-            )
-            total += 4 * network.ue_count * self._weights_each() * 3  # as they are first drawn
-            total += (
-                40
-                * training.minibatch
-                * max(*training.hidden, 1, network.sbs_count * self._game.levels)
-            )
-        return total
-
-    def _weights_each(self) -> int:
-        assert self._game
-        game, cells = self._game, self._game.options
-        outputs = cells * game.levels if self._training.network == "dense" else cells + 1
-        return dense_weight_count([game.features, *self._training.hidden, outputs])
+        learning_bytes = footprint.training_bytes(self._game) if self._game else 0
+        return learning_bytes + footprint.evaluation_bytes(self._networks[EVALUATION])
 
     def checkpoint_bytes(self) -> int:
-        if self._game is None:
-            return 0
-        game, training = self._game, self._training
-        rows = min(training.replay, training.episodes * training.superframes_per_episode)
-        replay_bytes = int(1.1 * rows * (game.packed_bytes + 4 * game.scalars + 8))
-        return game.network.ue_count * (replay_bytes + 16 * self._weights_each())
+        return footprint.learner_bytes(self._game) if self._game else 0
 
     def shape(self) -> dict[str, Any]:
         network = self._networks[TRAINING]

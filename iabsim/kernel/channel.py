@@ -56,14 +56,14 @@ class ControlChannel:
         self.origin_ns = 0  # when this superframe began; all other times count from it
         self._timetable = timetable
         self._free_ns = 0
-        self._down: frozenset[int] = frozenset()
+        self.down: frozenset[int] = frozenset()
         self._random = Random(seed)
         self._loss = LossProcess(settings.loss, settings.burst_ns, self._random)
 
     def begin_superframe(self, down: frozenset[int]) -> None:
         self._free_ns -= int(self.env.now) - self.origin_ns
         self.origin_ns = int(self.env.now)
-        self._down = down
+        self.down = down
         self.log = SuperframeLog()
         for route in self.routes.values():
             route.begin_superframe()
@@ -76,7 +76,7 @@ class ControlChannel:
         self.env.timeout(self.origin_ns + time_ns - self.env.now).callbacks.append(action)
 
     def _serve_queue(self, _: object) -> None:
-        settings, cells, down = self.settings, self.log.cells, self._down
+        settings, cells, down = self.settings, self.log.cells, self.down
         header_bytes, latency_ns = settings.header_bytes, settings.latency_ns
         ps_per_byte = settings.ps_per_byte
         free_ns = max(self._free_ns, int(self.env.now) - self.origin_ns)
@@ -114,7 +114,7 @@ class ControlChannel:
         self._free_ns = free_ns
 
     def _reception(self, src: int, dst: int, sent_ns: int) -> int:
-        if dst in self._down:
+        if dst in self.down:
             return RECEIVER_DOWN
         if self.settings.loss and self._loss.strikes(src, dst, self.origin_ns + sent_ns):
             return LOST
@@ -131,7 +131,7 @@ class ControlChannel:
         if arrival_ns > route.due_ns:
             return LATE
         audience = [dst for dst in route.addresses if dst != src]
-        if self.settings.is_perfect and not (self._down or route.listeners):
+        if self.settings.is_perfect and not (self.down or route.listeners):
             letter, mail = (arrival_ns, src - route.first_sender, payload), route.mail
             for dst in audience:
                 mail[dst].append(letter)
@@ -146,7 +146,7 @@ class ControlChannel:
             self.log.missed.append((len(self.log), missed))
         if not missed or len(missed) < len(audience):
             return DELIVERED
-        return RECEIVER_DOWN if self._down.issuperset(missed) else LOST
+        return RECEIVER_DOWN if self.down.issuperset(missed) else LOST
 
     def _attempt(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
         src, dst, route = exchange.src, exchange.dst, exchange.route

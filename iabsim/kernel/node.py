@@ -44,6 +44,11 @@ class Node:
         """Counts from 0 in each episode; it is negative during a scheme's one-time set-up."""
         return self._emulator.superframe
 
+    @property
+    def is_on(self) -> bool:
+        """A node that is off keeps running, but nothing that it sends or commits counts."""
+        return self.address not in self._channel.down
+
     def send(self, receiver: int, message: Message, *fields: Any) -> None:
         """Encode a message and queue it for the node with that index."""
         try:

@@ -19,11 +19,6 @@ class RadioNode(Node):
         super().__init__(emulator, role, index)
         self._world = world
 
-    @property
-    def is_on(self) -> bool:
-        """A node that is off keeps running, but nothing that it sends or commits counts."""
-        return self.address not in self._world.off
-
 
 class Ue(RadioNode):
     def links(self) -> Links:

@@ -1,7 +1,5 @@
 """The UE of Section IV-C."""
 
-from collections.abc import Callable
-
 from iabsim.iab import messages as m
 from iabsim.iab.agents.agent import BETA, EPISODE, EPSILON, OWN_GBPS, TOTAL_GBPS, Agent
 from iabsim.iab.network import Network
@@ -16,7 +14,7 @@ from iabsim.system.contract import TRAINING
 def run_ue(ue: Ue, agent: Agent, network: Network) -> Program:
     is_training, selfishness = network.stage == TRAINING, network.scenario.training.selfishness
     seen = agent.scalars
-    update_links: Callable[[], None] = listener(ue, agent.links, network)
+    update_links = listener(ue, agent.links, network)
     while True:
         # Learn the link states, and in training, whether the controller has chosen for us.
         yield ue.until("relay" if is_training else "observe")
