@@ -134,9 +134,7 @@ def evaluation(bench: Bench) -> Rows:
 
 def size(bench: Bench) -> Rows:
     for scheme in ("maddqn", "hl", "matched", "joint"):
-        small, large = (
-            bench.evaluation(scheme, n, keys, {}) for n, keys in ((600, {}), (100, TEN_TIMES))
-        )
+        small, large = (bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES))
         measured = f"{large['rate']:,.0f} superframes/s, {large['late_messages']:.0f} late"
         messages = large["control_messages"] / small["control_messages"]
         ratio = f"{small['rate'] / large['rate']:.1f} times the time, {messages:.1f} the messages"
@@ -148,7 +146,7 @@ def size(bench: Bench) -> Rows:
         f"{large_s:.1f} s",
         f"{large_s / small_s:.1f} times the time",
     )
-    # One episode that fills the default replay reaches the most memory that training takes.
+    # Episodes that fill the default replay reach the most memory that training takes.
     filled = {"training.episodes": 20, "training.superframes_per_episode": bench.scaled(1000)}
     filled |= {"training.engine": "batched", "training.updates_per_episode": 1}
     filled |= {"training.epsilon_end": 1.0}

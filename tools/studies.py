@@ -198,13 +198,12 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
 def budgets(lab: Lab) -> Table:
     references = lab.all_schemes()
     emulated = lab.sweep("emulated", 5, {"schemes": ["maddqn"]})
-    longer = {"training.episodes": 160, "training.superframes_per_episode": 1000}
-    longer |= {"training.replay": 50_000, "schemes": ["maddqn"]}
+    longer = {"training.episodes": 160, "training.replay": 40_000, "schemes": ["maddqn"]}
     yield ["Training", "Seeds", "Multiple of HL", "Effective"]
     for label, rows in {
         "`dense.toml`, in the emulator": emulated,
         "The same budget, batched": references,
-        "160 episodes of 1,000, replay 50,000, batched": lab.sweep(
+        "Twice the episodes and replay, batched": lab.sweep(
             "long", LEARNING_SEEDS, BATCHED | longer
         ),
     }.items():

@@ -17,6 +17,7 @@ class Ledger:
     def __init__(self, network: Network, direct: bool) -> None:
         self._network = network
         self._cell_names = network.roster.names[:1] if direct else network.roster.names[1:]
+        self._ue_names = network.roster.names[-network.ue_count :]
         self._cells = 1 if direct else network.sbs_count
         self._is_evaluation = network.stage == EVALUATION
         self._pending: list[tuple[Allocation, Rates]] = []
@@ -56,16 +57,28 @@ class Ledger:
     def _detail_rows(self, draws: Draws, allocation: Allocation, rates: Rates) -> list[Row]:
         offset, ues, cells, shares, _ = allocation
         is_on = draws.is_on[offset, -self._network.ue_count :].tolist()
+        unserved = {"cell": None, "link": None, "share": 0.0, **dict.fromkeys(Rates._fields, 0.0)}
+        places = zip(self._ue_names, draws.ue_xy_m[offset].round(2).tolist(), is_on, strict=True)
         rows: list[Row] = [
-            {"superframe": self.superframes, "ue": f"ue{ue}", "x_m": x_m, "y_m": y_m}
-            | {"on": int(is_on[ue]), "cell": None, "link": None, "share": 0.0}
-            | dict.fromkeys(Rates._fields, 0.0)
-            for ue, (x_m, y_m) in enumerate(draws.ue_xy_m[offset].round(2).tolist())
+            {
+                "superframe": self.superframes,
+                "ue": name,
+                "x_m": x,
+                "y_m": y,
+                "on": int(on),
+                **unserved,
+            }
+            for name, (x, y), on in places
         ]
         columns = (ues, cells, draws.states[offset, ues, cells], shares, *rates)
         for ue, cell, state, share, *gbps in zip(*(c.tolist() for c in columns), strict=True):
-            rows[ue] |= {"cell": self._cell_names[cell], "link": STATE_NAMES[state], "share": share}
-            rows[ue] |= zip(Rates._fields, gbps, strict=True)
+            row = rows[ue]
+            row["cell"], row["link"], row["share"] = (
+                self._cell_names[cell],
+                STATE_NAMES[state],
+                share,
+            )
+            row["access_gbps"], row["backhaul_gbps"], row["throughput_gbps"] = gbps
         return rows
 
     def evaluated(self) -> Evaluated:
@@ -80,7 +93,7 @@ class Ledger:
         cell_columns = ("ues", "share", *Rates._fields)
         tables = {
             "ues": [
-                {"ue": f"ue{ue}"} | dict(zip(ue_columns, means, strict=True))
+                {"ue": self._ue_names[ue]} | dict(zip(ue_columns, means, strict=True))
                 for ue, means in enumerate(ue_means.T.tolist())
             ],
             "cells": [

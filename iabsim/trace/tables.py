@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -10,14 +11,17 @@ Row = dict[str, Any]
 
 
 def write_rows(file: TextIO, rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> None:
-    writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
+    names, writer = list(columns), csv.writer(file, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, names)]
+        for row in rows
+    )
 
 
 def write_table(path: Path, rows: list[Row]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_rows(file, rows, dict.fromkeys(name for row in rows for name in row))
+        write_rows(file, rows, dict.fromkeys(chain.from_iterable(rows)))
 
 
 def read_table(path: Path) -> Iterator[Row]:
@@ -27,9 +31,9 @@ def read_table(path: Path) -> Iterator[Row]:
             yield {name: _parse(cell) for name, cell in row.items()}
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return "'" + value
     return value
 

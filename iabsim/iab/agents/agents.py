@@ -1,6 +1,7 @@
 """Every UE's DDQN in an emulated episode. UE i reads and writes only row i."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from simpy import Event
@@ -33,12 +34,9 @@ class Agents:
         self.scalars[:, 0, EPISODE:] = fingerprints
         self.batch = Batch(emulator, self._observe)
         self.actions: list[int] | None = None
-        self.outcomes: list[tuple[int, int, int, float, bool]] = []
         self.emulator = emulator
         self._policy = policy
-        self._experience = (
-            Experience.blank(network, 1, options) if network.stage == TRAINING else None
-        )
+        self.lived = Experience.blank(network, 1, options) if network.stage == TRAINING else None
 
     def of(self, ue: int) -> "DdqnAgent":
         return DdqnAgent(self, ue)
@@ -52,21 +50,15 @@ class Agents:
         self._record(self.emulator.superframe)
 
     def _record(self, step: int) -> None:
-        if self._experience:
-            self._experience.links[0, step] = self.links[:, 0]
-            self._experience.scalars[0, step] = self.scalars[:, 0]
+        if self.lived:
+            self.lived.links[0, step] = self.links[:, 0]
+            self.lived.scalars[0, step] = self.scalars[:, 0]
 
     def experience(self) -> Experience:
         """The finished episode. Its last observation keeps the links as they were last reported."""
-        assert self._experience
+        assert self.lived
         self._record(-1)
-        if self.outcomes:
-            steps, ues, actions, rewards_gbps, explored = zip(*self.outcomes, strict=True)
-            places = (0, np.array(steps), np.array(ues))
-            self._experience.actions[places] = actions
-            self._experience.rewards_gbps[places] = rewards_gbps
-            self._experience.explored[places] = explored
-        return self._experience
+        return self.lived
 
 
 class DdqnAgent(Agent):
@@ -75,6 +67,10 @@ class DdqnAgent(Agent):
         self._ue = ue
         self.links = agents.links[ue, 0].data
         self.scalars = agents.scalars[ue, 0].data
+        if lived := agents.lived:
+            self._actions: Any = lived.actions[0, :, ue].data
+            self._rewards_gbps: Any = lived.rewards_gbps[0, :, ue].data
+            self._explored: Any = lived.explored[0, :, ue].data
 
     def observe(self) -> Event:
         return self._agents.batch.join()
@@ -84,8 +80,7 @@ class DdqnAgent(Agent):
         return divmod((agents.actions or agents.decide())[self._ue], agents.levels)
 
     def remember(self, sbs: int, blocks: int, reward_gbps: float, explored: bool) -> None:
-        agents = self._agents
-        action = sbs * agents.levels + blocks
-        agents.outcomes.append(
-            (agents.emulator.superframe, self._ue, action, reward_gbps, explored)
-        )
+        step = self._agents.emulator.superframe
+        self._actions[step] = sbs * self._agents.levels + blocks
+        self._rewards_gbps[step] = reward_gbps
+        self._explored[step] = explored

@@ -49,8 +49,8 @@ class MbsChooses(Scheme):
         while True:
             yield sbs.until("decision")
             for _, cells, blocks in sbs.collect(m.ALLOCATION):
-                if index in cells:
-                    mine = [ue for ue, cell in enumerate(cells) if cell == index]
+                ue = -1
+                if mine := [ue := cells.index(index, ue + 1) for _ in range(cells.count(index))]:
                     sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
 
     def mbs(self, mbs: Mbs) -> Program:
