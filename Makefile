@@ -14,7 +14,7 @@ run: install
 	$(BIN)/iabsim run scenarios/dense.toml
 
 test: install
-	$(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .

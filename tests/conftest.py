@@ -44,3 +44,9 @@ def cli(monkeypatch, capsys, tmp_path):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _wide_terminal(monkeypatch):
+    """Ladders wrap to the terminal, whose width the tests must not inherit."""
+    monkeypatch.setenv("COLUMNS", "100000")

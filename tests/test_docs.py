@@ -60,7 +60,7 @@ def test_the_page_runs_from_top_to_bottom(page, cli, tmp_path, small_budget):
         if language == "python":
             exec(text, variables)
             continue
-        command, _, target = re.split(r" \| ", text)[0].partition(" > ")
+        command, _, target = re.split(r" [|#] ", text)[0].partition(" > ")
         arguments = shlex.split(command, comments=True)[1:]
         if arguments[0] == "sweep" and "--jobs" not in arguments:
             arguments += ["--jobs", "1"]
