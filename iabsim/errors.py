@@ -8,6 +8,10 @@ class UsageError(Exception):
     """A mistake in a scenario, a file or a command. The message names the cause and the fix."""
 
 
+class SignalingDoesNotFit(UsageError):
+    """A scheme's signaling takes longer than a superframe. A sweep marks the point and goes on."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message: the nearest choice, or else the first dozen of them."""
     known = list(choices)

@@ -44,7 +44,7 @@ class Plan:
                 try:
                     self.timetables[name, stage] = trial.timetable(stage)
                 except UsageError as error:
-                    raise UsageError(f"{name}, in {stage}: {error}") from None
+                    raise type(error)(f"{name}, in {stage}: {error}") from None
 
     def new_trial(self, scheme: str) -> Trial:
         return self.system.trial(self._scheme_types[scheme])

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from iabsim.errors import UsageError, suggest
+from iabsim.errors import SignalingDoesNotFit, UsageError, suggest
 from iabsim.kernel.messages import Load, Message, acknowledgement_of
 from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Roster
 
@@ -57,7 +57,7 @@ class Timetable:
         lengths_ns = [_window_ns(phase, settings) for phase in phases]
         data_ns = settings.superframe_ns - sum(lengths_ns)
         if data_ns <= 0:
-            raise UsageError(
+            raise SignalingDoesNotFit(
                 f"control.superframe_ms is {settings.superframe_ns / NS_PER_MS:g}, but the "
                 f"signaling windows alone take {sum(lengths_ns) / NS_PER_MS:.2f} ms. Set it to at "
                 f"least {sum(lengths_ns) // NS_PER_MS + 1}, or raise control.rate_mbps."

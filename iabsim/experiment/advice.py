@@ -1,0 +1,15 @@
+"""Commands that iabsim advises, written so that they can be pasted into the user's shell."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+
+def command_line(*words: str | Path) -> str:
+    """Give paths as `Path`: one that begins with a dash would otherwise be read as an option."""
+    texts = [
+        f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word)
+        for word in words
+    ]
+    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)
