@@ -64,13 +64,17 @@ class ChannelDraws:
         self._aligned_gain = from_db(cell_gain_db + antennas.ue_main_lobe_db)
         self._budget_db = power_dbm - noise
 
-        self._blockage = HeldUniforms(
-            rng("blockage", cells), rng("renewal", cells), self._shape, network.renewal_probability
+        self._blockage_rng = rng("blockage", cells)
+        self._first_uniforms = None
+        if network.blockage == "static":
+            self._first_uniforms = network.link_uniforms[:, self._cell_addresses]
+        self._held_uniforms = HeldUniforms(
+            self._blockage_rng, rng("renewal", cells), self._shape, self._first_uniforms
         )
         self._beam_rng = rng("beams")
         self._shadowing_rng = rng("shadowing", cells)
         self._backhaul_rng = rng("backhaul shadowing")
-        self._link_shadowing = network.link_shadowing[:, self._cell_addresses]
+        self._link_shadowing = network.link_shadowing[..., self._cell_addresses]
         self._moving_shadowing = GaussMarkov(self._shadowing_rng, self._link_shadowing)
         self._last_xy_m = network.ue_xy_m
         self._still_links: tuple[Floats, Floats, Floats, Floats] | None = None
@@ -118,9 +122,10 @@ class ChannelDraws:
         return draws
 
     def _fill_links(self, draws: Draws, span: slice) -> None:
-        los_chance, reach_chance, los_power, nlos_power = self._links(draws.ue_xy_m[span])
-        is_on = draws.is_on[span]
-        uniforms = self._blockage.take(len(is_on))
+        ue_xy_m, is_on = draws.ue_xy_m[span], draws.is_on[span]
+        moved_m = self._move_to(ue_xy_m)
+        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m)
+        uniforms = self._state_uniforms(moved_m)
         if not is_on.all():
             ue_is_on = is_on[:, -self._shape[0] :, None]
             uniforms = np.where(ue_is_on & is_on[:, None, self._cell_addresses], uniforms, 2)
@@ -140,26 +145,47 @@ class ChannelDraws:
         stray += 1
         np.divide(power, stray, out=draws.sinr[span], casting="same_kind")
 
-    def _links(self, ue_xy_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _move_to(self, ue_xy_m: Floats) -> Floats:
+        """By (superframe, UE), the distance from the place of the superframe before."""
+        if not self._paths:
+            return np.zeros(ue_xy_m.shape[:2])
+        steps_m = np.diff(ue_xy_m, axis=0, prepend=[self._last_xy_m])
+        self._last_xy_m = ue_xy_m[-1]
+        return np.linalg.norm(steps_m, axis=-1)
+
+    def _state_uniforms(self, moved_m: Floats) -> Floats:
+        """By (superframe, UE, cell). A link is in LOS if its draw is below the chance of LOS."""
+        shape = (len(moved_m), *self._shape)
+        if self._network.blockage in ("independent", "off"):
+            return self._blockage_rng.random(shape, np.float32)
+        if self._first_uniforms is not None and not self._paths:
+            return np.broadcast_to(self._first_uniforms, shape)
+        return self._held_uniforms.take(self._network.renewal_probability(moved_m)[..., None])
+
+    def _shadowing_normals(self, moved_m: Floats) -> Floats:
+        """By (superframe, process, UE, cell), or a shape that broadcasts to that."""
+        mode = self._scenario.channel.shadowing
+        if mode == "off":
+            return np.zeros((1, 1, 1))
+        if mode == "per-superframe":  # only one state is met in a superframe
+            return self._shadowing_rng.standard_normal((len(moved_m), 1, *self._shape))
+        if not self._paths:
+            return self._link_shadowing
+        decorrelation_m = np.reshape(self._network.decorrelation_m, (-1, 1, 1))
+        return self._moving_shadowing.take(np.exp(-moved_m[:, None, :, None] / decorrelation_m))
+
+    def _links(self, ue_xy_m: Floats, moved_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains."""
         if self._still_links:
             return self._still_links
         model, mode = self._network.link_model, self._scenario.channel.shadowing
         distance_m = distances_m(ue_xy_m if self._paths else ue_xy_m[0], self._cell_xy_m)
-        normals: Floats | float = 0.0
-        if mode == "per-superframe":
-            normals = self._shadowing_rng.standard_normal((len(ue_xy_m), *self._shape))
-        elif mode == "per-link" and self._paths:
-            moved_m = np.linalg.norm(np.diff(ue_xy_m, axis=0, prepend=[self._last_xy_m]), axis=-1)
-            self._last_xy_m = ue_xy_m[-1]
-            rho = np.exp(-moved_m / self._scenario.mobility.decorrelation_m)
-            normals = self._moving_shadowing.take(rho[..., None])
-        elif mode == "per-link":
-            normals = self._link_shadowing
-        los_power, nlos_power = (
-            from_db(self._budget_db - loss_db - sigma_db * normals)
-            for loss_db, sigma_db in zip(model.loss_db(distance_m), model.shadowing_db, strict=True)
-        )
+        normals = self._shadowing_normals(moved_m)
+        los_db, nlos_db = model.loss_db(distance_m)
+        los_sigma_db, nlos_sigma_db = model.shadowing_db
+        # The first process is that of LOS and the last that of NLOS; they may be the same one.
+        los_power = from_db(self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :])
+        nlos_power = from_db(self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :])
         los_chance, reach_chance = (
             chance.astype(np.float32) for chance in self._network.state_probabilities(distance_m)
         )

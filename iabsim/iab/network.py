@@ -1,15 +1,16 @@
 """The network that a scenario describes: where its nodes stand, and its fixed properties."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from iabsim.iab.scenario import Scenario
+from iabsim.iab.scenario import PAPER_DECORRELATION_M, Scenario
 from iabsim.kernel.settings import Role, Roster
 from iabsim.kernel.streams import stream
 from iabsim.radio.geometry import uniform_in_disc
 from iabsim.radio.pathloss import LinkModel, ThreeStateModel, close_in_loss_db
-from iabsim.radio.tr38901 import URBAN, UrbanModel
+from iabsim.radio.tr38901 import STATE_DECORRELATION_M, URBAN, UrbanModel
 from iabsim.radio.units import Floats, noise_dbm
 
 
@@ -30,6 +31,7 @@ class Network:
         )
         self.max_ues_per_sbs = scenario.access.max_ues_per_sbs
         self.access_ghz = scenario.access.bandwidth_ghz
+        self.blockage = scenario.channel.blockage_in_force
 
         backhaul = scenario.backhaul
         self.backhaul_ghz = backhaul.bandwidth_ghz
@@ -65,17 +67,33 @@ class Network:
 
     def state_probabilities(self, distance_m: Floats) -> tuple[Floats, Floats]:
         """The probability of LOS, and of LOS or NLOS."""
-        if self.scenario.channel.blockage == "off":
+        if self.blockage == "off":
             return np.ones_like(distance_m), np.ones_like(distance_m)
         return self.link_model.probabilities(distance_m)
 
+    def renewal_probability(self, moved_m: Floats | float) -> Floats:
+        """The chance that a link's state is drawn again in a superframe in which its UE moves by
+        `moved_m`, in the same shape. The state's correlation over the superframe is 1 minus this.
+        """
+        if self.blockage == "static":
+            return -np.expm1(-np.divide(moved_m, STATE_DECORRELATION_M))
+        chance = float(self.blockage == "independent")
+        if self.blockage == "markov":
+            hold_ms = self.scenario.channel.blockage_hold_ms
+            chance = -np.expm1(-self.scenario.control.superframe_ms / hold_ms)
+        return chance + np.zeros(np.shape(moved_m))
+
     @cached_property
-    def renewal_probability(self) -> float:
-        """The chance that a link's state is drawn again in a superframe."""
-        channel = self.scenario.channel
-        if channel.blockage != "markov":
-            return 1.0
-        return float(-np.expm1(-self.scenario.control.superframe_ms / channel.blockage_hold_ms))
+    def decorrelation_m(self) -> tuple[float, ...]:
+        """For each of a link's shadowing processes: one for all its states, or LOS and NLOS.
+
+        TR 38.901 has two. A scenario that replaces both the standard's distances and its lasting
+        states takes only the path loss from it, and has one, as the paper's model does.
+        """
+        model, given_m = self.scenario.channel.model, self.scenario.mobility.decorrelation_m
+        if given_m == "auto":
+            return (PAPER_DECORRELATION_M,) if model == "paper" else URBAN[model].decorrelation_m
+        return (given_m, given_m) if model != "paper" and self.blockage == "static" else (given_m,)
 
     @cached_property
     def median_backhaul_snr_db(self) -> Floats:
@@ -90,9 +108,21 @@ class Network:
 
     @cached_property
     def link_shadowing(self) -> Floats:
-        """A standard normal for each UE and each of the MBS and the SBSs, in that order.
+        """Standard normals by (shadowing process, UE, station): the MBS, and then the SBSs."""
+        purposes = ("link shadowing", "link shadowing in NLOS")[: len(self.decorrelation_m)]
+        return np.array(
+            [
+                [rng.standard_normal(1 + self.sbs_count) for rng in self._streams_by_ue(purpose)]
+                for purpose in purposes
+            ]
+        )
 
-        Each UE has its own stream, so a network keeps its links when nodes are added.
-        """
-        streams = (stream(self.scenario.seed, "link shadowing", ue) for ue in range(self.ue_count))
-        return np.array([rng.standard_normal(1 + self.sbs_count) for rng in streams])
+    @cached_property
+    def link_uniforms(self) -> Floats:
+        """By (UE, station), the draws that set the `static` states where the UEs start."""
+        streams = self._streams_by_ue("link state")
+        return np.array([rng.random(1 + self.sbs_count, np.float32) for rng in streams])
+
+    def _streams_by_ue(self, purpose: str) -> Iterator["np.random.Generator"]:
+        """Each UE has its own stream, so a network keeps its links when nodes are added."""
+        return (stream(self.scenario.seed, purpose, ue) for ue in range(self.ue_count))

@@ -1,6 +1,7 @@
 """The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
 
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,6 +25,7 @@ MAX_BLOCKS = 100_000
 MAX_LINKS = 3_000_000
 MAX_COORDINATE_M = 1e7
 MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
+PAPER_DECORRELATION_M = 10.0  # the paper's UEs stand still, so this is UMi's distance in LOS
 MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
 
 Auto = Literal["auto"]
@@ -131,14 +133,23 @@ class Channel(Section):
     shadowing: Literal["per-link", "per-superframe", "off"] = key(
         "per-link", "One draw for the whole run, a new one each superframe, or none."
     )
-    blockage: Literal["independent", "markov", "off"] = key(
-        "independent", "Link states drawn each superframe, held for a while, or always LOS."
+    blockage: Literal["auto", "independent", "markov", "static", "off"] = key(
+        "auto",
+        "Link states drawn each superframe, held for a while, held until the UE moves, or always "
+        "LOS; `auto` is `independent` under the paper's model, and `static` under TR 38.901's.",
     )
     blockage_hold_ms: float = key(
         300.0, "Under `markov`, the mean time until a link's state is drawn again.", gt=0
     )
     interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
     noise_dbm_per_mhz: Decibels = key(-114.0, "N_0.")
+
+    @property
+    def blockage_in_force(self) -> str:
+        """`auto` stays in the scenario, so that it follows a model that a stage overrides."""
+        if self.blockage != "auto":
+            return self.blockage
+        return "independent" if self.model == "paper" else "static"
 
 
 class Mobility(Section):
@@ -150,8 +161,10 @@ class Mobility(Section):
     tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
         None, "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs."
     )
-    decorrelation_m: float = key(
-        10.0, "The distance over which `per-link` shadowing falls to a correlation of 1/e.", gt=0
+    decorrelation_m: Annotated[float, Field(gt=0)] | Auto = key(
+        "auto",
+        "The distance over which `per-link` shadowing falls to a correlation of 1/e; `auto` is 10 "
+        "under the paper's model, and TR 38.901's distances under its models.",
     )
     handover_interruption_ms: float = key(0.0, "Data time that a UE loses on changing cell.", ge=0)
 
@@ -261,6 +274,16 @@ class Scenario(sections.Scenario):
             for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
                 if training.get(name) == implied:
                     del training[name]
+
+    def synonyms(self) -> dict[str, Any]:
+        stages = (self, self.in_stage(EVALUATION))
+        if any(stage.channel.model != "paper" for stage in stages):
+            return {}
+        meanings = {
+            "channel.blockage": self.channel.blockage_in_force,
+            "mobility.decorrelation_m": PAPER_DECORRELATION_M,
+        }
+        return {name: value for name, value in meanings.items() if attrgetter(name)(self) == "auto"}
 
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         """Keys that were applied to the files are cleared, so a second pass changes nothing."""

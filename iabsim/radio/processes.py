@@ -6,29 +6,28 @@ from iabsim.radio.units import Bools, Floats
 
 
 class HeldUniforms:
-    """Uniform draws, each kept until a renewal that comes with a given probability a step."""
+    """Uniform draws, each kept until a renewal. Without `initial`, the first step draws all."""
 
     def __init__(
         self,
         values: "np.random.Generator",
         renewals: "np.random.Generator",
         shape: tuple[int, ...],
-        renewal_probability: float,
+        initial: Floats | None = None,
     ) -> None:
         self._values = values
         self._renewals = renewals
         self._shape = shape
-        self._renewal_probability = renewal_probability
-        self._held: Floats | None = None
+        self._held = initial
 
-    def take(self, steps: int) -> Floats:
-        draws = self._values.random((steps, *self._shape), np.float32)
-        if self._renewal_probability < 1:
-            keep = self._renewals.random(draws.shape, np.float32) >= self._renewal_probability
-            for step in range(steps):
-                if self._held is not None:
-                    np.copyto(draws[step], self._held, where=keep[step])
-                self._held = draws[step]
+    def take(self, renewal_probability: Floats) -> Floats:
+        """The argument has a row a step, and each row broadcasts against the process's shape."""
+        draws = self._values.random((len(renewal_probability), *self._shape), np.float32)
+        keep = self._renewals.random(draws.shape, np.float32) >= np.float32(renewal_probability)
+        for step in range(len(draws)):
+            if self._held is not None:
+                np.copyto(draws[step], self._held, where=keep[step])
+            self._held = draws[step]
         return draws
 
 

@@ -14,6 +14,7 @@ UE_HEIGHT_M = 1.5
 ENVIRONMENT_HEIGHT_M = 1.0
 FREQUENCY_RANGE_GHZ = (0.5, 100.0)
 MAX_DISTANCE_M = 5000.0
+STATE_DECORRELATION_M = 50.0  # of a link's LOS state, in both models: Table 7.6.3.1-2
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,13 @@ class Urban:
     nlos_slope_db: float
     nlos_frequency_slope_db: float
     los_decay_m: float
-    shadowing_db: tuple[float, float]
+    shadowing_db: tuple[float, float]  # in LOS and NLOS
+    decorrelation_m: tuple[float, float]  # of that shadowing: Table 7.5-6
 
 
 URBAN = {
-    "umi": Urban(10.0, 32.4, 21.0, 9.5, 22.4, 35.3, 21.3, 36.0, (4.0, 7.82)),
-    "uma": Urban(25.0, 28.0, 22.0, 9.0, 13.54, 39.08, 20.0, 63.0, (4.0, 6.0)),
+    "umi": Urban(10.0, 32.4, 21.0, 9.5, 22.4, 35.3, 21.3, 36.0, (4.0, 7.82), (10.0, 13.0)),
+    "uma": Urban(25.0, 28.0, 22.0, 9.0, 13.54, 39.08, 20.0, 63.0, (4.0, 6.0), (37.0, 50.0)),
 }
 
 

@@ -146,6 +146,10 @@ class Scenario(Section):
     def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
         """Before `changed_key` is overridden, drop from `keys` what its old value implied."""
 
+    def synonyms(self) -> dict[str, Any]:
+        """By dotted key, a value that gives the same run as the `auto` that the key has."""
+        return {}
+
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         """The scenario with the files it names read in, and remarks on them for the user."""
         return self, []

@@ -20,7 +20,7 @@ OPTIONS = {
     "activity": {"activity.mean_on_s": 0.5, "activity.mean_off_s": 0.3},
     "markov": {"channel.blockage": "markov"},
     "umi": {"channel.model": "umi"},
-    "uma": {"channel.model": "uma"},
+    "uma": {"channel.model": "uma", "mobility.model": "waypoint", "mobility.speed_m_s": 40},
     "busy": {"channel.interference": "busy"},
 }
 TOGETHER = {
@@ -72,7 +72,8 @@ def test_38901_path_loss(model, distance_m, los_db, nlos_db):
 def test_38901_los_probability(model, at_50_m, at_100_m):
     los, _ = UrbanModel(URBAN[model], 28.0).probabilities(np.array([0, 18, 50, 100]))
     assert los == pytest.approx([1, 1, at_50_m, at_100_m], abs=1e-4)
-    states = draws_of(network_of({"channel.model": model} | one_sbs([100, 0], 100)), 300).states
+    crowd = {"topology.sbs": [[0, 0]] * 100, "topology.ues": [[100, 0]] * 300}
+    states = draws_of(network_of({"channel.model": model} | crowd), 1).states
     assert (states == LOS).mean() == pytest.approx(at_100_m, abs=0.012)
     assert OUTAGE not in states
 
@@ -194,7 +195,7 @@ def test_only_busy_cells_interfere():
 
 
 @pytest.mark.parametrize("shadowing", ["per-link", "per-superframe"])
-@pytest.mark.parametrize("keys", [OPTIONS["tracks"], OPTIONS["markov"], TOGETHER])
+@pytest.mark.parametrize("keys", [OPTIONS["tracks"], OPTIONS["markov"], OPTIONS["uma"], TOGETHER])
 def test_block_size_and_episode_length_never_change_a_draw(keys, shadowing, monkeypatch):
     network = network_of(TINY | keys | {"channel.shadowing": shadowing})
     whole = ChannelDraws(network, 0, 900).take(30)
