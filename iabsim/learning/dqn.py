@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from iabsim.learning.isolation import isolated
 from iabsim.learning.networks import QNetwork, TensorInputs, Weights
 from iabsim.learning.optimizers import Adam, RmsProp
 from iabsim.learning.replay import Replay
@@ -23,6 +24,7 @@ class Learner:
     `rngs` has a generator for each agent's first weights.
     """
 
+    @isolated()
     def __init__(
         self,
         network: QNetwork,
@@ -42,6 +44,7 @@ class Learner:
         self.target_weights = [weight.clone() for weight in self.weights]
         self._optimizer = (Adam if settings.optimizer == "adam" else RmsProp)(self.weights)
 
+    @isolated()
     @torch.inference_mode()
     def best_actions(self, inputs: Inputs) -> Array:
         """The greedy action for each (agent, sample).
@@ -60,10 +63,12 @@ class Learner:
         ]
         return torch.cat(actions).cpu().numpy()
 
+    @isolated()
     def q_values(self, inputs: Inputs, actions: Array) -> Array:
         values = self.network.q_values(self.weights, self._tensors(inputs), self._tensor(actions))
         return values.cpu().numpy()
 
+    @isolated()
     def learn(
         self, has_news: Sequence[bool], updates: int, rate: float, rng: "np.random.Generator"
     ) -> Array:
@@ -108,14 +113,17 @@ class Learner:
         for target, weight in zip(self.target_weights, self.weights, strict=True):
             target.copy_(weight)
 
+    @isolated()
     def read_weights(self) -> list[Array]:
         return [weight.cpu().numpy().copy() for weight in self.weights]
 
+    @isolated()
     def write_weight(self, layer: int, values: Array) -> None:
         """Overwrite one tensor of the evaluation networks."""
         self.weights[layer].copy_(self._tensor(values).view_as(self.weights[layer]))
         self.weights = list(self.weights)
 
+    @isolated()
     def state(self, to_resume: bool) -> Arrays:
         """The evaluation networks, and with `to_resume`, all else that training needs."""
         groups = self._tensor_groups() if to_resume else {"weights": self.weights}
@@ -128,6 +136,7 @@ class Learner:
             state |= {f"replay.{name}": values for name, values in self.replay.state().items()}
         return state
 
+    @isolated()
     def restore(self, state: Arrays) -> None:
         groups, replay = self._tensor_groups(), {}
         for key, values in state.items():

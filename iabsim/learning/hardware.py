@@ -21,7 +21,7 @@ def fastest_dtype(device: str) -> str:
     if device == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        is_native = torch.cpu._is_avx512_bf16_supported()
+        is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return "bfloat16" if is_native else "float32"
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from iabsim.learning.isolation import isolated
 from iabsim.learning.settings import Array
 
 Weights = list[Tensor]
@@ -85,11 +86,12 @@ class FactoredNetwork:
     which the caller sets and gradients leave alone; it counts when choosing.
     """
 
+    @isolated()
     def __init__(self, features: int, hidden: Sequence[int], options: int, basis: Array) -> None:
         self._dense = DenseNetwork(features, hidden, options + 1)
         self._options = options
         self._categories, self._levels, _ = basis.shape
-        self._basis = torch.tensor(basis, dtype=torch.float32).flatten(0, 1).T
+        self._basis = torch.tensor(basis, dtype=torch.float32, device="cpu").flatten(0, 1).T
         self._frozen: tuple[Weights, Tensor, Tensor] | None = None
         self.widest = self._dense.widest
 

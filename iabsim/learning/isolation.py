@@ -1,0 +1,40 @@
+"""Keeps the calling program's PyTorch modes out of the learners, and PyTorch's errors in them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+# PyTorch has no error type for these, only a RuntimeError with one of these phrases.
+ALLOCATION_FAILURES = ("DefaultCPUAllocator", "bad_alloc", "out of memory", "ALLOC_FAILED")
+MATRIX_BACKENDS = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Compute with gradients and in full precision, and raise MemoryError if memory runs out.
+
+    The default dtype and device need no care here, since the learners name both for every tensor.
+    """
+    lowered = [
+        (backend, precision)
+        for backend in MATRIX_BACKENDS
+        if (precision := backend.fp32_precision) not in ("none", "ieee")
+    ]
+    autocast = [device for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)]
+    try:
+        for backend, _ in lowered:
+            backend.fp32_precision = "ieee"
+        for device in autocast:
+            torch.set_autocast_enabled(device, False)
+        with torch.inference_mode(False):  # which also undoes no_grad
+            yield
+    except RuntimeError as error:
+        if any(phrase in str(error) for phrase in ALLOCATION_FAILURES):
+            raise MemoryError(str(error)) from error
+        raise
+    finally:
+        for backend, precision in lowered:
+            backend.fp32_precision = precision
+        for device in autocast:
+            torch.set_autocast_enabled(device, True)
