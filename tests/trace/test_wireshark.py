@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from iabsim import Run
+import iabsim
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("tshark") and not os.environ.get("CI"), reason="tshark is not installed"
@@ -58,7 +58,7 @@ def test_tshark_finds_the_same_messages_and_fields(show, lines_of, decode, lossy
             f"iabsim.{message['kind'].replace('-', '_')}.{field['name']}",
             {str(value): label for value, label in field["labels"]},
         )
-        for message in Run(lossy_run).open_trace(scheme).header["messages"]
+        for message in iabsim.Run(lossy_run).open_trace(scheme).header["messages"]
         for field in message["fields"]
     }
     common = {f"iabsim.{key}": key for key in (*COMMON, "missed")}
@@ -113,3 +113,58 @@ def test_another_traces_dissector_names_nothing(show, tshark, lossy_run):
     rows = tshark(capture="sl", dissector="hl").splitlines()
     assert rows
     assert all(row.endswith("Wrong dissector for this capture") for row in rows)
+
+
+LONG_SCHEME = """
+from iabsim.iab.scheme import Scheme
+from iabsim.kernel.messages import Message
+from iabsim.kernel.timetable import DATA, START, Phase
+
+LONG = Message("long", "ue", "mbs", "Long.", number=int, raw=bytes, text=str, reals=list[float])
+SENT = [
+    (0, bytes(300_000), "", []),
+    (1, b"", "x" * 300_000, []),
+    (2, b"", "", [0.5] * 60_000),
+    (3, bytes(262_000), "whole", []),
+]
+
+
+class Long(Scheme):
+    def phases(self):
+        return [Phase("talk", *(LONG.load(1, *fields) for fields in SENT)), Phase(DATA)]
+
+    def ue(self, ue):
+        yield ue.until(START)
+        for fields in SENT:
+            ue.send(0, LONG, *fields)
+
+    def sbs(self, sbs):
+        yield from ()
+
+    def mbs(self, mbs):
+        yield from ()
+"""
+
+
+def test_a_message_too_long_for_wireshark_is_cut_and_the_rest_is_read(show, decode, tmp_path):
+    (tmp_path / "long.py").write_text(LONG_SCHEME, encoding="utf-8")
+    (tmp_path / "long.toml").write_text(
+        'schemes = ["long:Long"]\ntopology = {sbs = 1, ues = 1}\n'
+        "control.rate_mbps = 1000\nevaluation.superframes = 1\n"
+    )
+    show(iabsim.run("long.toml", out="run").path, "--format=pcapng", "--out=x.pcapng")
+    names = ["frame.len", "frame.cap_len", "iabsim.cut", "_ws.malformed", "_ws.col.Info"]
+    *long, last = decode([*names, "iabsim.src", "iabsim.long.number", "iabsim.long.text"])
+    assert [packet["iabsim.long.number"] for packet in long] == [["0"], ["1"], ["2"]]
+    assert [packet.get("iabsim.long.text") for packet in long] == [None, None, [""]]
+    for packet in long:
+        (length,) = packet["frame.len"]
+        (info,) = next(value for name, value in packet.items() if name.lower() == "_ws.col.info")
+        assert 300_000 < int(length) < 300_100
+        assert (packet["frame.cap_len"], packet["iabsim.src"]) == (["262144"], ["ue0"])
+        assert f"(cut to 262144 of {length} bytes)" in info
+        assert "iabsim.cut" in packet
+        assert "_ws.malformed" not in packet
+    assert last["iabsim.long.text"] == ["whole"]
+    assert last["frame.len"] == last["frame.cap_len"]
+    assert "iabsim.cut" not in last

@@ -48,7 +48,10 @@ local troubled = ProtoExpert.new(
 local foreign = ProtoExpert.new(
   "iabsim.foreign", "Written from another trace: load the dissector exported with this capture",
   expert.group.UNDECODED, expert.severity.ERROR)
-protocol.experts = {troubled, foreign}
+local cut = ProtoExpert.new(
+  "iabsim.cut", "Cut short in this capture; the trace has the whole message",
+  expert.group.UNDECODED, expert.severity.NOTE)
+protocol.experts = {troubled, foreign, cut}
 
 -- By msgpack tag: the type, and the bytes of the number or length that follows.
 local TAGS = {
@@ -97,6 +100,22 @@ local function read(buffer, offset)
     value = items
   end
   return {type = kind, value = value, range = buffer(offset, after - offset)}, after
+end
+
+-- The message's code and fields, as far as the capture holds them whole.
+local function read_message(buffer, offset)
+  local is_cut = buffer:len() < buffer:reported_len()
+  local _, count, after = read_head(buffer, offset)
+  local items = {}
+  for index = 1, count do
+    local is_whole, item, next_offset = pcall(read, buffer, after)
+    if not is_whole then
+      if is_cut then break end
+      error(item)
+    end
+    items[index], after = item, next_offset
+  end
+  return items, is_cut
 end
 
 local function wide(integer)
@@ -157,13 +176,19 @@ function protocol.dissector(buffer, packet, root)
   for _, node in ipairs(missed.value) do tree:add(common.missed, node.range, node_name(node)) end
   if outcome ~= "delivered" or #missed.value > 0 then tree:add_proto_expert_info(troubled) end
 
-  local body = read(buffer, offset)
-  local message = MESSAGES[body.value[1].value + 1]
-  local branch = tree:add(common.kind, body.range, message.kind)
+  local items, is_cut = read_message(buffer, offset)
+  local message = MESSAGES[items[1].value + 1]
+  local branch = tree:add(common.kind, buffer(offset), message.kind)
   branch:append_text(" (" .. message.meaning .. ")")
   local words = {message.kind}
   for index, field in ipairs(message.fields) do
-    words[#words + 1] = field.name .. "=" .. add_field(branch, field, body.value[index + 1])
+    local item = items[index + 1]
+    if item then words[#words + 1] = field.name .. "=" .. add_field(branch, field, item) end
+  end
+  if is_cut then
+    branch:add_proto_expert_info(cut)
+    -- Before the fields, since Wireshark drops the end of a long Info column.
+    table.insert(words, 2, "(cut to " .. buffer:len() .. " of " .. buffer:reported_len() .. " bytes)")
   end
   if attempt > 0 then words[#words + 1] = "(retry " .. attempt .. ")" end
   if reason then words[#words + 1] = "(" .. outcome .. ": " .. reason .. ")" end

@@ -16,7 +16,8 @@ from iabsim.trace.views.excerpt import Excerpt
 
 SECTION_HEADER, INTERFACE, ENHANCED_PACKET = 0x0A0D0D0A, 1, 6
 BYTE_ORDER_MAGIC, UNKNOWN_LENGTH = 0x1A2B3C4D, -1
-LINKTYPE_USER0, NO_SNAP_LENGTH = 147, 0
+LINKTYPE_USER0 = 147
+SNAP_BYTES = 262_144  # Wireshark takes a longer packet for damage, and reads no further
 IN_NANOSECONDS = struct.pack("<HHB3xI", 9, 1, 9, 0)  # if_tsresol, then the end of the options
 
 
@@ -26,7 +27,7 @@ def pcapng(excerpt: Excerpt) -> Iterator[bytes]:
     addresses[BROADCAST_NAME] = EVERYONE
     fates = {tuple(fate): number for number, fate in enumerate(excerpt.header["fates"])}
     yield _block(SECTION_HEADER, struct.pack("<IHHq", BYTE_ORDER_MAGIC, 1, 0, UNKNOWN_LENGTH))
-    yield _block(INTERFACE, struct.pack("<HxxI", LINKTYPE_USER0, NO_SNAP_LENGTH) + IN_NANOSECONDS)
+    yield _block(INTERFACE, struct.pack("<HxxI", LINKTYPE_USER0, SNAP_BYTES) + IN_NANOSECONDS)
     for superframe in excerpt.superframes:
         for line, payload in zip(superframe.transmissions, superframe.payloads, strict=True):
             envelope = (
@@ -44,8 +45,9 @@ def pcapng(excerpt: Excerpt) -> Iterator[bytes]:
             )
             packet = msgpack.packb(envelope) + payload
             stamp = divmod(line["sent_ns"], 2**32)
-            head = struct.pack("<5I", 0, *stamp, len(packet), len(packet))
-            yield _block(ENHANCED_PACKET, head + packet)
+            captured = packet[:SNAP_BYTES]
+            head = struct.pack("<5I", 0, *stamp, len(captured), len(packet))
+            yield _block(ENHANCED_PACKET, head + captured)
 
 
 def _block(block_type: int, body: bytes) -> bytes:
