@@ -1,32 +1,38 @@
-"""Keys that only count when another key is set. They get a remark rather than a refusal, so that
-one scenario can be swept over that other key."""
+"""What each key of the IAB system needs in order to count.
 
-from collections.abc import Callable
-from operator import attrgetter
-from typing import Any, NamedTuple
+A key that is set in vain gets a remark rather than a refusal, so that one scenario can be swept
+over the key that switches it on.
+"""
 
+from collections.abc import Sequence
 
-class Condition(NamedTuple):
-    wording: str
-    holds: Callable[[Any], bool]  # of one stage's scenario
-
+from iabsim.iab.recipes import Training
+from iabsim.system.idle import SHARED_NEEDS, Condition, Needs, lists, messages_can_fail, set_in_vain
+from iabsim.system.idle import no_effect as no_effect
+from iabsim.system.sections import Scenario
 
 WAYPOINT = Condition('mobility.model is "waypoint"', lambda s: s.mobility.model == "waypoint")
-MOVING = Condition('mobility.model is not "static"', lambda s: s.mobility.model != "static")
+DECORRELATING = Condition(
+    'mobility.model is not "static"',
+    # Under TR 38.901 with changing states, any number also gives LOS and NLOS one shadowing.
+    lambda s: (
+        s.mobility.model != "static"
+        or (s.channel.model != "paper" and s.channel.blockage_in_force not in ("static", "off"))
+    ),
+)
 PER_LINK = Condition('channel.shadowing is "per-link"', lambda s: s.channel.shadowing == "per-link")
 SHADOWED = Condition('channel.shadowing is not "off"', lambda s: s.channel.shadowing != "off")
 MARKOV = Condition('channel.blockage is "markov"', lambda s: s.channel.blockage == "markov")
 BLOCKED = Condition('channel.blockage is not "off"', lambda s: s.channel.blockage != "off")
 PAPER = Condition('channel.model is "paper"', lambda s: s.channel.model == "paper")
 SWITCHING = Condition("activity.mean_off_s is above 0", lambda s: s.activity.mean_off_s > 0)
-LOSSY = Condition("control.loss is above 0", lambda s: s.control.loss > 0)
 BATCHED = Condition('training.engine is "batched"', lambda s: s.training.engine == "batched")
-TRACED = Condition('trace.record is "all"', lambda s: s.trace.record == "all")
 
-NEEDS = {
+NEEDS: Needs = {
+    **SHARED_NEEDS,
     "mobility.speed_m_s": [WAYPOINT],
     "mobility.pause_s": [WAYPOINT],
-    "mobility.decorrelation_m": [MOVING, PER_LINK],
+    "mobility.decorrelation_m": [DECORRELATING, PER_LINK],
     "activity.mean_on_s": [SWITCHING],
     "channel.blockage_hold_ms": [MARKOV],
     "access.los_exponent": [PAPER],
@@ -37,23 +43,53 @@ NEEDS = {
     "access.outage_decay_m": [PAPER, BLOCKED],
     "access.outage_offset": [PAPER, BLOCKED],
     "backhaul.shadowing_db": [SHADOWED],
-    "control.loss_burst_ms": [LOSSY],
     "training.lanes": [BATCHED],
-    "trace.every_episodes": [TRACED],
+}
+
+LEARNER = lists("maddqn", "maddqn-plus")
+PAPER_LEARNER = lists("maddqn")
+MATCHING = lists("matched", "maddqn-plus")
+BEYOND_THE_PAPER = lists("matched", "maddqn-plus", "joint")
+SMALL_CELLS = Condition("schemes lists more than mbs-only", lambda s: s.schemes != ["mbs-only"])
+COUNTS_BLOCKS = Condition(
+    "schemes lists more than sl, da and mbs-only, which share the band in fractions",
+    lambda s: not set(s.schemes) <= {"sl", "da", "mbs-only"},
+)
+HELD_TO_MAX_BLOCKS = Condition(
+    f"{PAPER_LEARNER.wording}, or backhaul.limit_all_schemes holds a listed scheme to it",
+    lambda s: (
+        PAPER_LEARNER.holds(s) or (s.backhaul.limit_all_schemes and BEYOND_THE_PAPER.holds(s))
+    ),
+)
+FALLIBLE = messages_can_fail(lambda s: SWITCHING.holds(s) or s.mobility.model == "tracks")
+
+BUILT_IN_NEEDS: Needs = {
+    **{f"training.{name}": [LEARNER] for name in Training.model_fields},
+    "training.selfishness": [PAPER_LEARNER],
+    "training.block_price": [PAPER_LEARNER],
+    "training.sit_out_penalty": [lists("maddqn-plus")],
+    "trace.every_episodes": [LEARNER],
+    "control.link_states": [PAPER_LEARNER],
+    "control.retries": [FALLIBLE],
+    "backhaul.blocks": [COUNTS_BLOCKS],
+    "backhaul.floor_blocks": [MATCHING],
+    "backhaul.max_blocks_per_ue": [HELD_TO_MAX_BLOCKS],
+    "backhaul.limit_all_schemes": [BEYOND_THE_PAPER],
+    "access.max_ues_per_sbs": [SMALL_CELLS],
+    "mobility.handover_interruption_ms": [SMALL_CELLS],
+}
+
+# Loading clears each of these once it has applied it to the sites, so one that is left did nothing.
+SITE_KEYS = {
+    "keep_sbs": "topology.sbs is a file or a list",
+    "keep_ues": "topology.ues is a file or a list",
+    "mbs_latitude_deg": "a file in degrees is read",
+    "mbs_longitude_deg": "a file in degrees is read",
+    "mbs_x_m": "a file in metres is read",
+    "mbs_y_m": "a file in metres is read",
 }
 
 
-def no_effect(key: str, wording: str) -> str:
-    return f"{key} has no effect unless {wording}."
-
-
-def remarks_on_inert_keys(stages: list[Any]) -> list[str]:
-    """One for each key that differs from its default only in stages that do not read it."""
-    remarks = []
-    for key, conditions in NEEDS.items():
-        section, name = key.split(".")
-        default = type(getattr(stages[0], section)).model_fields[name].default
-        changed = [stage for stage in stages if attrgetter(key)(stage) != default]
-        if changed and not any(all(c.holds(stage) for c in conditions) for stage in changed):
-            remarks.append(no_effect(key, " and ".join(c.wording for c in conditions)))
-    return remarks
+def remarks_on_inert_keys(stages: Sequence[Scenario]) -> list[str]:
+    """Those that hold whichever schemes are listed."""
+    return list(set_in_vain(NEEDS, stages).values())

@@ -1,8 +1,10 @@
 """The IAB system, as the rest of iabsim sees it."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from iabsim.errors import UsageError
+from iabsim.iab import inert
 from iabsim.iab.bound import bound_gbps
 from iabsim.iab.draws import ChannelDraws
 from iabsim.iab.network import Network
@@ -10,6 +12,7 @@ from iabsim.iab.scenario import MAX_LINKS, Scenario
 from iabsim.iab.scheme import Scheme
 from iabsim.iab.trial import IabTrial
 from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
+from iabsim.system.idle import no_effect, set_in_vain
 from iabsim.trace.tables import Row
 
 
@@ -37,6 +40,9 @@ class Iab(System):
     )
 
     yardstick = Metric("bound_gbps", "Upper bound for schemes served by SBSs (Gbit/s)", ".1f")
+    needs = inert.NEEDS
+    built_in_needs = inert.BUILT_IN_NEEDS
+    file_keys = ("topology.sbs", "topology.ues", "mobility.tracks")
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
@@ -75,3 +81,13 @@ class Iab(System):
         blocks = ChannelDraws(self._network, 0, superframes).blocks()
         total_gbps = sum(float(bound_gbps(self._network, draws).sum()) for draws in blocks)
         return {"bound_gbps": total_gbps / superframes}
+
+    def idle_keys(self, scheme_types: Iterable[type]) -> dict[str, str]:
+        return super().idle_keys(scheme_types) | {
+            f"topology.{name}": no_effect(f"topology.{name}", wording)
+            for name, wording in inert.SITE_KEYS.items()
+            if getattr(self.scenario.topology, name) is not None
+        }
+
+    def _remarked_on_loading(self) -> Iterable[str]:
+        return set_in_vain(self.needs, [self.scenario, self.scenario.in_stage(EVALUATION)])

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from iabsim.symbiotic import inert
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.optimum import Associations, is_enumerable
 from iabsim.symbiotic.scenario import Scenario
@@ -25,6 +26,8 @@ class Symbiotic(System):
         Metric("served_devices", "Devices served"),
         Metric("switches", "Changes of user"),
     )
+    needs = inert.NEEDS
+    built_in_needs = inert.BUILT_IN_NEEDS
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)

@@ -1,7 +1,7 @@
 """What a system provides, so that runs, checkpoints, sweeps and reports work on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from iabsim.kernel.emulator import Emulator, Observer
@@ -9,6 +9,7 @@ from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Phase, Timetable
 from iabsim.learning.settings import Arrays
+from iabsim.system import idle
 from iabsim.system.sections import Scenario
 from iabsim.trace.tables import Row
 
@@ -84,6 +85,9 @@ class System(ABC):
     schemes: ClassVar[Mapping[str, str]]  # built-in names, each with its "module:Class"
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the headline
     yardstick: Metric | None = None  # the most that the headline can be, if that can be known
+    file_keys: ClassVar[tuple[str, ...]] = ()  # the keys at which a string names a file
+    needs: ClassVar[idle.Needs] = idle.SHARED_NEEDS  # what keys need to count, under any scheme
+    built_in_needs: ClassVar[idle.Needs] = {}  # and what else, if only built-in schemes are listed
 
     def __init__(self, scenario: Any) -> None:
         self.scenario = scenario
@@ -102,6 +106,29 @@ class System(ABC):
     def yardsticks(self) -> dict[str, float]:
         """Figures of the evaluation's draws that belong to no scheme."""
         return {}
+
+    def remarks(self, scheme_types: Iterable[type]) -> list[str]:
+        """On keys that are set and that nothing reads, besides what loading has remarked on."""
+        needs, stages = self._needs_and_stages(scheme_types)
+        in_vain = idle.set_in_vain(needs, list(stages.values()))
+        remarked = self._remarked_on_loading()
+        return [remark for key, remark in in_vain.items() if key not in remarked]
+
+    def idle_keys(self, scheme_types: Iterable[type]) -> dict[str, str]:
+        """Each key whose value makes no difference here, with the sentence that says why."""
+        return idle.idle_keys(*self._needs_and_stages(scheme_types))
+
+    def _remarked_on_loading(self) -> Iterable[str]:
+        return ()
+
+    def _needs_and_stages(self, scheme_types: Iterable[type]) -> tuple[idle.Needs, idle.Stages]:
+        """A user's scheme may read any key of its own accord, so only `needs` hold for it."""
+        needs, played = self.needs, [TRAINING, EVALUATION]
+        if all(name in self.schemes for name in self.scenario.schemes):
+            needs = idle.joined(needs, self.built_in_needs)
+            if not any(self.trial(scheme_type).learns for scheme_type in scheme_types):
+                played.remove(TRAINING)
+        return needs, {stage: self.scenario.in_stage(stage) for stage in played}
 
 
 def lay_out(phases: list[Phase], roster: Roster, scenario: Scenario) -> Timetable:

@@ -1,0 +1,83 @@
+"""Keys that count only when something else holds, and which of them a scenario leaves idle."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from iabsim.system.sections import Scenario
+
+Stages = Mapping[str, Scenario]  # by name, the scenario of each stage that is played
+
+
+class Condition(NamedTuple):
+    wording: str
+    holds: Callable[[Any], bool]  # of one stage's scenario
+
+
+Needs = Mapping[str, Sequence[Condition]]  # by dotted key, all that must hold for it to count
+
+LOSSY = Condition("control.loss is above 0", lambda s: s.control.loss > 0)
+TRACED = Condition('trace.record is "all"', lambda s: s.trace.record == "all")
+SHARED_NEEDS: Needs = {"control.loss_burst_ms": [LOSSY], "trace.every_episodes": [TRACED]}
+
+
+def lists(*schemes: str) -> Condition:
+    wording = f"schemes lists {' or '.join(schemes)}"
+    return Condition(wording, lambda s: any(scheme in s.schemes for scheme in schemes))
+
+
+def messages_can_fail(can_be_off: Callable[[Any], bool]) -> Condition:
+    """`can_be_off` tells whether the system has a way of its own to switch a node off."""
+
+    def holds(stage: Any) -> bool:
+        control = stage.control
+        faults = (control.loss, control.jitter_ms, control.outages, control.ack == "explicit")
+        return any(faults) or can_be_off(stage)
+
+    return Condition("messages can go missing, as when control.loss is above 0", holds)
+
+
+def no_effect(key: str, wording: str) -> str:
+    return f"{key} has no effect unless {wording}."
+
+
+def joined(*tables: Needs) -> Needs:
+    keys = dict.fromkeys(key for table in tables for key in table)
+    return {key: [need for table in tables for need in table.get(key, ())] for key in keys}
+
+
+def idle_keys(needs: Needs, stages: Stages) -> dict[str, str]:
+    """Each key that no stage reads, whatever its value, with the sentence that says why."""
+    idle = {}
+    for key, conditions in needs.items():
+        if not _is_read(conditions, list(stages.values())):
+            idle[key] = _why(key, conditions)
+        is_staged = key.startswith(("control.", "channel."))
+        if is_staged and not _is_read(conditions, [stages["evaluation"]]):
+            idle[f"evaluation.{key}"] = _why(f"evaluation.{key}", conditions)
+    return idle
+
+
+def set_in_vain(needs: Needs, stages: Sequence[Scenario]) -> dict[str, str]:
+    """The same, for each key that differs from its default only in stages that do not read it."""
+    model, in_vain = type(stages[0]), {}
+    defaults, chosen = model.model_validate({}), stages[0].model_dump(include={"training"})
+    for name in list(chosen["training"]):  # what a recipe implies is no choice of the user's
+        model.forget_implied(chosen, f"training.{name}")
+    for key, conditions in needs.items():
+        section, _, name = key.partition(".")
+        if section == "training" and name not in chosen["training"]:
+            continue
+        value_of = attrgetter(key)
+        changed = [stage for stage in stages if value_of(stage) != value_of(defaults)]
+        if changed and not _is_read(conditions, changed):
+            in_vain[key] = _why(key, conditions)
+    return in_vain
+
+
+def _is_read(conditions: Sequence[Condition], stages: Sequence[Scenario]) -> bool:
+    return any(all(condition.holds(stage) for condition in conditions) for stage in stages)
+
+
+def _why(key: str, conditions: Sequence[Condition]) -> str:
+    return no_effect(key, " and ".join(condition.wording for condition in conditions))
