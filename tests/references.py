@@ -1,11 +1,27 @@
-"""The baselines and the optimum in plain Python, with no messages. The access band is 1 GHz."""
+"""Links, baselines and optima in plain Python, with no messages, at the paper's parameters."""
 
 from itertools import product
-from math import log2
+from math import log2, pi
+
+
+def _snr(budget_db, carrier_ghz, exponent, distance_m, band_ghz):
+    """Free space for the first metre, then the exponent; noise is -114 dBm in each MHz."""
+    first_metre = (299_792_458 / (4 * pi * carrier_ghz * 1e9)) ** 2
+    return 10 ** ((budget_db + 114) / 10) * first_metre / distance_m**exponent / (1000 * band_ghz)
+
+
+def access_snr(distance_m, band_ghz=1.0, exponent=2.1):
+    """From an SBS, with beams aligned and no shadowing; in LOS unless the exponent is given."""
+    return _snr(30 + 10 + 5, 28, exponent, distance_m, band_ghz)
+
+
+def backhaul_snr(distance_m, band_ghz=6.0):
+    """Against the noise of the whole band, with no shadowing."""
+    return _snr(40 + 20 + 10, 73, 2.0, distance_m, band_ghz)
 
 
 def access_gbps(sinr, cells):
-    """(15), by UE. `cells` gives each placed UE's SBS."""
+    """(15) in a band of 1 GHz, by UE. `cells` gives each placed UE's SBS."""
     homes = list(cells.values())
     return {ue: log2(1 + float(sinr[ue][sbs])) / homes.count(sbs) for ue, sbs in cells.items()}
 
@@ -65,3 +81,20 @@ def optimum_gbps(sinr, backhaul_snr, blocks, blocks_each, places, backhaul_ghz):
                 rates_gbps = throughput_gbps(sinr, backhaul_snr, cells, shares, backhaul_ghz)
                 best_gbps = max(best_gbps, sum(rates_gbps))
     return best_gbps
+
+
+def cell_surplus_gbps(alone_gbps, backhaul_snr, band_price_gbps, least=0.0, most=1.0):
+    """A cell's throughput less the price of its share of the backhaul, at the best share.
+
+    It takes the share `least` at any price, unless less carries all that its UEs can receive.
+    """
+    if not alone_gbps:
+        return 0.0
+    access_gbps, surpluses_gbps = sum(alone_gbps) / len(alone_gbps), [] if least else [0.0]
+    for share in (most * step / 4000 for step in range(1, 4001)):
+        carried_gbps = min(access_gbps, 6 * share * log2(1 + backhaul_snr / share))
+        if share >= least or carried_gbps == access_gbps:
+            surpluses_gbps.append(carried_gbps - band_price_gbps * share)
+        if carried_gbps == access_gbps:
+            break
+    return max(surpluses_gbps)

@@ -1,0 +1,193 @@
+"""What a UE does with an episode: the rewards that it replays, its targets and its step size."""
+
+import numpy as np
+import pytest
+from support import network_of, sized
+
+import iabsim
+from iabsim.iab.agents.agent import BETA, EPISODE, EPSILON, OWN_GBPS
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.agents.game import CellGame, PaperGame
+from iabsim.iab.agents.trainer import Trainer
+
+NAN = float("nan")
+LOS = 2
+# Two UEs, two SBSs and ten blocks, so l_max is 6. With a selfishness of 0.2, (27) is 0.6 of a UE's
+# own throughput and 0.4 of the other's. Each test switches on the part of `tuned` that it checks.
+PLAIN = sized(2, 2) | {
+    "backhaul.blocks": 10,
+    "training.hidden": [5],
+    "training.minibatch": 4,
+    "training.updates_per_episode": 1,
+    "training.inputs": "paper",
+    "training.reward_baseline": False,
+    "training.block_price": False,
+}
+DENSE = {"training.network": "dense"}
+
+
+def trainer_of(keys, game=PaperGame):
+    return Trainer(game(network_of(PLAIN | keys, "training")))
+
+
+def teach(trainer, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0, beta=0.5):
+    """Learn from an episode of asking sbs0, and return the mean squared TD error.
+
+    Values are by superframe, or by UE and superframe. `own_gbps` and `beta` are its outcome.
+    """
+    steps, game = np.shape(rewards_gbps)[-1], trainer.game
+    network = network_of(PLAIN | {"training.superframes_per_episode": steps}, "training")
+    lived = Experience.blank(network, 1, game.options)
+    lived.links[:] = LOS
+    lived.rewards_gbps[0, :-1].T[:] = rewards_gbps
+    lived.explored[0, :-1].T[:] = explored
+    lived.actions[0, :-1].T[:] = blocks
+    lived.scalars[0, 1:, :, OWN_GBPS].T[:] = own_gbps
+    lived.scalars[0, 1:, :, BETA].T[:] = beta
+    return trainer.learn(lived, episode)
+
+
+def replayed(trainer):
+    """The rewards in replay after one episode, by UE and superframe; NaN if never drawn."""
+    return trainer.learner.replay.state()["reward"][:, :-1]
+
+
+def weights_of(trainer):
+    return trainer.learner.read_weights()
+
+
+def dense_q_values(trainer, weights, beta=0.0):
+    """By UE and action, from one hidden layer, when both links are in LOS and it has heard beta."""
+    scalars = np.zeros((2, 1, 5), np.float32)
+    scalars[..., BETA] = beta
+    features = trainer.game.encode(np.full((2, 1, 2), LOS), scalars).features
+    first, first_bias, second, second_bias = weights
+    return (np.maximum(features @ first.mT + first_bias, 0) @ second.mT + second_bias)[:, 0]
+
+
+def watch_fingerprints(monkeypatch):
+    """A list that gets the UEs' (episode, epsilon) whenever their networks choose."""
+    seen, policy = [], Trainer.policy
+
+    def watched(trainer, links, scalars):
+        seen.append(scalars[..., [EPISODE, EPSILON]].reshape(-1, 2).tolist())
+        return policy(trainer, links, scalars)
+
+    monkeypatch.setattr(Trainer, "policy", watched)
+    return seen
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, np.broadcast_to(expected, np.shape(actual)), 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("every", [1, 3, 100])
+def test_the_target_is_equation_31_with_a_target_network_copied_every_c_episodes(every):
+    """Replay holds only copies of one transition, so the TD error is that transition's."""
+    keys = {"training.target_every_episodes": every, "training.discount": 0.8}
+    trainer = trainer_of(DENSE | keys | {"training.learning_rate": 0.1})
+    target, disagreements = weights_of(trainer), 0
+    for episode in range(8):
+        weights = weights_of(trainer)
+        next_values = dense_q_values(trainer, target, beta=0.5)
+        next_actions = dense_q_values(trainer, weights, beta=0.5).argmax(1)
+        disagreements += (next_actions != next_values.argmax(1)).sum()
+        errors = (
+            2 + 0.8 * next_values[[0, 1], next_actions] - dense_q_values(trainer, weights)[:, 3]
+        )
+        assert_close(teach(trainer, [2.0], episode, blocks=3), np.mean(errors**2))
+        if episode + 1 in range(0, 9, every):
+            target = weights_of(trainer)
+    assert disagreements or every == 1  # otherwise a plain DQN would pass too
+
+
+@pytest.mark.parametrize("engine", ["emulator", "batched"])
+def test_agents_are_tested_with_the_last_episode_and_epsilon_of_training(
+    engine, monkeypatch, tmp_path
+):
+    keys = {"schemes": ["maddqn"], "training.engine": engine, "evaluation.superframes": 1}
+    keys |= {"training.episodes": 4, "training.superframes_per_episode": 3}
+    keys |= {"training.epsilon_end": 0.2, "training.epsilon_decay_share": 1.0}
+    last = [3, 1 - 0.8 * 3 / 4]
+    seen = watch_fingerprints(monkeypatch)
+    run = iabsim.run({}, PLAIN | keys, out=tmp_path / "run")
+    assert_close(seen[-1], last)
+    seen.clear()
+    iabsim.evaluate(run, out=tmp_path / "again")
+    assert_close(seen[-1], last)
+
+
+def test_the_baseline_is_the_mean_of_what_the_others_add_in_the_same_mode():
+    explored = [True, True, False, False, False, False, True]
+    own_gbps = np.array([1, 2, 3, 4, 0, 5, 0])
+    others_gbps = np.array([[0.2, 0.6, 10, 14, 0, NAN, 0], [1, 5, 20, NAN, 0, NAN, 0]])
+    trainer = trainer_of({"training.reward_baseline": True})
+    teach(trainer, 0.6 * own_gbps + others_gbps, explored=explored, own_gbps=own_gbps)
+    # The means are 0.4 and 12 for ue0, and 3 and 20 for ue1. A rejection's zero is in neither.
+    assert_close(
+        replayed(trainer),
+        [
+            [0.6 - 0.2, 1.2 + 0.2, 1.8 - 2, 2.4 + 2, -12, NAN, -0.4],
+            [0.6 - 2, 1.2 + 2, 1.8, NAN, -20, NAN, -3],
+        ],
+    )
+
+
+@pytest.mark.parametrize(("game", "has_baseline"), [(PaperGame, False), (CellGame, True)])
+def test_rewards_are_replayed_as_they_came_where_there_is_no_baseline(game, has_baseline):
+    trainer = trainer_of({"training.reward_baseline": has_baseline}, game)
+    teach(trainer, [4.0, 0.0, NAN, 1.5], explored=[True, False, False, False], own_gbps=1.0)
+    assert_close(replayed(trainer), [4, 0, NAN, 1.5])
+
+
+@pytest.mark.parametrize(("game", "own_weight"), [(PaperGame, 0.6), (CellGame, 1.0)])
+def test_scaled_rewards_give_a_typical_throughput_the_games_reward_size(game, own_weight):
+    trainer = trainer_of({"training.inputs": "scaled"}, game)
+    teach(trainer, [own_weight * trainer.game.typical_gbps / 2])
+    assert_close(replayed(trainer), game.reward_size)
+
+
+@pytest.mark.parametrize(
+    ("keys", "refused"),
+    [
+        ({"training.block_price": True}, NAN),
+        ({"training.block_price": False}, 0.0),
+        ({"training.block_price": True, "backhaul.max_blocks_per_ue": 5}, 0.0),
+    ],
+    ids=["priced", "not priced", "no need of a price"],
+)
+def test_a_refusal_is_replayed_only_if_no_price_answers_for_it(keys, refused):
+    trainer = trainer_of(keys)
+    # In the third superframe nobody asked for a block, so a beta of 0 is no refusal.
+    teach(trainer, [3.0, 0.0, 0.0, 2.0], blocks=[4, 5, 0, 1], beta=[0.8, 0.0, 0.0, 0.2])
+    assert_close(replayed(trainer), [3, refused, 0, 2])
+
+
+@pytest.mark.parametrize("is_centred", [False, True])
+def test_with_the_baseline_a_ue_learns_from_its_rewards_less_their_mean(is_centred):
+    """The factored network starts at zero, so the first TD error is the reward itself."""
+    trainer = trainer_of({"training.reward_baseline": is_centred}, CellGame)
+    error = teach(trainer, [[3.0, 3.0], [1.0, 1.0]])
+    assert_close(error, 0 if is_centred else (9 + 1) / 2)
+
+
+def test_a_ue_with_no_reward_in_an_episode_neither_learns_nor_counts_in_the_error():
+    trainer = trainer_of({})
+    assert teach(trainer, [NAN, NAN]) is None
+    before = weights_of(trainer)
+    assert_close(teach(trainer, [[NAN, 3.0], [NAN, NAN]], 1), 9)
+    layers = list(zip(before, weights_of(trainer), strict=True))
+    assert [any((old[ue] != new[ue]).any() for old, new in layers) for ue in (0, 1)] == [1, 0]
+
+
+@pytest.mark.parametrize(("optimizer", "first_step"), [("adam", 1), ("rmsprop", 10)])
+@pytest.mark.parametrize(("episode", "rate"), [(0, 0.01), (6, 0.01), (7, 0.0075), (9, 0.0025)])
+def test_the_step_size_falls_over_the_last_share_of_episodes(optimizer, first_step, episode, rate):
+    """Whatever the gradient, an optimiser's first step is a known multiple of the step size."""
+    keys = {"training.optimizer": optimizer, "training.learning_rate": 0.01}
+    keys |= {"training.episodes": 10, "training.learning_rate_decay_share": 0.4}
+    trainer = trainer_of(DENSE | keys)
+    before = weights_of(trainer)
+    teach(trainer, [5.0], episode)
+    steps = [abs(new - old).max() for old, new in zip(before, weights_of(trainer), strict=True)]
+    assert_close(max(steps), first_step * rate)
