@@ -8,16 +8,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from iabsim.iab.inert import no_effect, remarks_on_inert_keys
+from iabsim.iab.plausibility import refuse_impossible
 from iabsim.iab.recipes import RECIPES, Training
 from iabsim.iab.sites.projection import Area
 from iabsim.iab.sites.resolve import Resolver, starts_m
 from iabsim.iab.sites.selection import Thinning
 from iabsim.iab.sites.source import MAX_POSITIONS
 from iabsim.kernel.streams import stream
-from iabsim.radio.tr38901 import FREQUENCY_RANGE_GHZ, MAX_DISTANCE_M
 from iabsim.system import sections
 from iabsim.system.contract import EVALUATION
-from iabsim.system.sections import Decibels, Point, Section, key, section
+from iabsim.system.sections import Decibels, Exponent, Point, Section, key, section
+from iabsim.system.slips import LOST_MINUS, Slip, in_db, in_dbm, in_ghz, in_metres, unit
 
 MAX_UES = 10_000
 MAX_SBS = 5_000
@@ -30,9 +31,16 @@ MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mb
 
 Auto = Literal["auto"]
 Beamwidth = Annotated[float, Field(gt=0, le=360)]
-Exponent = Annotated[float, Field(ge=0, le=10)]
 Sigma = Annotated[float, Field(ge=0, le=30)]
-Gigahertz = Annotated[float, Field(ge=1e-6, le=1000)]
+Gigahertz = Annotated[float, Field(ge=1e-6, le=1000), in_ghz(1000)]
+Power = Annotated[Decibels, in_dbm(90)]  # a megawatt
+Gain = Annotated[Decibels, in_db(80)]  # a radio telescope's
+# A receiver at 4 K has -133 dBm/MHz. Below -180, the user means to have no noise at all.
+PER_HZ = Slip(-180, -150, "dBm per Hz", lambda dbm_per_hz: dbm_per_hz + 60)
+NoiseDensity = Annotated[Decibels, unit("in dBm per MHz", PER_HZ, LOST_MINUS)]
+# The lower limit itself is how to ask for a state that never occurs.
+PER_METRE = Slip(1e-3, 0.999, "the paper's rate per metre", lambda rate: 1 / rate)
+Decay = Annotated[float, Field(ge=1e-3), unit("a distance in metres", PER_METRE)]
 UeCount = Annotated[int, Field(ge=1, le=MAX_UES)]
 SbsCount = Annotated[int, Field(ge=1, le=MAX_SBS)]
 Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
@@ -43,7 +51,7 @@ Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_POSITIONS)]
 class Topology(Section):
     """Where the nodes stand. The MBS is the origin."""
 
-    radius_m: float = key(
+    radius_m: Annotated[float, in_metres(1)] = key(
         200.0, "Random nodes are uniform in this disc; files are clipped to it.", ge=1, le=1e5
     )
     sbs: SbsCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_SBS)] | str = key(
@@ -82,13 +90,13 @@ class Access(Section):
     max_ues_per_sbs: UeCount = key(20, "N_s.")
     frequency_ghz: Gigahertz = key(28.0, "The carrier.")
     bandwidth_ghz: Gigahertz = key(1.0, "W_ac.")
-    sbs_power_dbm: Decibels = key(30.0, "P_S.")
+    sbs_power_dbm: Power = key(30.0, "P_S.")
     los_exponent: Exponent = key(2.1, "The path-loss exponent in LOS.")
     los_shadowing_db: Sigma = key(3.6, "The standard deviation of shadowing in LOS.")
     nlos_exponent: Exponent = key(3.4, "The path-loss exponent in NLOS.")
     nlos_shadowing_db: Sigma = key(9.7, "The standard deviation of shadowing in NLOS.")
-    los_decay_m: float = key(50.0, "1 / a_los in (11).", ge=1e-3)
-    outage_decay_m: float = key(50.0, "1 / a_out in (13).", ge=1e-3)
+    los_decay_m: Decay = key(50.0, "1 / a_los in (11).")
+    outage_decay_m: Decay = key(50.0, "1 / a_out in (13).")
     outage_offset: float = key(1.8, "b_out in (13).")
 
 
@@ -101,7 +109,7 @@ class Backhaul(Section):
     )
     frequency_ghz: Gigahertz = key(73.0, "The carrier.")
     bandwidth_ghz: Gigahertz = key(6.0, "W_bk.")
-    mbs_power_dbm: Decibels = key(40.0, "P_M.")
+    mbs_power_dbm: Power = key(40.0, "P_M.")
     exponent: Exponent = key(2.0, "The path-loss exponent.")
     shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing.")
     floor_blocks: Annotated[int, Field(ge=0, le=MAX_BLOCKS)] | Auto = key(
@@ -115,12 +123,12 @@ class Backhaul(Section):
 class Antennas(Section):
     """The sector antennas of (6)."""
 
-    mbs_main_lobe_db: Decibels = key(20.0, "The MBS's gain.")
-    sbs_main_lobe_db: Decibels = key(10.0, "An SBS's gain, in access and backhaul.")
-    sbs_side_lobe_db: Decibels = key(0.0, "An SBS's gain outside its beam.")
+    mbs_main_lobe_db: Gain = key(20.0, "The MBS's gain.")
+    sbs_main_lobe_db: Gain = key(10.0, "An SBS's gain, in access and backhaul.")
+    sbs_side_lobe_db: Gain = key(0.0, "An SBS's gain outside its beam.")
     sbs_beamwidth_deg: Beamwidth = key(40.0, "An SBS's main lobe.")
-    ue_main_lobe_db: Decibels = key(5.0, "A UE's gain.")
-    ue_side_lobe_db: Decibels = key(0.0, "A UE's gain outside its beam.")
+    ue_main_lobe_db: Gain = key(5.0, "A UE's gain.")
+    ue_side_lobe_db: Gain = key(0.0, "A UE's gain outside its beam.")
     ue_beamwidth_deg: Beamwidth = key(50.0, "A UE's main lobe.")
 
 
@@ -142,7 +150,7 @@ class Channel(Section):
         300.0, "Under `markov`, the mean time until a link's state is drawn again.", gt=0
     )
     interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
-    noise_dbm_per_mhz: Decibels = key(-114.0, "N_0.")
+    noise_dbm_per_mhz: NoiseDensity = key(-114.0, "N_0.")
 
     @property
     def blockage_in_force(self) -> str:
@@ -242,15 +250,6 @@ class Scenario(sections.Scenario):
                 )
         if self.mobility.handover_interruption_ms > self.control.superframe_ms:
             raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
-        low_ghz, high_ghz = FREQUENCY_RANGE_GHZ
-        if self.channel.model != "paper" and not (
-            low_ghz <= self.access.frequency_ghz <= high_ghz
-            and 2 * self.topology.radius_m <= MAX_DISTANCE_M
-        ):
-            raise ValueError(
-                f"channel.model '{self.channel.model}' needs access.frequency_ghz from {low_ghz} "
-                f"to {high_ghz}, and topology.radius_m of at most {MAX_DISTANCE_M / 2}."
-            )
         return self
 
     @model_validator(mode="after")
@@ -303,14 +302,18 @@ class Scenario(sections.Scenario):
                 topology.pop(f"keep_{role}", None)
             elif thinning.keep:
                 remarks.append(no_effect(thinning.key, f"topology.{role} is a file or a list"))
-        for unit, names in MBS_KEYS.items():
+        for kind, names in MBS_KEYS.items():
             for name in (name for name in names if name in topology):
-                if unit in resolver.units_read:
+                if kind in resolver.units_read:
                     del topology[name]
                 else:
-                    remarks.append(no_effect(f"topology.{name}", f"a file in {unit} is read"))
+                    remarks.append(no_effect(f"topology.{name}", f"a file in {kind} is read"))
         scenario = self.model_validate(keys)
-        return scenario, remarks + remarks_on_inert_keys([scenario, scenario.in_stage(EVALUATION)])
+        stages = [scenario, scenario.in_stage(EVALUATION)]
+        for stage in stages:
+            refuse_impossible(stage)
+        remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
+        return scenario, remarks
 
     def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
         """Tracks set the UEs under every model, so that models can be compared on the same UEs."""

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from iabsim.errors import UsageError
 from iabsim.system import sections
-from iabsim.system.sections import MAX_SUPERFRAMES, Point, Section, Share, key, section
+from iabsim.system.sections import MAX_SUPERFRAMES, Exponent, Point, Section, Share, key, section
+from iabsim.system.slips import AS_SHARE, LOST_MINUS, Slip, in_db, in_dbm, in_ghz, in_metres, unit
 
 MAX_USERS = 64
 MAX_DEVICES = 1024
@@ -21,6 +22,14 @@ Step = Annotated[
     list[Annotated[int, Field(ge=0, le=MAX_SUPERFRAMES)]], Field(min_length=2, max_length=2)
 ]
 Steps = Annotated[list[Step], Field(max_length=10_000)]
+Discount = Annotated[float, Field(ge=0, lt=1), AS_SHARE]
+Carrier = Annotated[float, Field(ge=1e-3), in_ghz(400)]  # 433, 868 and 915 are bands in MHz
+PER_HZ = Slip(-180, -150.001, "dBm per Hz, and the band may be 1 MHz", lambda level: level + 60)
+Noise = Annotated[
+    float, Field(ge=-150, le=100), unit("in dBm over the whole band", PER_HZ, LOST_MINUS)
+]
+IN_DB = Slip(-100, -1e-9, "a loss in dB", lambda db: 10 ** (db / 20))
+Reflection = Annotated[float, Field(gt=0, le=1), AS_SHARE, unit("an amplitude above 0", IN_DB)]
 
 
 class Topology(Section):
@@ -32,7 +41,9 @@ class Topology(Section):
     devices: DeviceCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_DEVICES)] = (
         key(3, "N: a count, or a list of `[x, y]` in metres.")
     )
-    side_m: float = key(100.0, "The square around the base station.", ge=2, le=1e5)
+    side_m: Annotated[float, in_metres(2)] = key(
+        100.0, "The square around the base station.", ge=2, le=1e5
+    )
     min_distance_m: float = key(10.0, "No node is nearer than this to the base station.", ge=0)
 
     def allows(self, x_m: float, y_m: float) -> bool:
@@ -57,12 +68,16 @@ class Channel(Section):
     """The links from the base station, by way of a device, to a user."""
 
     rho: Share = key(0.99, "The correlation of the fading from one superframe to the next.")
-    frequency_ghz: float = key(2.4, "The carrier.", ge=1e-3, le=1000)
-    exponent: float = key(2.0, "The path-loss exponent of both hops; 2 is free space.", ge=0, le=10)
-    antenna_gain_db: float = key(2.5, "The gain at each end of each hop.", ge=-30, le=30)
-    power_dbm: float = key(40.0, "p, the base station's power.", ge=-100, le=100)
-    noise_dbm: float = key(-114.0, "The noise at a user.", ge=-150, le=100)
-    reflection: float = key(0.8, "Alpha, a device's reflection coefficient.", gt=0, le=1)
+    frequency_ghz: Carrier = key(2.4, "The carrier.", le=400)
+    exponent: Exponent = key(2.0, "The path-loss exponent of both hops; 2 is free space.")
+    antenna_gain_db: Annotated[float, in_db(30)] = key(
+        2.5, "The gain at each end of each hop.", ge=-30, le=30
+    )
+    power_dbm: Annotated[float, in_dbm(100)] = key(
+        40.0, "p, the base station's power.", ge=-100, le=100
+    )
+    noise_dbm: Noise = key(-114.0, "The noise at a user.")
+    reflection: Reflection = key(0.8, "Alpha, a device's reflection coefficient.")
     spreading: int = key(50, "K: base-station symbols in one device symbol.", ge=1, le=10**5)
 
 
@@ -90,8 +105,8 @@ class Training(sections.Training):
     )
     centralized_hidden: Layers = key([128, 64], "The hidden layers of `centralized`.")
     distributed_hidden: Layers = key([64, 32], "The hidden layers of `distributed`.")
-    centralized_discount: float = key(0.3, "Gamma for `centralized`.", ge=0, lt=1)
-    distributed_discount: float = key(0.75, "Gamma for `distributed`.", ge=0, lt=1)
+    centralized_discount: Discount = key(0.3, "Gamma for `centralized`.")
+    distributed_discount: Discount = key(0.75, "Gamma for `distributed`.")
     learning_rate: float = key(3e-3, "Adam's step size.", gt=0, le=1)
     learning_rate_decay_share: Share = key(
         0.5, "The last share of the episodes, over which the step size falls linearly to zero."
@@ -161,7 +176,7 @@ class Scenario(sections.Scenario):
             "training": training.episodes * training.superframes_per_episode,
             "evaluation": self.evaluation.superframes,
         }
-        return self, [
+        return self, self.remarks_on_late_outages() + [
             f"{stage}.devices_on has steps that the {length} superframes of {stage} never reach."
             for stage, length in lengths.items()
             if any(superframe >= length for superframe, _ in getattr(self, stage).devices_on)

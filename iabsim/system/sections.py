@@ -1,5 +1,6 @@
 """The parts of a scenario that every system shares."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Downtime
 from iabsim.learning.settings import linear_decay
+from iabsim.system.slips import AS_EXPONENT, AS_SHARE, IN_MBPS
 
 MAX_SUPERFRAMES = 10**9
-Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1), AS_SHARE]
+Exponent = Annotated[float, Field(ge=0, le=10), AS_EXPONENT]
 Decibels = Annotated[float, Field(ge=-200, le=200)]
 Point = Annotated[list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_length=2, max_length=2)]
 
@@ -43,7 +46,9 @@ class Control(Section):
     """The sub-6 GHz control channel."""
 
     superframe_ms: float = key(100.0, "The length of one decision step.", ge=0.001, le=3.6e6)
-    rate_mbps: float = key(20.0, "The bit rate of the one shared channel.", ge=0.001, le=10_000)
+    rate_mbps: Annotated[float, IN_MBPS] = key(
+        20.0, "The bit rate of the one shared channel.", ge=0.001, le=10_000
+    )
     latency_ms: float = key(0.5, "The delay of each hop, on top of airtime.", ge=0, le=60_000)
     header_bytes: int = key(12, "Header bytes on every transmission.", ge=0, le=10_000)
     loss: Share = key(0.0, "The chance that a receiver misses a transmission.")
@@ -82,7 +87,7 @@ class Training(Section):
     superframes_per_episode: int = key(1000, "Superframes in each.", ge=1, le=10**6)
     epsilon_start: Share = key(1.0, "The chance of exploring in the first episode.")
     epsilon_end: Share = key(0.002, "The chance of exploring once it has decayed.")
-    epsilon_decay_share: float = key(
+    epsilon_decay_share: Annotated[float, AS_SHARE] = key(
         0.8, "The share of the episodes over which it falls linearly.", gt=0, le=1
     )
     device: Literal["cpu", "cuda"] = key("cpu", "Where the networks are computed.")
@@ -153,3 +158,26 @@ class Scenario(Section):
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         """The scenario with the files it names read in, and remarks on them for the user."""
         return self, []
+
+    def remarks_on_late_outages(self) -> list[str]:
+        """One for each stage that ends before an outage begins.
+
+        An outage that the evaluation has too is judged there alone: it may be meant only for it.
+        """
+        evaluated = self.in_stage("evaluation").control.outages
+        in_evaluation = set(evaluated)
+        trained = [outage for outage in self.control.outages if outage not in in_evaluation]
+        remarks = []
+        for outages, stage, length_key in (
+            (trained, "a training episode", "training.superframes_per_episode"),
+            (evaluated, "the evaluation", "evaluation.superframes"),
+        ):
+            length = attrgetter(length_key)(self)
+            if late := [outage for outage in outages if outage.start_superframe >= length]:
+                remarks.append(
+                    f"control.outages: {stage} ends with superframe {length - 1}, before "
+                    f"{late[0].node} fails in superframe {late[0].start_superframe}"
+                    + (f", and before {len(late) - 1:,} more outages" if late[1:] else "")
+                    + f". Lower start_superframe, or raise {length_key}."
+                )
+        return remarks

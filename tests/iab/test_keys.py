@@ -49,6 +49,7 @@ CONTEXTS = {
     "mobility.tracks": TRACKED,
     "activity.mean_on_s": {"activity.mean_off_s": 0.3, "activity.mean_on_s": 0.3},
     "control.loss_burst_ms": {"control.loss": 0.3},
+    "control.retries": {"control.loss": 0.3},
     "training.sit_out_penalty": {"schemes": ["maddqn-plus"]},
     "training.network": {"training.block_price": False},
 }
