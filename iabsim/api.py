@@ -1,7 +1,8 @@
 """The Python interface. `import iabsim` offers everything here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from iabsim.errors import UsageError as UsageError
@@ -67,17 +68,21 @@ def sweep(
     out: str | Path | None = None,
     resume: bool = False,
     progress: Progress | None = None,
+    on_remark: Callable[[str], None] | None = None,
 ) -> Sweep:
     """Run every combination of the values in `vary`, or with `zipped` their pairs, for each seed.
 
-    A run that fails raises nothing: it is listed in the result's `failures`.
+    A run that fails raises nothing: it is listed in the result's `failures`, and a point whose
+    signaling does not fit in `unfit`. `on_remark` is given each remark before the runs begin.
     """
     from iabsim.experiment import sweep as sweeping  # imports joblib
     from iabsim.experiment.grid import Grid
 
     base = load(scenario, overrides)
-    grid = Grid(base, overrides or {}, vary or {}, zipped, seeds, local=scheduler is None)
-    return sweeping.sweep(grid, _path(out), resume, Monitor(progress), jobs, scheduler)
+    watchers = (progress or _ignore, on_remark or _ignore)
+    with TemporaryDirectory(prefix="iabsim-", ignore_cleanup_errors=True) as scratch:
+        grid = Grid(base, overrides or {}, vary or {}, zipped, seeds, Path(scratch).resolve())
+        return sweeping.sweep(grid, _path(out), resume, jobs, scheduler, *watchers)
 
 
 def write_report(folder: Run | Sweep | str | Path) -> Path:
@@ -85,6 +90,10 @@ def write_report(folder: Run | Sweep | str | Path) -> Path:
     from iabsim.report import page  # imports matplotlib
 
     return page.write_report(folder.path if isinstance(folder, Run | Sweep) else Path(folder))
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def _path(given: str | Path | None) -> Path | None:

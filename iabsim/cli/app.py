@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from iabsim.cli.signaling import overhead, trace
+from iabsim.cli.terminal import spell_out_what_cannot_be_shown
 from iabsim.errors import UsageError
 from iabsim.trace.text import printable
 
@@ -107,6 +108,7 @@ def sweep(
     """Run a grid of scenarios over several seeds, and gather the figures in results.csv."""
     from iabsim import api
     from iabsim.cli.progress import progress_display
+    from iabsim.cli.results import print_remarks
     from iabsim.cli.sweeps import close_sweep, parse_varied
 
     with progress_display(True, ["iabsim", *sys.argv[1:]]) as progress:
@@ -121,6 +123,7 @@ def sweep(
             out=out,
             resume=resume,
             progress=progress,
+            on_remark=lambda remark: print_remarks([remark]),
         )
     close_sweep(done)
 
@@ -183,6 +186,7 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 @contextmanager
 def exit_on_mistakes() -> Iterator[None]:
     """What the user can put right ends with one message, and no traceback."""
+    spell_out_what_cannot_be_shown()
     try:
         try:
             yield

@@ -1,17 +1,20 @@
 """Progress on standard error: bars on a terminal, and a line now and then elsewhere."""
 
-import shlex
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 
 from rich import progress as bars
 from rich.console import Console
 
+from iabsim.experiment.advice import command_line
 from iabsim.experiment.monitor import Progress
 from iabsim.experiment.run import Interrupted
+from iabsim.experiment.sweep_folder import SweepHalted
+from iabsim.trace.text import printable
 
 PLAIN_LINE_EVERY_S = 10
 INTERRUPTED_STATUS = 130
@@ -25,19 +28,23 @@ def progress_display(shown: bool, command: Sequence[str] = ()) -> Iterator[Progr
             with _bars() as update:
                 yield update
         else:
-            yield _lines() if shown else None
+            yield _lines(announces=bool(command)) if shown else None
     except Interrupted as stop:
-        again = shlex.join([*_without_destination(command), "--out", str(stop.folder), "--resume"])
-        print(f"Stopped. Resume with:\n  {again if command else stop}", file=sys.stderr)
+        again = _resuming(command, stop.folder) if command else stop
+        print(f"Stopped. Resume with:\n  {again}", file=sys.stderr)
         sys.exit(INTERRUPTED_STATUS)
+    except SweepHalted as stop:
+        raise SweepHalted(stop.cause, stop.folder, _resuming(command, stop.folder)) from None
 
 
-def _without_destination(command: Sequence[str]) -> list[str]:
-    return [
+def _resuming(command: Sequence[str], folder: Path) -> str:
+    options_end = command.index("--") if "--" in command else len(command)
+    kept = [
         word
-        for before, word in pairwise(["", *command])
+        for before, word in pairwise(["", *command[:options_end]])
         if before != "--out" and word.partition("=")[0] not in ("--out", "--resume")
     ]
+    return command_line(*kept, "--out", folder, "--resume", *command[options_end:])
 
 
 @contextmanager
@@ -63,17 +70,21 @@ def _bars() -> Iterator[Progress]:
         yield update
 
 
-def _lines() -> Progress:
+def _lines(announces: bool) -> Progress:
+    """With `announces`, each task also gets a line as it begins."""
     began: dict[str, tuple[float, int]] = {}
     printed_s = time.monotonic()
 
     def update(task: str, done: int, total: int, remark: str) -> None:
         nonlocal printed_s
         now_s = time.monotonic()
+        if announces and task not in began and done < total:
+            print(f"{task}: {done}/{total}", file=sys.stderr)
         began_s, done_then = began.setdefault(task, (now_s, done))
         if done == total or (done > done_then and now_s - printed_s >= PLAIN_LINE_EVERY_S):
             left_s = (now_s - began_s) * (total - done) / max(done - done_then, 1)
-            print(f"{task}: {done}/{total}, {remark}, {left_s:.0f} s left", file=sys.stderr)
+            parts = (f"{task}: {done}/{total}", printable(remark), f"{left_s:.0f} s left")
+            print(", ".join(filter(None, parts)), file=sys.stderr)
             printed_s = now_s
 
     return update

@@ -1,20 +1,23 @@
 """How `sweep` reads its values, and what it prints when it is done."""
 
 import sys
-from shlex import quote
 from typing import Any
 
+from iabsim.cli.results import print_remarks
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
+from iabsim.experiment.advice import command_line
 from iabsim.experiment.grid import as_cell, describe
 from iabsim.experiment.loading import parse_values, split_assignments
-from iabsim.experiment.sweep_folder import RESULTS_FILE, Sweep
+from iabsim.experiment.sweep_folder import Sweep, seeds_text
 from iabsim.report.statistics import mean_interval
+from iabsim.report.sweep_labels import distinct_labels
 from iabsim.trace.tables import Row
 from iabsim.trace.text import printable
 
 FAILED_STATUS = 1
 SHOWN_METRICS = 3  # and the control bytes; results.csv has them all
+VALUE_LETTERS = 40
 
 
 def parse_varied(assignments: list[str]) -> dict[str, list[Any]]:
@@ -27,35 +30,51 @@ def parse_varied(assignments: list[str]) -> dict[str, list[Any]]:
 
 
 def close_sweep(sweep: Sweep) -> None:
+    if table := _closing_table(sweep):
+        has_intervals = len(sweep.summary["seeds"]) > 1
+        legend = "with 95% intervals across seeds" if has_intervals else "for one seed"
+        print(f"\nMeans per superframe, {legend}:\n\n{table}", flush=True)
+    for entry in sweep.unfit:
+        place = describe(entry["point"] | {"seeds": seeds_text(entry["seeds"])})
+        print(
+            printable(f"The signaling does not fit at {place}: {entry['reason']}"), file=sys.stderr
+        )
+    if table:
+        print(f"\nResults: {sweep.results_path}", file=sys.stderr)
+        print_remarks(sweep.table_remarks)
+        print(f"Next:\n  {command_line('iabsim', 'report', sweep.path)}", file=sys.stderr)
+    exit_if_failed(sweep)
+
+
+def _closing_table(sweep: Sweep) -> str:
     summary = sweep.summary
     metrics = [*summary["metrics"][:-1][:SHOWN_METRICS], summary["metrics"][-1]]
-    styles = [(metric["key"], metric["format"]) for metric in metrics]
-    groups: dict[tuple[int, str], list[Row]] = {}
+    groups: dict[int, dict[str, list[Row]]] = {}
     for row in sweep.results():
-        groups.setdefault((row["point"], row["scheme"]), []).append(row)
-    lines = [
-        [
-            scheme,
-            *(printable(f"{as_cell(value)!s:.40}") for value in summary["points"][point].values()),
-            str(len(rows)),
-            *(format(mean_interval(row[key] for row in rows), style) for key, style in styles),
-        ]
-        for (point, scheme), rows in groups.items()
-    ]
-    if lines:
-        has_intervals = len(summary["seeds"]) > 1
-        legend = "with 95% intervals across seeds" if has_intervals else "for one seed"
-        print(f"\nMeans per superframe, {legend}:\n")
-        labels = (metric["label"] for metric in metrics)
-        print(format_table(["Scheme", *summary["varied"], "Seeds", *labels], lines), flush=True)
-        print(f"\nResults: {sweep.path / RESULTS_FILE}", file=sys.stderr)
-        print(f"Next:\n  iabsim report {quote(str(sweep.path))}", file=sys.stderr)
-    exit_if_failed(sweep)
+        groups.setdefault(row["point"], {}).setdefault(row["scheme"], []).append(row)
+    if not groups:
+        return ""
+    texts = [{key: str(as_cell(v)) for key, v in point.items()} for point in summary["points"]]
+    labels = {
+        key: distinct_labels((point[key] for point in texts), VALUE_LETTERS)
+        for key in summary["varied"]
+    }
+    lines, unfit_points = [], [entry["point"] for entry in sweep.unfit]
+    for number, point in enumerate(summary["points"]):
+        values = [labels[key][text] for key, text in texts[number].items()]
+        for scheme, rows in groups.get(number, {}).items():
+            means = (format(mean_interval(r[m["key"]] for r in rows), m["format"]) for m in metrics)
+            lines.append([scheme, *values, str(len(rows)), *means])
+        if point in unfit_points:
+            seeds = sweep.unfit[unfit_points.index(point)]["seeds"]
+            lines.append(["-", *values, str(len(seeds)), "does not fit", *[""] * len(metrics[1:])])
+    headings = ["Scheme", *summary["varied"], "Seeds", *(metric["label"] for metric in metrics)]
+    return format_table(headings, lines)
 
 
 def exit_if_failed(sweep: Sweep) -> None:
     for failure in sweep.failures:
-        place = describe(failure["point"], failure["seed"])
+        place = describe(failure["point"] | {"seed": failure["seed"]})
         print(printable(f"Failed at {place}: {failure['error']}"), file=sys.stderr)
     if sweep.failures:
         print("Repeat the command with --resume to try the failed runs again.", file=sys.stderr)

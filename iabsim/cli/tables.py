@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
+from iabsim.cli.terminal import as_shown
+
 
 def format_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The first column is aligned left and the rest right. Long headings wrap."""
+    headings, *rows = ([as_shown(cell) for cell in row] for row in (headings, *rows))
     cell_widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     wrapped = [
         wrap(heading, max(width, 8), break_long_words=False)

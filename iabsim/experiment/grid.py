@@ -1,16 +1,24 @@
-"""The runs that a sweep asks for, each of them checked before any begins."""
+"""The runs that a sweep asks for, with each point checked before any run begins."""
 
 import json
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from iabsim.errors import UsageError
+from iabsim.errors import SignalingDoesNotFit, UsageError
 from iabsim.experiment.loading import Loaded, flatten, plain
+from iabsim.experiment.monitor import Progress
+from iabsim.experiment.no_effect import EffectCheck
 from iabsim.experiment.plan import Plan
+from iabsim.experiment.registry import system_type
+from iabsim.experiment.snapshot import Snapshot
 
 MAX_RUNS = 10_000
+QUIET_CHECKING_S = 1  # checking shows its progress only if it takes longer
 NOT_TO_VARY = {
     "seed": "Give --seeds N, and --set seed=FIRST to start elsewhere.",
     "system": "Run a sweep for each system.",
@@ -21,29 +29,16 @@ class Job(NamedTuple):
     """One point under one seed."""
 
     point: int
-    loaded: Loaded
-    sources: dict[str, bytes]  # the user's schemes
-    learners: list[str]
-
-    @property
-    def seed(self) -> int:
-        return self.loaded.scenario.seed
+    seed: int
 
     @property
     def folder_name(self) -> str:
         return f"point-{self.point}/seed-{self.seed}"
 
-    @property
-    def training_key(self) -> str:
-        """Equal for the jobs that would train the same agents."""
-        keys = self.loaded.resolved_keys()
-        del keys["evaluation"]
-        if keys["trace"]["record"] != "all":
-            del keys["trace"]
-        return json.dumps(keys)
-
 
 class Grid:
+    """Only the first seed of each point is checked, so that many seeds cost no time at first."""
+
     def __init__(
         self,
         base: Loaded,
@@ -51,9 +46,9 @@ class Grid:
         vary: Mapping[str, Iterable[Any]],
         zipped: bool,
         seeds: int,
-        local: bool,
+        scratch: Path,
     ) -> None:
-        """`base` has the `overrides` already. With `local`, each run must fit this machine."""
+        """`base` has the `overrides` already. `scratch` must last as long as the sweep."""
         if both := [key for key in vary if key in flatten(overrides)]:
             raise UsageError(f"{both[0]} is given to both --vary and --set. Keep one.")
         if seeds < 1:
@@ -62,24 +57,93 @@ class Grid:
         self.varied, self.zipped = list(vary), zipped
         self.points = _points(vary, zipped, seeds)
         self.seeds = list(range(base.scenario.seed, base.scenario.seed + seeds))
-        self.jobs: list[Job] = []
-        self.memory_bytes = 0  # of the largest run
-        for seed, (number, point) in product(self.seeds, enumerate(self.points)):
-            # The overrides go in again, or a varied recipe would reset those equal to a default.
-            changes = {**overrides, **point, "seed": seed}
-            # Traces are most of a run's disk, so later seeds keep theirs only if asked to.
-            if seed != self.seeds[0] and "trace.record" not in flatten(changes):
-                changes["trace.record"] = "off"
+        self.jobs = [Job(point, seed) for seed in self.seeds for point in range(len(self.points))]
+        self._overrides = plain(overrides)
+        self.snapshot = Snapshot(base, self.points, scratch)
+
+        # What `check` finds.
+        self.unfit: dict[Job, str] = {}  # with why the signaling does not fit
+        self.legend: dict[str, Any] = {}
+        self.memory_bytes = self.threads = 1  # of the largest run
+        self._training_keys: list[str | None] = []
+        self._source_names: dict[int, list[str]] = {}  # by point
+        self._remarked: dict[str, list[int]] = {}  # each remark, with the points that it is about
+
+    def check(self, local: bool, progress: Progress) -> None:
+        """With `local`, each run must fit this machine."""
+        effects, shown_from_s = EffectCheck(self.varied), time.monotonic() + QUIET_CHECKING_S
+        for number in range(len(self.points)):
+            job = Job(number, self.seeds[0])
             try:
-                plan = Plan(base.changed(changes))
-                if local:
-                    plan.require_this_machine()
+                self._check_point(job, local, effects)
             except UsageError as error:
-                raise UsageError(f"At {describe(point, seed)}: {error}") from None
-            learners = [name for name, trial in plan.trials.items() if trial.learns]
-            self.jobs.append(Job(number, plan.loaded, plan.sources, learners))
+                cause = self.snapshot.in_users_terms(str(error))
+                raise UsageError(f"At {self.describe(job)}: {cause}") from None
+            if time.monotonic() > shown_from_s:
+                progress("Checking points", number + 1, len(self.points), self.describe(job))
+        effects.refuse_idle_keys()
+        if len(self.unfit) == len(self.points):
+            job, reason = next(iter(self.unfit.items()))
+            raise SignalingDoesNotFit(
+                f"The signaling fits at no point. At {self.describe(job)}: {reason}"
+            )
+
+    def loader(self, job: Job) -> Callable[[], Loaded]:
+        """What loads a job's scenario, in this process or in another on this machine."""
+        # The overrides go in again, or a varied recipe would reset those equal to a default.
+        changes = {**self._overrides, **self.points[job.point], "seed": job.seed}
+        # Traces are most of a run's disk, so later seeds keep theirs only if asked to.
+        if job.seed != self.seeds[0] and "trace.record" not in flatten(changes):
+            changes["trace.record"] = "off"
+        return partial(self.snapshot.base.changed, self.snapshot.redirected(changes))
+
+    def sources(self, job: Job) -> dict[str, bytes]:
+        """The code and data of the user's schemes that a job runs."""
+        sources = self.snapshot.sources
+        return {name: sources[name] for name in self._source_names.get(job.point, sources)}
+
+    def training_key(self, job: Job) -> tuple[str, int] | None:
+        """Equal for the jobs that would train the same agents; None if nothing learns."""
+        key = self._training_keys[job.point]
+        return None if key is None else (key, job.seed)
+
+    def describe(self, job: Job) -> str:
+        return describe(self.points[job.point] | {"seed": job.seed})
+
+    @property
+    def remarks(self) -> list[str]:
+        """Those that `run` would give, each once."""
+        remarks = []
+        for remark, points in self._remarked.items():
+            if len(points) == len(self.points):
+                remarks.append(remark)
+                continue
+            some = f"{len(points):,} of {len(self.points):,} points, such as " if points[1:] else ""
+            remarks.append(f"At {some}{describe(self.points[points[0]])}: {remark}")
+        return remarks
+
+    def _check_point(self, job: Job, local: bool, effects: EffectCheck) -> None:
+        loaded, point = self.loader(job)(), self.points[job.point]
+        scenario = loaded.scenario
+        scheme_types = [self.snapshot.scheme_types[name] for name in scenario.schemes]
+        try:
+            plan = Plan(loaded)
+        except SignalingDoesNotFit as error:
+            self.unfit[job] = str(error)
+            system = system_type(self.system)(scenario)
+        else:
+            if local:
+                plan.require_this_machine()
+            system = plan.system
+            self._source_names[job.point] = list(plan.sources)
+            self.legend |= plan.legend()
             self.memory_bytes = max(self.memory_bytes, plan.memory_bytes)
-        self.legend = plan.legend()
+            self.threads = max(self.threads, scenario.training.threads)
+        for remark in dict.fromkeys(loaded.remarks + system.remarks(scheme_types)):
+            self._remarked.setdefault(remark, []).append(job.point)
+        effects.note(point, loaded, system.idle_keys(scheme_types))
+        learns = any(system.trial(scheme_type).learns for scheme_type in scheme_types)
+        self._training_keys.append(_training_key(point, loaded) if learns else None)
 
 
 def as_cell(value: Any) -> Any:
@@ -87,8 +151,13 @@ def as_cell(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, bool | list | dict) else value
 
 
-def describe(point: Mapping[str, Any], seed: int) -> str:
-    return ", ".join(f"{key}={as_cell(value)}" for key, value in {**point, "seed": seed}.items())
+def describe(point: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={as_cell(value)}" for key, value in point.items())
+
+
+def _training_key(point: Mapping[str, Any], loaded: Loaded) -> str:
+    later = ("evaluation.",) if loaded.scenario.trace.record == "all" else ("evaluation.", "trace.")
+    return json.dumps({k: v for k, v in flatten(point).items() if not k.startswith(later)})
 
 
 def _points(vary: Mapping[str, Iterable[Any]], zipped: bool, seeds: int) -> list[dict[str, Any]]:

@@ -11,6 +11,21 @@ from iabsim.trace.tables import Row, read_table
 SWEEP_FILE, RESULTS_FILE = "sweep.json", "results.csv"
 
 
+def seeds_text(seeds: list[int]) -> str:
+    """Rising seeds, with three or more in a row as their first and last."""
+    if len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1:
+        return f"{seeds[0]} to {seeds[-1]}"
+    return ", ".join(map(str, seeds))
+
+
+class SweepHalted(UsageError):
+    """A sweep cannot go on until the user has dealt with the `cause`."""
+
+    def __init__(self, cause: str, folder: Path, way_to_resume: str) -> None:
+        super().__init__(f"{cause} The finished runs are kept. Then resume with: {way_to_resume}")
+        self.cause, self.folder = cause, folder
+
+
 class Sweep:
     """A sweep's results, as records that pandas.DataFrame takes as they are."""
 
@@ -34,9 +49,33 @@ class Sweep:
         """The `point`, `seed` and `error` of each run that failed."""
         return self.summary["failures"]
 
+    @property
+    def unfit(self) -> list[dict[str, Any]]:
+        """Each `point` whose signaling does not fit a superframe, with its `seeds` and `reason`."""
+        return self.summary.get("unfit", [])
+
+    @property
+    def remarks(self) -> list[str]:
+        return self.summary.get("remarks", [])
+
+    @property
+    def table_remarks(self) -> list[str]:
+        if (table := self.results_path.name) == RESULTS_FILE:
+            return []
+        return [
+            f"{RESULTS_FILE} is out of date: another program held it, so the results went to "
+            f"{table}. Close it and repeat the sweep with --resume, which then only rewrites it.",
+        ]
+
+    @property
+    def results_path(self) -> Path:
+        """Read anew each time, since it changes as a spreadsheet opens and closes the table."""
+        name = read_versioned(self.path / SWEEP_FILE).get("results_file", RESULTS_FILE)
+        return self.path / Path(name).name
+
     def results(self) -> list[Row]:
         """A row for each point, seed and scheme."""
-        return list(read_table(self.path / RESULTS_FILE))
+        return list(read_table(self.results_path))
 
     def runs(self, point: int) -> list[Run]:
         """The finished runs of a point, in the order of their seeds."""

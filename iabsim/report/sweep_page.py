@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from iabsim.experiment.sweep_folder import seeds_text
 from iabsim.report.content import Page, Part, Table, first_of
 from iabsim.report.sweep_plots import sweep_plates
 from iabsim.report.sweep_results import SweepResults, cells_of
@@ -13,21 +14,27 @@ MAX_TABLE_ROWS = 2000
 
 def sweep_page(results: SweepResults) -> Page:
     description = results.description
-    failures, remarks = description["failures"], []
+    failures, remarks = description["failures"], [*results.remarks]
     if not description["finished"]:
         remarks.append("This sweep is unfinished. Repeat its command with --resume.")
     if failures:
         remarks.append(f"Failed runs: {len(failures):,}. The means leave them out.")
+    if results.unfit:
+        remarks.append(
+            f"Points whose signaling does not fit a superframe: {len(results.unfit):,}. "
+            "The figures and the means leave those runs out."
+        )
     if len(description["seeds"]) == 1:
         remarks.append("One seed gives no intervals. Sweep with --seeds 3 or more for them.")
     facts = {
         "system": description["system"],
         "varied in step" if description["zipped"] else "varied": ", ".join(results.varied)
         or "none",
-        "seeds": ", ".join(map(str, description["seeds"])),
+        "seeds": seeds_text(description["seeds"]),
     }
     parts = [
         Part("Failures", tables=[*_failure_table(failures)]),
+        Part("Signaling that does not fit", tables=[*_unfit_table(results.unfit)]),
         Part("Figures", [*sweep_plates(results)]),
         Part("Results", tables=[*_result_table(results)]),
     ]
@@ -37,17 +44,28 @@ def sweep_page(results: SweepResults) -> Page:
 
 def _failure_table(failures: list[Row]) -> Iterator[Table]:
     rows = [
-        [
-            ", ".join(f"{key} = {value}" for key, value in cells_of(failure["point"]).items()),
-            str(failure["seed"]),
-            failure["error"],
-        ]
+        [_point_text(failure["point"]), str(failure["seed"]), failure["error"]]
         for failure in failures[:MAX_TABLE_ROWS]
     ]
     if rows:
         caption = "Repeat the sweep with --resume to try these again."
         caption += first_of(len(rows), len(failures), "failures")
         yield Table("", caption, ["Point", "Seed", "Error"], rows, 3, scheme_column=None)
+
+
+def _unfit_table(unfit: list[Row]) -> Iterator[Table]:
+    rows = [
+        [_point_text(entry["point"]), seeds_text(entry["seeds"]), entry["reason"]]
+        for entry in unfit[:MAX_TABLE_ROWS]
+    ]
+    if rows:
+        caption = "No scheme was run here, since one's signaling takes longer than a superframe."
+        caption += first_of(len(rows), len(unfit), "points")
+        yield Table("", caption, ["Point", "Seeds", "Reason"], rows, 3, scheme_column=None)
+
+
+def _point_text(point: Row) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in cells_of(point).items())
 
 
 def _pairs(results: SweepResults) -> list[tuple[int, str]]:

@@ -13,6 +13,7 @@ from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatte
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
 from iabsim.report.statistics import Interval
+from iabsim.report.sweep_labels import distinct_labels
 from iabsim.report.sweep_results import SweepResults
 from iabsim.system.contract import Metric
 
@@ -60,10 +61,16 @@ class Grid:
         self.is_nudged = self._is_ordered and has_intervals and len(results.looks) > 1
         self._is_scale = self._is_ordered and len(self._keys) == 1
         self._places = {tick: tick[0] if self._is_scale else at for at, tick in enumerate(ticks)}
-        self.panels: dict[str, list[int]] = {}
+        others = [key for key in varied if key not in self._keys]
+        names = distinct_labels(others, 32)
+        settings = _labelled([[point[key] for key in others] for point in points.values()], 24)
+        titles = {
+            number: "\n".join(f"{names[k]} = {v}" for k, v in zip(others, values, strict=True))
+            for number, values in zip(points, settings, strict=True)
+        }
+        self.panels: dict[str, list[int]] = {}  # by title
         for number in sorted(points, key=self._x):
-            others = (f"{k} = {v}" for k, v in points[number].items() if k not in self._keys)
-            self.panels.setdefault("\n".join(others), []).append(number)
+            self.panels.setdefault(titles[number], []).append(number)
 
     def _x(self, point: int) -> float:
         return self._places[self._ticks[point]]
@@ -76,7 +83,7 @@ class Grid:
         level: float | None = None,
     ) -> Figure:
         shown = list(self.panels.items())[: style.MAX_PANELS]
-        titles = ["\n".join(style.shorten(line, 40) for line in t.split("\n")) for t, _ in shown]
+        titles = [title for title, _ in shown]
         panel_in = (2.9, 2.1) if len(shown) > 1 else (4.0, 2.3)
         x_label = "\n".join(style.shorten(key, 48) for key in self._keys) or "Scheme"
         figure, panels = style.new_panels(titles, x_label, metric.label, panel_in)
@@ -122,14 +129,22 @@ class Grid:
 
 def _name_ticks(axes: Axes, ticks: Sequence[Sequence[Any]]) -> None:
     places = range(0, len(ticks), -(-len(ticks) // MAX_TICK_LABELS))
-    labels = [[style.shorten(str(value), 20) for value in ticks[at]] for at in places]
+    shown = [ticks[at] for at in places]
+    labels = _labelled(shown, 20)
     if len(labels) * max(len(part) + 1 for label in labels for part in label) <= 44:
         axes.set_xticks(places, ["\n".join(label) for label in labels])
     else:
-        slanted = [style.shorten(", ".join(label), 24) for label in labels]
+        lines = _labelled([[", ".join(map(str, tick))] for tick in shown], 24)
+        slanted = [line for (line,) in lines]
         axes.set_xticks(places, slanted, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.5, len(ticks) - 0.5)
     axes.grid(False, axis="x")
+
+
+def _labelled(rows: Sequence[Sequence[Any]], limit: int) -> list[list[str]]:
+    """Each value as a short label, which no other value in its column has."""
+    columns = [distinct_labels(map(str, column), limit) for column in zip(*rows, strict=True)]
+    return [[labels[str(v)] for labels, v in zip(columns, row, strict=True)] for row in rows]
 
 
 def _are_numbers(values: set[Any]) -> bool:

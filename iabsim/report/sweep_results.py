@@ -19,6 +19,8 @@ def cells_of(point: dict[str, Any]) -> dict[str, Any]:
 class SweepResults:
     def __init__(self, sweep: Sweep) -> None:
         self.description = sweep.summary
+        self.remarks = sweep.remarks + sweep.table_remarks
+        self.unfit = sweep.unfit
         self.varied: list[str] = self.description["varied"]
         self.metrics = [Metric(**metric) for metric in self.description["metrics"]]
         self.points: dict[int, dict[str, Any]] = {}  # each with its values of the varied keys

@@ -104,8 +104,9 @@ def test_only_the_first_seed_is_traced_unless_asked(serial, tmp_path):
 
 
 def test_a_varied_recipe_keeps_what_was_set(tmp_path):
-    keys = UNTRAINED | {"training.minibatch": 256}  # which is also the tuned recipe's
-    sweep = iabsim.sweep("tiny", {"training.recipe": ["paper"]}, keys, out=tmp_path)
+    keys = {"training.minibatch": 256}  # which is also the tuned recipe's
+    scenario = write_scenario(tmp_path)
+    sweep = iabsim.sweep(scenario, {"training.recipe": ["paper"]}, keys, out=tmp_path / "out")
     training = sweep.runs(0)[0].scenario["training"]
     assert (training["minibatch"], training["hidden"]) == (256, [400, 350, 300])
 
@@ -128,7 +129,7 @@ def test_a_dask_cluster_gives_what_one_job_does(serial, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr("iabsim.experiment.workers.CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("iabsim.experiment.cluster.CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         refused = cli("sweep", "tiny", "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}")

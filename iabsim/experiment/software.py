@@ -1,0 +1,37 @@
+"""What decides a run's results besides its scenario: iabsim's own code, and its libraries."""
+
+import hashlib
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import iabsim
+
+LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
+SOURCE = "iabsim source"
+
+
+@cache  # a process keeps the code that it has loaded, whatever is installed later
+def installed_software() -> dict[str, str]:
+    """A build tag such as torch's `+cpu` is left out, since machines need different builds."""
+    versions = {name: version(name).partition("+")[0] for name in LIBRARIES}
+    python = ".".join(platform.python_version_tuple()[:2])
+    return versions | {"python": python, SOURCE: source_digest(Path(iabsim.__file__).parent)}
+
+
+def source_digest(package: Path) -> str:
+    """Reading as text makes the line endings of every platform the same."""
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
+        digest.update(f"{name}\0{(package / name).read_text(encoding='utf-8')}\0".encode())
+    return digest.hexdigest()[:16]
+
+
+def unlike_installed(other: Mapping[str, str]) -> list[str]:
+    return [
+        f"{name} {other.get(name)} instead of {own}"
+        for name, own in installed_software().items()
+        if other.get(name) != own
+    ]
