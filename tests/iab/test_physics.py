@@ -10,7 +10,7 @@ import iabsim
 from iabsim.iab.batched import PaperLanes
 from iabsim.iab.draws import LOS, NLOS, OUTAGE, ChannelDraws
 from iabsim.iab.rates import Allocation, direct_rates, small_cell_rates
-from iabsim.iab.rules import NO_CELL, draw_exploration
+from iabsim.iab.rules import NO_CELL, draw_exploration, draw_own_exploration
 
 DISTANCES_M = [0.0, 0.5, 1.0, 10.0, 200.0]
 
@@ -167,3 +167,24 @@ def test_exploration_is_uniform_and_within_the_constraints(ues, places, limit):
     assert blocks.max() <= limit
     if ues <= 4 * places:
         assert (blocks.sum(1) == min(40, ues * limit)).all()
+        assert blocks.mean(0) == pytest.approx(min(40 / ues, limit), rel=0.05)
+
+
+def test_a_ue_that_finds_its_cell_full_explores_the_others_alike():
+    keys = {"access.max_ues_per_sbs": 1, "training.superframes_per_episode": 3000}
+    _, cells, _ = draw_exploration(network_of(sized(3, 4) | keys, "training"), 0)
+    assert (cells[..., None] == range(4)).mean(0) == pytest.approx(1 / 4, abs=0.03)
+
+
+def test_each_episode_and_each_ue_explores_afresh():
+    keys = {"training.epsilon_start": 0.5, "training.epsilon_end": 0.5}
+    network = network_of(sized(6, 4) | keys, "training")
+    first, second = (draw_exploration(network, episode) for episode in (0, 1))
+    assert np.mean(first.explores == second.explores) == pytest.approx(0.5, abs=0.06)
+    for name in ("sbs", "blocks"):
+        one, other = (getattr(each, name)[each.explores][:400] for each in (first, second))
+        assert np.mean(one == other) < 0.3
+
+    own = np.array([draw_own_exploration(network, *which) for which in [(0, 0), (0, 1), (1, 0)]])
+    assert np.corrcoef(own) == pytest.approx(np.eye(3), abs=0.1)
+    assert np.histogram(own, [0, 0.5, 1])[0] / own.size == pytest.approx(0.25, abs=0.03)

@@ -41,8 +41,8 @@ def experience():
     return rows
 
 
-def learner_of(network, optimizer="adam", rows=None, double=True):
-    settings = LearnerSettings(optimizer, 0.9, MINIBATCH, double)
+def learner_of(network, optimizer="adam", rows=None, double=True, centred=False):
+    settings = LearnerSettings(optimizer, 0.9, MINIBATCH, double, centred=centred)
     rngs = [np.random.default_rng(agent) for agent in range(AGENTS)]
     learner = Learner(NETWORKS[network](), encode, Replay(ROWS), settings, rngs)
     learner.replay.add(rows or experience())
@@ -164,14 +164,45 @@ def test_agents_taken_one_at_a_time_learn_the_same(network, monkeypatch):
     monkeypatch.setattr(dqn, "CPU_CHUNK_VALUES", 1)
     learn(apart)
     np.testing.assert_allclose(all_q_values(apart), all_q_values(together), atol=1e-5)
+    chosen_apart = apart.best_actions(encode(experience()))
+    monkeypatch.undo()
+    np.testing.assert_array_equal(chosen_apart, apart.best_actions(encode(experience())))
+
+
+def test_a_centred_learner_learns_from_each_agents_rewards_less_their_mean():
+    rows = experience()
+    rows["reward"] += np.float32([[5], [-3], [40]])
+    centred = learner_of("dense", rows=rows, centred=True)
+    means = rows["reward"][:, :-1].mean(1, keepdims=True)
+    plain = learner_of("dense", rows=rows | {"reward": rows["reward"] - means})
+    np.testing.assert_allclose(learn(centred), learn(plain), rtol=1e-4)
+    np.testing.assert_allclose(all_q_values(centred), all_q_values(plain), atol=1e-4)
+
+
+@every_optimizer
+def test_several_updates_are_single_ones_in_a_row_and_report_their_mean_error(
+    optimizer, monkeypatch
+):
+    picks = np.random.default_rng(2).integers(ROWS - 1, size=(AGENTS, 3, MINIBATCH))
+
+    def errors_on(learner, rows):
+        monkeypatch.setattr(learner.replay, "draw", lambda _: rows)
+        return learner.learn(EVERYONE, rows.shape[1], 0.01, np.random.default_rng(0))
+
+    at_once, singly = learner_of("dense", optimizer), learner_of("dense", optimizer)
+    errors = [errors_on(singly, picks[:, [update]]) for update in range(3)]
+    np.testing.assert_allclose(errors_on(at_once, picks), np.mean(errors, 0), rtol=1e-5)
+    np.testing.assert_array_equal(all_q_values(at_once), all_q_values(singly))
 
 
 @every_network
 @every_optimizer
 def test_a_restored_learner_carries_on_exactly(network, optimizer):
-    learner, restored = learner_of(network, optimizer), learner_of(network, optimizer)
+    other_rows = {name: values[:, -3:] for name, values in experience().items()}
+    learner, restored = learner_of(network, optimizer), learner_of(network, optimizer, other_rows)
     learn(learner)
     learner.copy_to_target()
+    learn(learner, seed=2)
     restored.restore(learner.state(to_resume=True))
     for each in (learner, restored):
         learn(each, seed=1)
