@@ -174,7 +174,7 @@ def draw_case(number: int) -> Case:
         "access": {"max_ues_per_sbs": pick([1, 2, 3, 20])},
         "backhaul": {"blocks": pick([3, 20, 300]), "limit_all_schemes": pick([False, True])},
         "channel": {
-            "blockage": pick(["independent", "markov"]),
+            "blockage": pick(["independent", "markov", "static"]),
             "shadowing": pick(["per-link", "per-superframe"]),
             "interference": pick(["all", "all", "busy"]),
         },
@@ -278,15 +278,17 @@ def check_transmissions(episode: Episode, draws: Draws) -> None:
             delay_ns = sent.received_ns - sent.sent_ns - airtime_ns - settings.latency_ns
             assert 0 <= delay_ns <= settings.jitter_ns, "a wrong delay"
             assert is_on[sent.src], "a node that is off transmitted"
-            if sent.dst == logs.EVERYONE or sent.kind == "ack":
-                assert not sent.attempt, "only a unicast message is repeated"
+            if sent.kind == "ack":
+                assert not sent.attempt, "an acknowledgement is repeated"
                 continue
-            assert is_on[sent.dst] == (sent.fate != logs.RECEIVER_DOWN), "a wrong outcome"
             assert sent.attempt <= settings.retries, "too many attempts"
             message = (sent.src, sent.dst, sent.code, sent.payload)
             attempts[message, sent.attempt] += 1
             if sent.attempt:
                 assert attempts[message, sent.attempt] <= attempts[message, sent.attempt - 1]
+            if sent.dst == logs.EVERYONE:
+                continue
+            assert is_on[sent.dst] == (sent.fate != logs.RECEIVER_DOWN), "a wrong outcome"
             handed_up[message] += sent.fate == logs.DELIVERED
             assert handed_up[message] <= attempts[message, 0], "a duplicate was handed up"
 

@@ -57,7 +57,7 @@ def vocabulary() -> str:
             f"{message.sender} to "
             + "every " * message.is_broadcast
             + " and ".join(message.receivers),
-            ", ".join(f"`{field['name']}{'[]' * field['list']}`" for field in message.fields),
+            ", ".join(f"`{field.name}{'[]' * field.is_list}`" for field in message.fields),
             message.meaning,
         ]
         for message in vars(messages).values()

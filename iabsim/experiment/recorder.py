@@ -68,7 +68,7 @@ class Recorder(ExitStack):
             number = self.first_superframe + superframe
             record = record_of(number, self.tally.transmissions, log, notes)
             if self._trace and self.is_tracing:
-                self._trace.write(record)
+                self._trace.write(record, self._timetable.layout(superframe))
             if self._live:
                 self._monitor.show_signaling(self._scheme, self._stage, self._live.decode(record))
         self.tally.add(log)
@@ -86,10 +86,10 @@ class Recorder(ExitStack):
         self._overhead_csv.writerows([number, *row] for number, row in enumerate(totals, first))
         if self._stage == EVALUATION:
             for number, (figures, row) in enumerate(zip(self._figures, totals, strict=True), first):
-                self._write_figures(number, {**figures, **self._control_figures(row)})
+                self._write_figures(number, {**figures, **self._control_figures(number, row)})
         self._figures.clear()
 
-    def _control_figures(self, totals: list[float]) -> dict[str, float]:
+    def _control_figures(self, superframe: int, totals: list[float]) -> dict[str, float]:
         measured = dict(zip(MEASURES, totals, strict=True))
         superframe_ms = self._timetable.settings.superframe_ns / NS_PER_MS
         return {
@@ -98,7 +98,7 @@ class Recorder(ExitStack):
             "control_airtime_fraction": measured["airtime_ms"] / superframe_ms,
             "lost_messages": measured["lost"],
             "late_messages": measured["late"],
-            "setup_ms": self._timetable.setup_ns / NS_PER_MS,
+            "setup_ms": self._timetable.layout(superframe).setup_ns / NS_PER_MS,
         }
 
     def _write_figures(self, superframe: int, figures: dict[str, float]) -> None:
@@ -112,7 +112,9 @@ class Recorder(ExitStack):
     def means(self) -> dict[str, float]:
         """Of an evaluation's figures."""
         means = {name: total / self.tally.superframes for name, total in self._sums.items()}
-        return means | {"setup_ms": self._timetable.setup_ns / NS_PER_MS}
+        usual_ns, opening_ns = self._timetable.usual.setup_ns, self._timetable.opening.setup_ns
+        setup_ns = usual_ns + (opening_ns - usual_ns) / self.tally.superframes  # with no rounding
+        return means | {"setup_ms": setup_ns / NS_PER_MS}
 
     def sync(self) -> dict[str, int]:
         """Put everything on the disk; return each file's size, for a resumed run to cut back to."""

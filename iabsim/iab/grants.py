@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from iabsim.iab.bound import water_fill
 from iabsim.iab.network import Network
 from iabsim.iab.rates import band_efficiency
 from iabsim.radio.units import Floats, Ints
 
 FLOOR_PRIORITY = 1e6  # above any rate in Gbit/s
+MOST_REFINEMENTS = 200  # a handful are enough, unless the backhaul SNR is far below 0 dB
+CANDIDATES_PER_BLOCK = 4
 
 
 class Grants(NamedTuple):
@@ -33,11 +36,9 @@ def grant_blocks(
     """
     block_ghz, total_blocks = network.backhaul_ghz / network.blocks, network.blocks
     access_gbps, snr = alone_gbps / np.bincount(sbs)[sbs], backhaul_snr[sbs]
-    wanted = np.zeros(len(sbs))
-    for _ in range(2):  # what a block carries depends on how many its cell has, and so in turn
-        cell_blocks = np.maximum(np.bincount(sbs, wanted)[sbs], 1)
-        block_gbps = block_ghz * band_efficiency(snr, cell_blocks / total_blocks)
-        wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), network.grant_limit)
+    wanted = _wanted_blocks(network, sbs, access_gbps, snr)
+    if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
+        wanted = np.minimum(wanted, _most_won(network, sbs, wanted, backhaul_snr) + floor_blocks)
 
     # A candidate for each block that a UE can use; the last of them only in part.
     counts = np.ceil(wanted).astype(np.intp)
@@ -66,6 +67,31 @@ def grant_blocks(
     return Grants(blocks, price_gbps, float(throughput_gbps))
 
 
+def _wanted_blocks(network: Network, sbs: Ints, access_gbps: Floats, snr: Floats) -> Floats:
+    """The blocks, the last one in part, that carry each UE's access rate.
+
+    What a block carries falls with the whole blocks that its cell holds, so the two are worked out
+    in turn. The counts only rise, and stop at the smallest that are enough.
+    """
+    block_ghz, cell_blocks = network.backhaul_ghz / network.blocks, np.ones(len(sbs))
+    for _ in range(MOST_REFINEMENTS):
+        block_gbps = block_ghz * band_efficiency(snr, cell_blocks / network.blocks)
+        wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), network.grant_limit)
+        held = np.minimum(np.bincount(sbs, np.ceil(wanted))[sbs], network.blocks)
+        if (held <= cell_blocks).all():
+            break
+        cell_blocks = np.maximum(held, 1)
+    return wanted
+
+
+def _most_won(network: Network, sbs: Ints, wanted: Floats, backhaul_snr: Floats) -> Floats:
+    """More blocks than each UE's cell can win, so that no others need to be ranked."""
+    snr = np.maximum(backhaul_snr, 1e-200)
+    whole_blocks = np.bincount(sbs, np.floor(wanted), len(snr))
+    band_blocks = network.blocks + len(snr)
+    return np.ceil(band_blocks * water_fill(whole_blocks / band_blocks, snr))[sbs] + 2
+
+
 def cell_surplus_gbps(
     network: Network, ues: Any, total_gbps: Any, snr: Any, price_gbps: Any, floor_blocks: int = 0
 ) -> Floats:
@@ -74,8 +100,8 @@ def cell_surplus_gbps(
     `total_gbps` is the sum of what its `ues` UEs would each get with the cell to themselves.
     """
     band_ghz, access_gbps = network.backhaul_ghz, total_gbps / np.maximum(ues, 1)
-    share = access_gbps / band_ghz / band_efficiency(snr, 1 / network.sbs_count)
-    share = access_gbps / band_ghz / band_efficiency(snr, share)
+    share = access_gbps / band_ghz / (band_efficiency(snr, 1 / network.sbs_count) + 1e-30)
+    share = access_gbps / band_ghz / (band_efficiency(snr, share) + 1e-30)
     # The marginal rate is close to log2(snr / share / e), which meets the price at this share.
     price_efficiency = price_gbps * network.blocks / band_ghz
     profitable = snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30)

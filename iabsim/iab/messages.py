@@ -87,6 +87,10 @@ THROUGHPUT_FEEDBACK = Broadcast(
     total_gbps=float,
     complete=bool,
 )
+SILENT_CELLS = Broadcast(
+    "silent-cells", "mbs", "ue", "The SBSs that the MBS has stopped hearing from.", sbs=list[int]
+)
+SILENT_CELLS.is_in_format_1 = False
 
 # Schemes in which an SBS takes its best askers
 

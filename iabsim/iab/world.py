@@ -74,7 +74,7 @@ class World:
         self.direct = direct
         self.ledger = Ledger(network, direct)
         self._blocks = blocks
-        self._data_share = 1 - timetable.setup_ns / timetable.settings.superframe_ns
+        self._timetable = timetable
         self._last_cell = np.full(network.ue_count, NO_CELL)
         self._superframe = -1
         self.block, self.offset = Block(next(blocks)), 0
@@ -126,9 +126,10 @@ class World:
         self.throughput_gbps = by_ue_gbps.tolist()
         total_gbps = sum(self.throughput_gbps)
         self._attached = ues
+        setup_ns = self._timetable.layout(self._superframe).setup_ns
         self._figures = {
             "throughput_gbps": total_gbps,
-            "goodput_gbps": total_gbps * self._data_share,
+            "goodput_gbps": total_gbps * (1 - setup_ns / self._timetable.settings.superframe_ns),
             "effective_fraction": int(self.is_effective),
             "served_ues": len(by_ue_gbps) - self.throughput_gbps.count(0.0),
             "handovers": int(np.count_nonzero(handed_over)),
@@ -139,11 +140,12 @@ class World:
     def _agreed(self) -> tuple[list[int], list[int], list[float]]:
         """The UEs that are attached, with their cells and shares.
 
-        A cell that claims more of the backhaul than the MBS granted it gets none.
+        A cell that breaks a rule carries nothing, and makes the superframe not effective.
         """
         network, ue_cells, off = self.network, self.ue_cells, self.off
         granted = {} if 0 in off else self.granted_shares
-        if sum(granted.values()) > 1 + ROUNDING:
+        self._broken_rules: dict[int, str] = {}  # by cell
+        if (band := sum(granted.values())) > 1 + ROUNDING:
             granted, self.is_effective = {}, False
         first_cell, first_ue = int(not self.direct), 1 + network.sbs_count
         for address in off:
@@ -154,15 +156,26 @@ class World:
             if off and first_cell + cell in off:
                 continue
             if len(claimed) > network.max_ues_per_sbs and not self.direct:
-                self.is_effective = False
+                self._broken_rules[cell] = (
+                    f"admitted {len(claimed)} UEs, more than N_s = {network.max_ues_per_sbs}"
+                )
                 continue
-            is_granted = sum(claimed.values()) <= granted.get(cell, 0.0) + ROUNDING
+            claim, grant = sum(claimed.values()), granted.get(cell, 0.0)
+            is_granted = claim <= grant + ROUNDING
+            if not is_granted and 0 not in off:
+                self._broken_rules[cell] = (
+                    f"has a void grant: the grants add up to {band:.6g} of the band, more than 1"
+                    if band > 1 + ROUNDING
+                    else f"claimed {claim:.6g} of the band, more than its grant of {grant:.6g}"
+                )
             for ue, share in claimed.items():
                 if ue_cells[ue] == cell:
                     ues.append(ue)
                     cells.append(cell)
                     shares.append(share if is_granted else 0.0)
         self._shares = shares
+        if self._broken_rules:
+            self.is_effective = False
         return ues, cells, shares
 
     def figures(self) -> dict[str, float]:
@@ -186,6 +199,8 @@ class World:
             return "attached to no cell"
         if int(not self.direct) + cell in self.off:
             return f"its cell, {name}, is down"
+        if cell in self._broken_rules and ue in self.cell_shares[cell]:
+            return f"its cell, {name}, {self._broken_rules[cell]}"
         if ue not in self._attached:
             return f"believes it is attached to {name}, which does not serve it"
         if self.states[ue, cell] == OUTAGE:

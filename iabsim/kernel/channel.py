@@ -21,14 +21,13 @@ from iabsim.kernel.log import (
     SuperframeLog,
 )
 from iabsim.kernel.loss import LossProcess
-from iabsim.kernel.messages import encoder
 from iabsim.kernel.route import Route
 from iabsim.kernel.timetable import ACK_PAYLOAD_BYTES, Timetable
 
 
 @dataclass(slots=True)
 class Exchange:
-    """A unicast message on an imperfect channel, across all of its attempts."""
+    """A message on an imperfect channel, across all of its attempts."""
 
     src: int
     dst: int
@@ -37,6 +36,7 @@ class Exchange:
     due_ns: int
     attempt: int = 0
     received: bool = False
+    lacking: list[int] | None = None  # of a broadcast's receivers, those that have missed it so far
 
 
 Queued = tuple[int, int, Route, bytes, Exchange | None]  # src, dst, route, payload, exchange
@@ -46,7 +46,6 @@ class ControlChannel:
     def __init__(self, env: simpy.Environment, timetable: Timetable, seed: int) -> None:
         self.env = env
         self.settings = settings = timetable.settings
-        self.encode = encoder()
         self.routes = {
             message: Route(message, code, timetable.roster)
             for code, message in enumerate(timetable.messages)
@@ -87,8 +86,7 @@ class ControlChannel:
                 is_plain = settings.is_perfect and not (down or route.listeners)
                 plain_until_ns = route.due_ns if is_plain and dst != EVERYONE else -1
             if down and src in down:
-                if dst != EVERYONE:
-                    route.give_up(src, dst)
+                route.give_up(src, dst)
                 continue
             size = len(payload) + header_bytes
             sent_ns = free_ns
@@ -98,16 +96,19 @@ class ControlChannel:
                 mail[dst].append((arrival_ns, src - first, payload))
                 cells += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, DELIVERED)
                 continue
-            attempt = 0
+            exchange = exchange or Exchange(src, dst, route, payload, route.due_ns)
+            attempt = exchange.attempt if exchange.route is route else 0
+            if attempt and arrival_ns > exchange.due_ns:  # it would only delay the next window
+                route.give_up(src, dst)
+                free_ns = sent_ns
+                continue
             if settings.jitter_ns:
                 arrival_ns += self._random.randint(0, settings.jitter_ns)
             if dst == EVERYONE:
-                fate = self._broadcast(src, route, payload, sent_ns, arrival_ns)
-            elif exchange and exchange.route is not route:
+                fate = self._broadcast(exchange, sent_ns, arrival_ns)
+            elif exchange.route is not route:
                 fate = self._acknowledge(exchange, sent_ns, arrival_ns)
             else:
-                exchange = exchange or Exchange(src, dst, route, payload, route.due_ns)
-                attempt = exchange.attempt
                 fate = self._attempt(exchange, sent_ns, arrival_ns)
             cells += (sent_ns, arrival_ns, src, dst, code, payload, size, attempt, fate)
         self.queue.clear()
@@ -125,18 +126,24 @@ class ControlChannel:
         if listener := route.listeners.get(dst):
             self.at(arrival_ns, listener)
 
-    def _broadcast(
-        self, src: int, route: Route, payload: bytes, sent_ns: int, arrival_ns: int
-    ) -> int:
-        if arrival_ns > route.due_ns:
+    def _broadcast(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
+        src, route, payload, settings = (
+            exchange.src,
+            exchange.route,
+            exchange.payload,
+            self.settings,
+        )
+        if arrival_ns > exchange.due_ns:
             return LATE
-        audience = [dst for dst in route.addresses if dst != src]
-        if self.settings.is_perfect and not (self.down or route.listeners):
+        audience = exchange.lacking
+        if audience is None:
+            audience = [dst for dst in route.addresses if dst != src]
+        if settings.is_perfect and not (self.down or route.listeners):
             letter, mail = (arrival_ns, src - route.first_sender, payload), route.mail
             for dst in audience:
                 mail[dst].append(letter)
             return DELIVERED
-        missed = []
+        exchange.lacking = missed = []
         for dst in audience:
             if self._reception(src, dst, sent_ns) == DELIVERED:
                 self._post(src, dst, route, payload, arrival_ns)
@@ -144,9 +151,15 @@ class ControlChannel:
                 missed.append(dst)
         if missed:
             self.log.missed.append((len(self.log), missed))
-        if not missed or len(missed) < len(audience):
+        is_wanted = not self.down.issuperset(missed)
+        # Acknowledging a broadcast would flood the channel, so the sender then repeats it blindly.
+        if exchange.attempt < len(settings.retry_chances) if settings.explicit_acks else is_wanted:
+            self._retry_once_missed(exchange, arrival_ns)
+        if len(missed) < len(audience) or not (missed or exchange.attempt):
             return DELIVERED
-        return RECEIVER_DOWN if self.down.issuperset(missed) else LOST
+        if is_wanted:
+            return LOST
+        return DUPLICATE if exchange.attempt else RECEIVER_DOWN
 
     def _attempt(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
         src, dst, route = exchange.src, exchange.dst, exchange.route
@@ -155,11 +168,11 @@ class ControlChannel:
             route.give_up(src, dst)
             return LATE if fate == DELIVERED else fate
         if fate != DELIVERED:
-            self.at(arrival_ns, lambda _: self._retry(exchange, self._feedback_deadline_ns()))
+            self._retry_once_missed(exchange, arrival_ns)
             return fate
         if self.settings.explicit_acks:
             ack = self.routes[self._timetable.acks[route.message]]
-            queued = (dst, src, ack, self.encode(ack.prefix), exchange)
+            queued = (dst, src, ack, ack.encode(()), exchange)
             self.at(arrival_ns, lambda _: self._enqueue(queued))
         if exchange.received:
             return DUPLICATE
@@ -173,7 +186,10 @@ class ControlChannel:
             self._retry(exchange, arrival_ns)
         return fate
 
-    def _feedback_deadline_ns(self) -> int:
+    def _retry_once_missed(self, exchange: Exchange, arrival_ns: int) -> None:
+        self.at(arrival_ns, lambda _: self._retry(exchange, self._feedback_deadline_ns(exchange)))
+
+    def _feedback_deadline_ns(self, exchange: Exchange) -> int:
         """When a sender stops waiting, given that its message should have arrived just now.
 
         An explicit acknowledgement would queue behind the traffic that the sender can hear, so its
@@ -181,7 +197,7 @@ class ControlChannel:
         """
         settings = self.settings
         now_ns = int(self.env.now) - self.origin_ns
-        if not settings.explicit_acks:
+        if not settings.explicit_acks or exchange.dst == EVERYONE:
             return now_ns + settings.latency_ns
         ack_ns = (ACK_PAYLOAD_BYTES + settings.header_bytes) * settings.ps_per_byte // 1000
         return max(now_ns, self._free_ns) + ack_ns + settings.latency_ns + settings.jitter_ns

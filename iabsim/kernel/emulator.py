@@ -10,7 +10,8 @@ from iabsim.errors import UsageError, suggest
 from iabsim.kernel.channel import ControlChannel
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.node import Program
-from iabsim.kernel.timetable import DATA, START, Timetable
+from iabsim.kernel.route import Route
+from iabsim.kernel.timetable import DATA, START, Layout, Timetable
 
 # SimPy's ordinary events have priority 1; these follow all of them at the same instant.
 AFTER_NODES = EventPriority(2)
@@ -74,15 +75,7 @@ class Emulator:
 
     def _keep_time(self, world: World, superframes: range, observe: Observer) -> Program:
         timetable, channel = self.timetable, self.channel
-        routes = channel.routes.items()
-        first_dues = [(route, timetable.due_ns(message, 0)) for message, route in routes]
-        next_dues = [
-            [
-                (channel.routes[load.message], timetable.due_ns(load.message, position + 1))
-                for load in window.phase.loads
-            ]
-            for position, window in enumerate(timetable.windows)
-        ]
+        usual, opening = self._schedule(timetable.usual), self._schedule(timetable.opening)
         downtimes = [
             (timetable.roster.names.index(node), span)
             for node, span in timetable.settings.downtimes
@@ -91,21 +84,30 @@ class Emulator:
             self.superframe, self.woken_ns = superframe, 0
             failed = (address for address, span in downtimes if superframe in span)
             channel.begin_superframe(frozenset((*world.begin(superframe), *failed)))
-            for route, due_ns in first_dues:
-                route.due_ns = due_ns
-            self._announce(START)
-            for window, dues in zip(timetable.windows, next_dues, strict=True):
-                yield self.env.timeout(window.end_ns - window.start_ns)
-                if window.end_ns == window.start_ns:
+            for phase, deadline_ns, dues in usual if superframe else opening:
+                if deadline_ns > self.woken_ns:
+                    yield self.env.timeout(deadline_ns - self.woken_ns)
+                elif phase != START:
+                    yield self.env.timeout(0)
                     yield self.later(LAST)
-                if window.phase.name == DATA:
+                if phase == DATA:
                     world.settle()
                 for route, due_ns in dues:
                     route.due_ns = due_ns
-                self.woken_ns = window.end_ns
-                self._announce(window.phase.name)
+                self.woken_ns = deadline_ns
+                self._announce(phase)
             yield self.later(LAST)
             observe(superframe, channel.log, world)
+
+    def _schedule(self, layout: Layout) -> list[tuple[str, int, list[tuple[Route, int]]]]:
+        """Each moment at which programs wake, with the messages that then get a new deadline."""
+        routes = self.channel.routes
+        schedule = [(START, 0, [(route, layout.due_ns(m, 0)) for m, route in routes.items()])]
+        for position, (phase, _, _) in enumerate(layout.windows):
+            messages = (load.message for load in phase.loads)
+            dues = [(routes[m], layout.due_ns(m, position + 1)) for m in messages]
+            schedule.append((phase.name, layout.deadlines_ns[position], dues))
+        return schedule
 
     def _announce(self, phase: str) -> None:
         deadline = self.deadlines[phase]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from msgpack import unpackb
 
 from iabsim.errors import UsageError
+from iabsim.kernel.encoding import WrongValue, conformed
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 
@@ -23,7 +24,6 @@ class Port:
         self._emulator = emulator
         self._channel = channel
         self._queue = channel.queue
-        self._encode = channel.encode
         self._routes = channel.routes
         self._sendable = {m: route for m, route in channel.routes.items() if m.sender == role}
 
@@ -34,12 +34,14 @@ class Port:
             dst = route.destinations[receiver]
         except KeyError:
             self._refuse(receiver, message)
-        if len(fields) != route.field_count:
-            self._refuse(receiver, message)
+        try:
+            payload = route.encode(fields)
+        except (WrongValue, TypeError):
+            payload = route.encode(self._conformed(message, fields))
         queue = self._queue
         if not queue:
             self._channel.wake()
-        queue.append((self._address, dst, route, self._encode(route.prefix + fields), None))
+        queue.append((self._address, dst, route, payload, None))
 
     def collect(self, message: Message) -> Sequence[Any]:
         """Take what has arrived in this superframe, oldest first, each as `[sender, *fields]`.
@@ -64,6 +66,12 @@ class Port:
             received.append(fields)
         return received
 
+    def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
+        try:
+            return tuple(conformed(message.fields, fields))
+        except WrongValue as error:
+            self._complain(message, str(error))
+
     def _refuse(self, receiver: int, message: Message) -> NoReturn:
         if message not in self._routes:
             fix = "is in none of the scheme's phases. Add its load to the phase that carries it"
@@ -71,9 +79,10 @@ class Port:
             fix = f"is declared as sent by '{message.sender}'. Send it from that role"
         elif message.is_broadcast != (receiver == EVERYONE):
             fix = "needs `broadcast` if it is a Broadcast, and else `send` with a receiver's index"
-        elif receiver not in self._routes[message].destinations:
-            fix = f"has no receiver {receiver!r}. Give the index of a '{message.receivers[0]}'"
         else:
-            fix = f"takes one value for each of {[field['name'] for field in message.fields]}"
+            fix = f"has no receiver {receiver!r}. Give the index of a '{message.receivers[0]}'"
+        self._complain(message, fix)
+
+    def _complain(self, message: Message, fix: str) -> NoReturn:
         name = self._emulator.timetable.roster.names[self._address]
-        raise UsageError(f"{name}: the message '{message.kind}' {fix}.")
+        raise UsageError(f"{name}: the message '{message.kind}' {fix}.") from None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from iabsim.kernel.encoding import encoder
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
@@ -16,22 +17,20 @@ class Route:
         "code",
         "destinations",
         "due_ns",
+        "encode",
         "failed",
         "failing",
-        "field_count",
         "first_sender",
         "listeners",
         "mail",
         "message",
-        "prefix",
     )
 
     def __init__(self, message: Message, code: int, roster: Roster) -> None:
         self.message = message
         self.code = code
-        self.field_count = len(message.fields)
+        self.encode = encoder(message.fields, code)
         self.first_sender = roster.addresses[message.sender].start
-        self.prefix = (code,)
         self.addresses = [
             address for role in message.receivers for address in roster.addresses[role]
         ]
@@ -53,4 +52,5 @@ class Route:
             self.failed, self.failing = self.failing, defaultdict(list)
 
     def give_up(self, src: int, dst: int) -> None:
-        self.failing[src].append(dst - self.addresses[0])
+        if dst != EVERYONE:
+            self.failing[src].append(dst - self.addresses[0])

@@ -1,5 +1,6 @@
 """What the kernel is told about the network and its control channel."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from iabsim.kernel.messages import Message
 
 NS_PER_MS = 1_000_000
+RARE = 1e-3  # the timetable keeps no time for what has a lower chance of being needed
 
 
 class Role(NamedTuple):
@@ -57,6 +59,15 @@ class ChannelSettings:
     def ps_per_byte(self) -> int:
         """Airtime is `bytes * ps_per_byte // 1000` nanoseconds, so that time stays an integer."""
         return round(8e6 / self.rate_mbps)
+
+    @cached_property
+    def retry_chances(self) -> list[float]:
+        """The chance that a receiver still lacks a message before its first retry, its second and
+        so on, for as long as that is not rare. A retry within a burst is likely to be lost too."""
+        loss, memory_ns = self.loss, self.burst_ns * (1 - self.loss)
+        in_same_burst = math.exp(-2 * self.latency_ns / memory_ns) if memory_ns else 0.0
+        again = loss + (1 - loss) * in_same_burst
+        return [chance for n in range(self.retries) if (chance := loss * again**n) > RARE]
 
     @property
     def is_perfect(self) -> bool:

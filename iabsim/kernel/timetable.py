@@ -10,6 +10,7 @@ from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Roster
 START = "start"
 DATA = "data"
 OVERFLOW_PROBABILITY = 1e-9
+SAME_LAYOUT_SHARE = 0.005  # of a superframe: too small a saving to be worth a second layout
 ACK_PAYLOAD_BYTES = 2
 MAX_MESSAGE_KINDS = 60  # with their acknowledgements, every code fits one byte
 
@@ -17,7 +18,9 @@ MAX_MESSAGE_KINDS = 60  # with their acknowledgements, every code fits one byte
 class Phase:
     """A window in which messages travel. They are late if they arrive after it ends.
 
-    `Phase(DATA)` stands for the time that the other phases leave over.
+    `Phase(DATA)` marks the end of the set-up. Data then flows until the superframe ends, because
+    signaling has a band of its own: the phases that follow it take place meanwhile, as late as they
+    can. A program that waits for DATA wakes when they begin.
     """
 
     def __init__(self, name: str, *loads: Load) -> None:
@@ -31,8 +34,25 @@ class Window(NamedTuple):
     end_ns: int
 
 
+class Layout(NamedTuple):
+    """The windows of one superframe."""
+
+    windows: list[Window]
+    setup_ns: int  # when data begins to flow
+    deadlines_ns: list[int]  # when the programs that wait for each phase wake
+
+    def due_ns(self, message: Message, first_window: int) -> int:
+        """The deadline of the next window that carries `message`, or -1 if none is left."""
+        for position, window in enumerate(self.windows[first_window:], first_window):
+            if any(load.message is message for load in window.phase.loads):
+                return self.deadlines_ns[position]
+        return -1
+
+
 def tail_bound(mean: float, variance: float) -> float:
     """What a sum of independent 0-or-1 events exceeds with OVERFLOW_PROBABILITY (Bernstein)."""
+    if not mean:
+        return 0.0
     third = -math.log(OVERFLOW_PROBABILITY) / 3
     return mean + third + math.sqrt(third**2 + 6 * third * variance)
 
@@ -54,49 +74,74 @@ class Timetable:
             self.acks = {m: acknowledgement_of(m) for m in self.messages if not m.is_broadcast}
             self.messages += self.acks.values()
 
-        lengths_ns = [_window_ns(phase, settings) for phase in phases]
-        data_ns = settings.superframe_ns - sum(lengths_ns)
-        if data_ns <= 0:
-            raise SignalingDoesNotFit(
-                f"control.superframe_ms is {settings.superframe_ns / NS_PER_MS:g}, but the "
-                f"signaling windows alone take {sum(lengths_ns) / NS_PER_MS:.2f} ms. Set it to at "
-                f"least {sum(lengths_ns) // NS_PER_MS + 1}, or raise control.rate_mbps."
-            )
-        self.windows: list[Window] = []
-        start_ns = 0
-        for phase, length_ns in zip(phases, lengths_ns, strict=True):
+        self.opening = self._lay_out(phases, is_opening=True)
+        self.usual = self._lay_out(phases, is_opening=False)
+        if self.opening.setup_ns - self.usual.setup_ns < SAME_LAYOUT_SHARE * settings.superframe_ns:
+            self.usual = self.opening
+        self.windows, self.setup_ns, _ = self.usual
+
+    def layout(self, superframe: int) -> Layout:
+        return self.usual if superframe else self.opening
+
+    def _lay_out(self, phases: list[Phase], is_opening: bool) -> Layout:
+        superframe_ns = self.settings.superframe_ns
+        needs = [self._needs_ns(phase, is_opening) for phase in phases]
+        airtime_ns, waiting_ns = map(sum, zip(*needs, strict=True))
+        if airtime_ns + waiting_ns >= superframe_ns:
+            _refuse_short_superframe(self.settings, airtime_ns, waiting_ns)
+        windows, deadlines_ns, start_ns = [], [], 0
+        for phase, need_ns in zip(phases, needs, strict=True):
+            end_ns = deadline_ns = start_ns + sum(need_ns)
             if phase.name == DATA:
-                self.setup_ns = start_ns
-                length_ns += data_ns
-            self.windows.append(Window(phase, start_ns, start_ns + length_ns))
-            start_ns += length_ns
+                setup_ns, end_ns = start_ns, superframe_ns
+                deadline_ns += superframe_ns - airtime_ns - waiting_ns
+            windows.append(Window(phase, start_ns, end_ns))
+            deadlines_ns.append(start_ns := deadline_ns)
+        return Layout(windows, setup_ns, deadlines_ns)
 
-    def due_ns(self, message: Message, first_window: int) -> int:
-        """The end of the next window that carries `message`, or -1 if none is left."""
-        for window in self.windows[first_window:]:
-            if any(load.message is message for load in window.phase.loads):
-                return window.end_ns
-        return -1
+    def _needs_ns(self, phase: Phase, is_opening: bool) -> tuple[int, int]:
+        """The airtime of a phase's load with its repeats, and the time spent waiting for them."""
+        if not phase.loads:
+            return 0, 0
+        settings, total_bytes = self.settings, 0.0
+        for message, count, payload_bytes, opening_count in phase.loads:
+            count = max(count, opening_count) if is_opening else count
+            each_bytes = payload_bytes + settings.header_bytes
+            if settings.explicit_acks and not message.is_broadcast:
+                each_bytes += ACK_PAYLOAD_BYTES + settings.header_bytes
+            total_bytes += (count + self._most_repeats(message, count)) * each_bytes
+        hops = 1 + 2 * len(settings.retry_chances)
+        airtime_ns = math.ceil(total_bytes * settings.ps_per_byte / 1000)
+        return airtime_ns, hops * (settings.latency_ns + settings.jitter_ns)
 
-
-def _window_ns(phase: Phase, settings: ChannelSettings) -> int:
-    """Airtime for the phase's load and its repeats, plus the round trips of every retry."""
-    if not phase.loads:
-        return 0
-    failure = 1 - (1 - settings.loss) ** (2 if settings.explicit_acks else 1)
-    repeats_each = sum(failure**attempt for attempt in range(1, settings.retries + 1))
-    total_bytes, hops = 0.0, 1
-    for message, count, payload_bytes in phase.loads:
-        each_bytes = payload_bytes + settings.header_bytes
+    def _most_repeats(self, message: Message, count: float) -> float:
+        """Their mean number and a wide margin. Any one missed reception causes a repeat."""
+        settings, chances = self.settings, self.settings.retry_chances
+        most = count * len(chances)
         if not message.is_broadcast:
-            repeats = count * repeats_each
-            margin = 6 * math.sqrt(repeats * settings.retries)
-            count += min(repeats + margin, count * settings.retries)
-            each_bytes += settings.explicit_acks * (ACK_PAYLOAD_BYTES + settings.header_bytes)
-            hops = 1 + 2 * settings.retries
-        total_bytes += count * each_bytes
-    airtime_ns = math.ceil(total_bytes * settings.ps_per_byte / 1000)
-    return airtime_ns + hops * (settings.latency_ns + settings.jitter_ns)
+            receptions = 1 + settings.explicit_acks
+            mean = count * sum(min(1, receptions**n * p) for n, p in enumerate(chances, 1))
+        elif settings.explicit_acks:
+            return most  # nobody acknowledges a broadcast, so it is always repeated
+        else:
+            receptions = sum(self.roster.roles[role].nodes for role in message.receivers)
+            mean = count * sum(1 - (1 - p) ** receptions for p in chances)
+        return min(mean + 6 * math.sqrt(mean * len(chances)), most)
+
+
+def _refuse_short_superframe(settings: ChannelSettings, airtime_ns: int, waiting_ns: int) -> None:
+    """Each further piece of advice is given only if following it can be enough."""
+    fixes = [f"Set it to at least {(airtime_ns + waiting_ns) // NS_PER_MS + 1}"]
+    if waiting_ns < settings.superframe_ns:
+        fixes.append("raise control.rate_mbps")
+    if airtime_ns < settings.superframe_ns:
+        fixes.append("lower control.latency_ms" + " and jitter_ms" * bool(settings.jitter_ns))
+    raise SignalingDoesNotFit(
+        f"control.superframe_ms is {settings.superframe_ns / NS_PER_MS:g}, but the signaling "
+        f"windows alone take {(airtime_ns + waiting_ns) / NS_PER_MS:.2f} ms: "
+        f"{airtime_ns / NS_PER_MS:.2f} of airtime and {waiting_ns / NS_PER_MS:.2f} of delay. "
+        f"{', or '.join(fixes)}."
+    )
 
 
 def _check_declarations(phases: list[Phase], messages: list[Message], roster: Roster) -> None:

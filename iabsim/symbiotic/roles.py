@@ -31,11 +31,11 @@ class User(SymbioticNode):
     def listen(self, devices: Iterable[int]) -> None:
         """Decode these devices, if they reflect in this user's slot."""
         if self.is_on:
-            self._world.listening[self.index] = devices
+            self._world.listening[self.index] = list(devices)
 
     def decoded(self) -> list[Link]:
         """What it measured in this superframe's data phase, strongest first."""
-        return self._world.decoded.get(self.index, [])
+        return list(self._world.decoded.get(self.index, ()))
 
 
 class Device(SymbioticNode):

@@ -1,7 +1,8 @@
 """The trace file: msgpack maps, one after another.
 
 A header, then a map of columns for each superframe, then END. Beside it lies an index of
-little-endian (superframe, byte offset) pairs, which only speeds up seeking.
+little-endian (superframe, byte offset) pairs, which only speeds up seeking. A superframe has
+"windows" only if they differ from the header's.
 """
 
 from pathlib import Path
@@ -15,3 +16,8 @@ INDEX_ENTRY = Struct("<qq")
 
 def index_path(trace_path: Path) -> Path:
     return trace_path.with_suffix(".index")
+
+
+def vocabulary_path(trace_path: Path) -> Path:
+    """Where a resumed trace that gained kinds of message lists them all, in the header's stead."""
+    return trace_path.with_suffix(".messages")

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import msgpack
 
 from iabsim.errors import UsageError, suggest
-from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, index_path
+from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, index_path, vocabulary_path
 from iabsim.trace.records import Decoder, Selection, Superframe
 from iabsim.trace.text import printable
 
@@ -36,6 +36,8 @@ class Trace:
                 f"{path} is cut short or damaged within its header, so it holds no superframe "
                 "that can be read. Run again."
             )
+        if vocabulary_path(path).is_file():
+            header["messages"] = msgpack.unpackb(vocabulary_path(path).read_bytes())
         self.header: dict[str, Any] = header
 
     @cached_property

@@ -1,7 +1,9 @@
 """A stored superframe, decoded into the records that every view and the API work from."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, TypedDict
 
 import msgpack
@@ -33,7 +35,14 @@ class Superframe(NamedTuple):
     transmissions: list[Transmission]
     payloads: list[bytes]  # each transmission's msgpack bytes, as sent
     notes: list[tuple[str, str]]  # nodes that carried no data, and why
-    causes: Sequence[Transmission] = ()  # under a selection of nodes: see Decoder._causes
+    causes: Sequence[Transmission]  # under a selection of nodes: see Decoder._causes
+    windows: Sequence[tuple[str, int, int]]  # each phase, with its start and end in ns
+    origin_ns: int  # from the start of the stage
+
+    def phase_of(self, line: Transmission) -> str:
+        """The phase in which it was sent."""
+        offset_ns = line["sent_ns"] - self.origin_ns
+        return self.windows[bisect_right(self.windows, offset_ns, key=itemgetter(1)) - 1][0]
 
 
 class Selection(NamedTuple):
@@ -70,7 +79,9 @@ class Decoder:
         ]
         lines, payloads = [row[0] for row in rows], [row[1] for row in rows]
         causes = self._causes(record, notes, lines) if self._addresses else []
-        return Superframe(record["superframe"], lines, payloads, notes, causes)
+        number, windows = record["superframe"], record.get("windows", self._header["windows"])
+        origin_ns = number * self._header["superframe_ns"]
+        return Superframe(number, lines, payloads, notes, causes, windows, origin_ns)
 
     def _causes(
         self, record: dict[str, Any], notes: list[tuple[str, str]], shown: list[Transmission]
@@ -89,13 +100,14 @@ class Decoder:
         lines = [row[0] for row in Decoder(self._header, Selection(named))._rows(record)]
         arrived = {_exchange(line) for line in lines if line["outcome"] == "delivered"}
         shown_ids = {line["id"] for line in shown}
+        still_missed = {_exchange(line): line["missed"] for line in lines}
         last_attempts = {
             _exchange(line): line
             for line in lines
             if line["kind"] != "ack" and line["id"] not in shown_ids
             if peers.isdisjoint((line["src"], line["dst"]))
             if _exchange(line) not in arrived
-            or named.intersection(line["missed"])
+            or named.intersection(still_missed[_exchange(line)])
             or ("reason" in line["fields"] and not line["reason"])
         }
         return list(last_attempts.values())

@@ -1,5 +1,6 @@
 """Counts the control overhead as it happens, exactly and in flat memory."""
 
+import json
 from array import array
 from typing import Any
 
@@ -39,6 +40,8 @@ class Tally:
             [[group in member for member in memberships] for group in self._groups], float
         )
         self._groups += [("node", name) for name in roster.names]
+        newer = {("kind", message.kind) for message in messages if not message.is_in_format_1}
+        self._unnamed_groups = [group for group in self._groups if group not in newer]
         self._keys: Counts = np.zeros(0, np.int64)
         self._counts: Counts = np.zeros(0, np.int64)
         self.superframes = 0
@@ -144,10 +147,20 @@ class Tally:
             "max": int(values[-1]),
         }
 
-    def state(self) -> dict[str, Counts]:
+    def state(self) -> dict[str, NDArray[Any]]:
         totals = np.array([self.superframes, self.transmissions])
-        return {"keys": self._keys, "counts": self._counts, "totals": totals}
+        groups = np.frombuffer(json.dumps(self._groups).encode(), np.uint8)
+        return {"keys": self._keys, "counts": self._counts, "totals": totals, "groups": groups}
 
-    def restore(self, state: dict[str, Counts]) -> None:
-        self._keys, self._counts = state["keys"], state["counts"]
+    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+        """Groups are matched by name, since a later version may have more kinds of message."""
+        then = json.loads(state["groups"].tobytes()) if "groups" in state else self._unnamed_groups
+        places = {group: place for place, group in enumerate(self._groups)}
+        moves = np.array(
+            [places[grouping, name] - old for old, (grouping, name) in enumerate(then)]
+        )
+        group_step = len(MEASURES) << VALUE_BITS
+        keys = state["keys"] + group_step * moves[state["keys"] // group_step]
+        order = np.argsort(keys)
+        self._keys, self._counts = keys[order], state["counts"][order]
         self.superframes, self.transmissions = state["totals"].tolist()

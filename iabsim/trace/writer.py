@@ -6,8 +6,16 @@ from typing import Any
 import msgpack
 
 from iabsim.kernel.log import FATES, SuperframeLog
-from iabsim.kernel.timetable import Timetable
-from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, STORED_COLUMNS, index_path
+from iabsim.kernel.timetable import Layout, Timetable
+from iabsim.trace.format import (
+    END,
+    FORMAT,
+    INDEX_ENTRY,
+    STORED_COLUMNS,
+    index_path,
+    vocabulary_path,
+)
+from iabsim.trace.reader import Trace
 
 
 def header_of(timetable: Timetable, scheme: str, stage: str) -> dict[str, Any]:
@@ -25,9 +33,13 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> dict[str, Any]:
             role: [span.start, span.stop] for role, span in timetable.roster.addresses.items()
         },
         "messages": [message.schema() for message in timetable.messages],
-        "windows": [[phase.name, start, end] for phase, start, end in timetable.windows],
+        "windows": _windows(timetable.usual),
         "fates": FATES,
     }
+
+
+def _windows(layout: Layout) -> list[list[Any]]:
+    return [[phase.name, start_ns, end_ns] for phase, start_ns, end_ns in layout.windows]
 
 
 def record_of(
@@ -44,17 +56,43 @@ def record_of(
 
 
 class TraceWriter:
+    """A trace that another version began keeps its header, so that the file only ever grows."""
+
     def __init__(self, path: Path, header: dict[str, Any]) -> None:
         self._pack = msgpack.Packer().pack
         self._file = path.open("ab")
         self._index = index_path(path).open("ab")
         self.files = [self._file, self._index]
-        if not self._file.tell():
+        self._stored_codes: list[int] | None = None
+        if self._file.tell():
+            header = self._continue_under_stored_header(path, header)
+        else:
             self._file.write(self._pack(header))
+        self._usual_windows = header["windows"]
 
-    def write(self, record: dict[str, Any]) -> None:
+    def _continue_under_stored_header(self, path: Path, header: dict[str, Any]) -> dict[str, Any]:
+        stored = Trace(path).header
+        if added := [
+            message for message in header["messages"] if message not in stored["messages"]
+        ]:
+            messages = stored["messages"] = stored["messages"] + added
+            vocabulary_path(path).write_bytes(self._pack(messages))
+        if stored["messages"] != header["messages"]:
+            self._stored_codes = [stored["messages"].index(m) for m in header["messages"]]
+        return stored
+
+    def write(self, record: dict[str, Any], layout: Layout | None = None) -> None:
+        if layout and (windows := _windows(layout)) != self._usual_windows:
+            record = record | {"windows": windows}
+        if codes := self._stored_codes:
+            record = record | {"payload": [_recoded(one, codes) for one in record["payload"]]}
         self._index.write(INDEX_ENTRY.pack(record["superframe"], self._file.tell()))
         self._file.write(self._pack(record))
 
     def finish(self) -> None:
         self._file.write(self._pack(END))
+
+
+def _recoded(payload: bytes, codes: list[int]) -> bytes:
+    code, *values = msgpack.unpackb(payload)
+    return msgpack.packb([codes[code], *values], use_single_float=True)

@@ -12,7 +12,6 @@ from iabsim.iab.draws import LOS, OUTAGE
 from iabsim.iab.rules import draw_exploration
 from iabsim.iab.schemes.paper import PaperProtocol
 from iabsim.kernel.log import DUPLICATE, LATE
-from iabsim.kernel.timetable import DATA
 from iabsim.system.contract import EVALUATION, TRAINING
 
 NETWORK = STEADY | {
@@ -270,11 +269,13 @@ def test_a_lost_link_state_is_wrong_for_one_superframe_only(mode, kind):
 
 
 def test_a_repeated_request_is_harmless_and_counted():
-    keys = {"control.ack": "explicit", "control.retries": 2}
+    keys = {"control.ack": "explicit", "control.retries": 2, "control.loss": 0.01}
     # sbs0 acknowledges nothing else of ue0's before the request.
     episode = losing((1, "sbs0", "ue0", "ack"), keys=keys)
     sent = episode.superframes[1].transmissions
-    assert [one.kind for one in sent if one.fate == DUPLICATE] == ["access-request"]
+    assert [one.kind for one in sent if one.fate == DUPLICATE and one.dst >= 0] == [
+        "access-request"
+    ]
     assert transcript(episode, 1).count(("sbs0", "ue0", "access-accept")) == 1
     assert throughputs_gbps(episode) == throughputs_gbps(play())
     episode.tally.flush()
@@ -291,7 +292,7 @@ def test_a_late_grant_is_acted_on_neither_now_nor_in_the_next_superframe():
                 yield mbs.until("demand")
                 mbs.grant({0: 9 / 20, 1: 6 / 20})
                 mbs.send(1, m.BACKHAUL_GRANT, 6)
-                yield mbs.until(DATA)
+                yield mbs.until("grant")
                 mbs.send(0, m.BACKHAUL_GRANT, 9)
 
     episode = episode_of(SlowMbs, NETWORK, 3)
@@ -306,3 +307,27 @@ def test_a_late_grant_is_acted_on_neither_now_nor_in_the_next_superframe():
 def test_an_outage_darkens_only_those_who_depend_on_the_node_and_only_meanwhile(node, meanwhile):
     episode = play({"control.outages": [{"node": node, "start_superframe": 1, "superframes": 1}]})
     assert [served(episode, now) for now in range(3)] == [[1, 1, 1], meanwhile, [1, 1, 1]]
+
+
+def test_an_unanswered_request_puts_its_sbs_in_doubt_for_one_superframe():
+    episode = losing((0, "ue0", "sbs0", "access-request"))
+    beliefs = [frame.beliefs[0].tolist() for frame in episode.superframes]
+    assert beliefs == [[OUTAGE, LOS], [LOS, LOS], [LOS, LOS]]  # as each superframe ends
+
+
+@pytest.mark.parametrize("stage", [TRAINING, EVALUATION])
+def test_ues_stop_asking_an_sbs_that_is_down_and_ask_again_once_it_returns(stage):
+    outage = {"node": "sbs0", "start_superframe": 2, "superframes": 6}
+    episode = play({"control.outages": [outage]}, stage, superframes=10)
+    asking = [
+        now for now in range(10) if ("ue0", "sbs0", "access-request", 4) in transcript(episode, now)
+    ]
+    assert asking == [0, 1, 2, 3, 8, 9]
+    assert ("mbs", "all", "silent-cells", [0]) in transcript(episode, 3)
+    assert episode.superframes[3].beliefs[2].tolist() == [OUTAGE, LOS]  # ue2 never asked it
+    assert episode.superframes[8].beliefs.tolist() == [[LOS, LOS]] * 3
+
+
+def test_an_mbs_that_was_down_itself_blames_no_sbs():
+    episode = play({"control.outages": [{"node": "mbs", "superframes": 3}]}, superframes=5)
+    assert [served(episode, now) for now in (3, 4)] == [[1, 1, 1]] * 2

@@ -11,7 +11,7 @@ from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.log import DELIVERED, DUPLICATE, LATE, LOST, RECEIVER_DOWN
 from iabsim.kernel.loss import LossProcess
-from iabsim.kernel.messages import Message
+from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.node import Node
 from iabsim.kernel.settings import ChannelSettings, Downtime, Role, Roster
 from iabsim.kernel.timetable import DATA, START, Phase, Timetable
@@ -28,9 +28,11 @@ def send_number(leaf):
     leaf.send(0, NUMBER, leaf.superframe)
 
 
-def run(superframes=1, senders=1, send=send_number, sends_at=START, losses=None, **changes):
+def run(
+    superframes=1, senders=1, send=send_number, sends_at=START, losses=None, room=LEAVES, **changes
+):
     """What the hub collected, the logs, and what the first leaf could not confirm."""
-    phases = [Phase("up", NUMBER.load(LEAVES, 1000)), Phase(DATA)]
+    phases = [Phase("up", NUMBER.load(room, 1000)), Phase(DATA)]
     emulator = Emulator(Timetable(phases, ROSTER, replace(SETTINGS, **changes)), 1)
     seen = SimpleNamespace(heard=[], logs=[], unconfirmed=[])
 
@@ -111,9 +113,70 @@ def test_jitter_reorders_and_the_receiver_sees_the_order_of_arrival():
 
 
 def test_a_node_that_is_down_neither_sends_nor_receives():
-    seen = run(3, downtimes=(Downtime("leaf0", range(1)), Downtime("hub", range(1, 2))))
+    seen = run(
+        3,
+        loss=0.1,
+        losses=[False],
+        downtimes=(Downtime("leaf0", range(1)), Downtime("hub", range(1, 2))),
+    )
     assert [log.column("fate") for log in seen.logs] == [[], [RECEIVER_DOWN] * 3, [DELIVERED]]
     assert seen.heard == [[], [], [[0, 2]]]
+
+
+def test_a_retry_that_would_come_too_late_is_not_sent():
+    def flood(leaf):
+        for _ in range(80):  # only the first few are missed in time for a retry
+            send_number(leaf)
+
+    seen = run(2, send=flood, room=80, loss=1e-9, losses=[True] * 80)
+    assert LATE not in seen.logs[0].column("fate")
+    assert max(seen.logs[0].column("received_ns")) <= 80 * 17_000 + 500_000
+    assert 0 < len(seen.heard[0]) == 80 - len(seen.unconfirmed[1]) < 80
+
+
+def broadcast(losses, **changes):
+    """How often each leaf was handed the hub's one broadcast, and the log."""
+    notice, heard, logs = Broadcast("notice", "hub", "leaf", ""), [], []
+    phases = [Phase("down", notice.load(1)), Phase(DATA)]
+    emulator = Emulator(Timetable(phases, ROSTER, replace(SETTINGS, loss=0.1, **changes)), 1)
+
+    def hub(node):
+        yield node.until(START)
+        node.broadcast(notice)
+
+    def leaf(node):
+        yield node.until("down")
+        heard.append(len(node.collect(notice)))
+
+    programs = [hub(Node(emulator, "hub", 0))]
+    programs += [leaf(Node(emulator, "leaf", index)) for index in range(LEAVES)]
+    script = iter(losses)
+    with patch.object(LossProcess, "strikes", lambda *_: next(script, False)):
+        emulator.run(programs, NO_RADIO, range(1), lambda _, log, w: logs.append(log))
+    return heard, logs[0]
+
+
+def test_a_broadcast_is_repeated_for_those_who_missed_it_and_handed_up_once():
+    heard, log = broadcast([False, True, False, True, True, False])
+    assert heard == [1, 1, 1, 1]
+    assert (log.column("attempt"), log.missed) == ([0, 1, 2], [(0, [2, 4]), (1, [2])])
+
+
+def test_a_broadcast_is_repeated_no_more_often_than_a_unicast_message():
+    heard, log = broadcast([False, False, False, True, True, True])
+    assert heard == [1, 1, 1, 0]
+    assert log.column("fate") == [DELIVERED, LOST, LOST]
+
+
+def test_a_broadcast_is_not_repeated_for_a_node_that_is_down():
+    heard, log = broadcast([], downtimes=(Downtime("leaf1", range(1)),))
+    assert (heard, len(log)) == ([1, 0, 1, 1], 1)
+
+
+def test_without_free_feedback_a_broadcast_is_repeated_blindly():
+    heard, log = broadcast([True], explicit_acks=True)
+    assert heard == [1, 1, 1, 1]
+    assert log.column("fate") == [DELIVERED, DELIVERED, DUPLICATE]
 
 
 @pytest.mark.parametrize("retries", [0, 2])
@@ -130,6 +193,7 @@ def test_retries_leave_the_loss_rate_to_the_power_of_the_attempts(retries, expli
         ((0, STRAY), "none of the scheme's phases"),
         ((3, NUMBER, 1), "no receiver 3"),
         ((0, NUMBER), "superframe"),
+        ((0, NUMBER, [1]), r"leaf0: the message 'number' has \[1\] in 'superframe'"),
     ],
 )
 def test_a_wrong_send_says_what_to_change(arguments, complaint):

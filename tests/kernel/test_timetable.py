@@ -17,15 +17,51 @@ PHASES = [Phase("ask", ASK.load(10, 5)), Phase(DATA), Phase("tell", TELL.load(1)
 SETTINGS = ChannelSettings(10**7, rate_mbps=8, latency_ns=500_000, header_bytes=12, retries=2)
 
 
-def test_windows_hold_their_airtime_and_round_trips_and_data_gets_the_rest():
+def test_windows_hold_their_airtime_and_data_flows_from_the_setup_to_the_end():
     timetable = Timetable(PHASES, ROSTER, SETTINGS)
-    ask_ns, tell_ns = 10 * 15_000 + 5 * 500_000, 14_000 + 500_000
+    ask_ns, tell_ns = 10 * 15_000 + 500_000, 14_000 + 500_000
     assert [window[1:] for window in timetable.windows] == [
         (0, ask_ns),
-        (ask_ns, 10**7 - tell_ns),
+        (ask_ns, 10**7),
         (10**7 - tell_ns, 10**7),
     ]
     assert timetable.setup_ns == ask_ns
+
+
+@pytest.mark.parametrize(
+    ("changes", "round_trips"),
+    [
+        ({"loss": 1e-6}, 0),
+        ({"loss": 0.01}, 1),  # one message in 10,000 would need a second
+        ({"loss": 0.05}, 2),
+        ({"loss": 0.05, "retries": 100}, 2),
+        ({"loss": 0.05, "retries": 0}, 0),
+        ({"loss": 0.01, "burst_ns": 2 * 10**6}, 2),
+    ],
+)
+def test_time_is_kept_only_for_the_retries_that_are_likely(changes, round_trips):
+    settings = replace(SETTINGS, rate_mbps=10_000, **changes)
+    delay_ns = Timetable(PHASES, ROSTER, settings).setup_ns
+    assert delay_ns == pytest.approx((1 + 2 * round_trips) * 500_000, abs=1000)
+
+
+def test_only_the_first_superframe_keeps_time_for_an_opening_load():
+    phases = [Phase("ask", ASK.load(1, 5)._replace(opening_messages=100)), Phase(DATA)]
+    timetable = Timetable(phases, ROSTER, SETTINGS)
+    assert [timetable.layout(n).setup_ns for n in (0, 1)] == [2_000_000, 515_000]
+
+
+@pytest.mark.parametrize(
+    ("changes", "advised", "futile"),
+    [
+        ({"latency_ns": 6 * 10**6}, "latency_ms", "rate_mbps"),
+        ({"rate_mbps": 0.1}, "rate_mbps", "latency_ms"),
+    ],
+)
+def test_the_advice_on_signaling_that_does_not_fit_can_work(changes, advised, futile):
+    with pytest.raises(UsageError, match=advised) as refusal:
+        Timetable(PHASES, ROSTER, replace(SETTINGS, **changes))
+    assert futile not in str(refusal.value)
 
 
 def test_a_window_makes_room_for_every_repeat_and_acknowledgement_at_total_loss():

@@ -10,6 +10,7 @@ ODD_SCHEME = r"""
 from enum import IntEnum
 
 from iabsim.iab.scheme import Scheme
+from iabsim.kernel.encoding import Field
 from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.timetable import DATA, START, Phase
 
@@ -43,9 +44,19 @@ ODD = Broadcast(TEXT, "mbs", "sbs ue", TEXT, **{TEXT: int})
 WRONG = Message("wrong", "ue", "ue", "Not as declared.", count=int, after=int)
 
 
+class Unchecked(Field):
+    "Traces of version 0.1.0 can hold any value in any field."
+
+    def conformed(self, value):
+        return value
+
+
+WRONG.fields[0] = Unchecked(*WRONG.fields[0])
+
+
 class Odd(Scheme):
     def phases(self):
-        loads = SAMPLE.load(1, *VALUES), ODD.load(1, 5), WRONG.load(1, [1.5, None], 9)
+        loads = SAMPLE.load(1, *VALUES), ODD.load(1, 5), WRONG.load(1, (1.5, None), 9)
         return [Phase(TEXT, *loads), Phase(DATA)]
 
     def ue(self, ue):
@@ -53,7 +64,7 @@ class Odd(Scheme):
             yield ue.until(START)
             ue.send(0, SAMPLE, *VALUES)
             yield ue.until(TEXT)  # too late
-            ue.send(1, WRONG, [1.5, None], 9)
+            ue.send(1, WRONG, (1.5, None), 9)
 
     def sbs(self, sbs):
         yield from ()

@@ -1,13 +1,13 @@
 """The three ways in which a UE can learn its link states: both ends, and what each costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_link_reports
+from iabsim.iab.loads import most_heard_links, most_link_changes
 from iabsim.iab.network import Network
 from iabsim.iab.nodes.roles import Sbs, Ue
 from iabsim.kernel.messages import Load
@@ -19,7 +19,8 @@ PLACE_VALUES = np.array([1, 4, 16, 64], np.uint8)
 def link_state_loads(network: Network) -> list[Load]:
     mode = network.scenario.control.link_states
     if mode == "on-change":
-        return [m.LINK_STATE.load(most_link_reports(network), m.LinkState.LOS)]
+        changes = m.LINK_STATE.load(most_link_changes(network), m.LinkState.LOS)
+        return [changes._replace(opening_messages=most_heard_links(network))]
     if mode == "packed":
         return [m.PACKED_LINK_STATES.load(network.sbs_count, bytes(-(-network.ue_count // 4)))]
     return []
@@ -49,22 +50,50 @@ def reporter(sbs: Sbs, network: Network) -> Callable[[], None]:
     return reporters[network.scenario.control.link_states]
 
 
-def listener(ue: Ue, links: Any, network: Network) -> Callable[[], None]:
-    """What a UE does to bring `links`, its belief, up to date."""
-    byte, shift = ue.index // 4, 2 * (ue.index % 4)
-    all_outage = bytes(network.sbs_count)
+class Listener:
+    """A UE's end. `update` brings `links`, its belief, up to date as a superframe begins.
 
-    def hear_changes() -> None:
-        for sbs, state in ue.collect(m.LINK_STATE):
+    An SBS that is down reports no change, so under `on-change` the UE takes a silent one to be in
+    outage, until the silence ends or that SBS reports again.
+    """
+
+    def __init__(self, ue: Ue, links: Any, network: Network) -> None:
+        mode = network.scenario.control.link_states
+        self.update = {"packed": self._hear_all, "local": self._measure}.get(
+            mode, self._hear_changes
+        )
+        self.down: Collection[int] = ()  # the silent SBSs that the MBS has named
+        self._silent: dict[int, int] = {}  # by SBS, the state that it reported last
+        self._infers_outages = mode == "on-change"
+        self._ue, self._links = ue, links
+
+    def _hear_changes(self) -> None:
+        links, silent = self._links, self._silent
+        for sbs, state in self._ue.collect(m.LINK_STATE):
             links[sbs] = state
+            if silent and silent.pop(sbs, None) is not None:
+                self.down = set(self.down) - {sbs}
 
-    def hear_all() -> None:
-        links[:] = all_outage  # an SBS that goes unheard is not worth asking
-        for sbs, states in ue.collect(m.PACKED_LINK_STATES):
-            links[sbs] = states[byte] >> shift & 3
+    def _hear_all(self) -> None:
+        byte, shift = self._ue.index // 4, 2 * (self._ue.index % 4)
+        self._links[:] = bytes(len(self._links))  # an SBS that goes unheard is not worth asking
+        for sbs, states in self._ue.collect(m.PACKED_LINK_STATES):
+            self._links[sbs] = states[byte] >> shift & 3
 
-    def measure() -> None:
-        links[:] = ue.link_states().tobytes()
+    def _measure(self) -> None:
+        self._links[:] = self._ue.link_states().tobytes()
 
-    listeners = {"on-change": hear_changes, "packed": hear_all, "local": measure}
-    return listeners[network.scenario.control.link_states]
+    def note_silence(self, unanswered_sbs: int | None) -> None:
+        """As a superframe ends: the SBS that left a request unanswered, and any the MBS names."""
+        if not self._infers_outages:
+            return
+        notices = self._ue.collect(m.SILENT_CELLS)
+        if not (notices or self._silent or unanswered_sbs is not None):
+            return
+        for sbs, state in self._silent.items():
+            self._links[sbs] = state
+        self.down = {sbs for _, cells in notices for sbs in cells}
+        suspects = self.down if unanswered_sbs is None else {*self.down, unanswered_sbs}
+        self._silent = {sbs: self._links[sbs] for sbs in suspects}
+        for sbs in suspects:
+            self._links[sbs] = m.LinkState.OUTAGE

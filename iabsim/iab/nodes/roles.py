@@ -1,6 +1,7 @@
 """A node's contact with the radio world: its own measurements, and what it commits to.
 
-A commitment holds for one superframe, and must be made before the data phase ends.
+A commitment holds for one superframe. Measurements and commitments are copies, so whatever a
+program does with them afterwards changes nothing else.
 """
 
 import numpy as np
@@ -27,18 +28,18 @@ class Ue(RadioNode):
 
     def link_states(self) -> Ints:
         """The LinkState of its link to each SBS."""
-        return self._world.states[self.index]
+        return self._world.states[self.index].copy()
 
     def sinr(self) -> Floats:
         """Its linear SINR at each SBS, with all the others interfering; 0 in outage."""
-        return self._world.block.draws.sinr[self._world.offset, self.index]
+        return self._world.block.draws.sinr[self._world.offset, self.index].copy()
 
     def efficiencies(self) -> bytes:
         """The same, as `maddqn-plus` observes it."""
         return self._world.block.efficiencies[self._world.offset][self.index]
 
     def position_m(self) -> Floats:
-        return self._world.block.draws.ue_xy_m[self._world.offset, self.index]
+        return self._world.block.draws.ue_xy_m[self._world.offset, self.index].copy()
 
     def throughput_gbps(self) -> float:
         """What it received in the latest data phase."""
@@ -63,7 +64,7 @@ class Cell(RadioNode):
     def admit(self, shares: dict[int, float]) -> None:
         """Serve these UEs, each with its share of the backhaul band."""
         self._check_shares(shares, self._world.network.ue_count)
-        self._world.cell_shares[self.index] = shares
+        self._world.cell_shares[self.index] = dict(shares)
 
     def note_violation(self) -> None:
         """Record that the UEs' choices broke (22) or (23), so the superframe is not effective."""
@@ -99,4 +100,4 @@ class Mbs(Cell):
     def grant(self, shares: dict[int, float]) -> None:
         """Give these SBSs their shares of the backhaul band."""
         self._check_shares(shares, self._world.network.sbs_count)
-        self._world.granted_shares = shares
+        self._world.granted_shares = dict(shares)

@@ -3,7 +3,7 @@
 from iabsim.iab import messages as m
 from iabsim.iab.agents.agent import BETA, EPISODE, EPSILON, OWN_GBPS, TOTAL_GBPS, Agent
 from iabsim.iab.network import Network
-from iabsim.iab.nodes.link_states import listener
+from iabsim.iab.nodes.link_states import Listener
 from iabsim.iab.nodes.roles import Ue
 from iabsim.iab.rules import reward_gbps
 from iabsim.kernel.node import Program
@@ -14,21 +14,22 @@ from iabsim.system.contract import TRAINING
 def run_ue(ue: Ue, agent: Agent, network: Network) -> Program:
     is_training, selfishness = network.stage == TRAINING, network.scenario.training.selfishness
     seen = agent.scalars
-    update_links = listener(ue, agent.links, network)
+    listener = Listener(ue, agent.links, network)
     while True:
         # Learn the link states, and in training, whether the controller has chosen for us.
         yield ue.until("relay" if is_training else "observe")
-        update_links()
+        listener.update()
         explores, assigned = _hear_controller(ue, agent) if is_training else (False, None)
         if thinking := agent.observe():
             yield thinking
 
         # Ask the chosen SBS for access and backhaul blocks.
         sbs, blocks = assigned or agent.choose()
-        if assigned or not explores:
+        if asks := (assigned or not explores) and sbs not in listener.down:
             ue.send(sbs, m.ACCESS_REQUEST, blocks)
         yield ue.until("grant")
         accepted = ue.collect(m.ACCESS_ACCEPT)
+        rejected = () if accepted else ue.collect(m.ACCESS_REJECT)
         if accepted:
             ue.attach(sbs)
         for _, beta in ue.collect(m.ALLOCATION_FEEDBACK):
@@ -46,12 +47,14 @@ def run_ue(ue: Ue, agent: Agent, network: Network) -> Program:
         for _, reported_gbps, complete in ue.collect(m.THROUGHPUT_FEEDBACK):
             if complete:
                 seen[TOTAL_GBPS] = total_gbps = reported_gbps
+        is_unanswered = not (accepted or rejected) and asks and ue.is_on
+        listener.note_silence(sbs if is_unanswered else None)
         if not is_training or explores is None:
             continue
         if accepted and total_gbps is not None:
             reward = reward_gbps(True, own_gbps, total_gbps, network.ue_count, selfishness)
             agent.remember(sbs, blocks, reward, explores)
-        elif any(why == m.Reason.OVERLOADED for _, why in ue.collect(m.ACCESS_REJECT)):
+        elif any(why == m.Reason.OVERLOADED for _, why in rejected):
             agent.remember(sbs, blocks, 0.0, explores)
 
 

@@ -50,6 +50,9 @@ class PaperProtocol(Scheme):
                 Phase("observe", *opening[0].loads, *controller),
                 Phase("relay", m.ASSIGNMENT.load(ues, cells, ue_blocks)),
             ]
+        closing = [m.THROUGHPUT_FEEDBACK.load(1, 1.0, True)]
+        if network.scenario.control.link_states == "on-change":
+            closing.append(m.SILENT_CELLS.load(1, [cells] * cells))
         return [
             *opening,
             Phase("request", m.ACCESS_REQUEST.load(ues, ue_blocks)),
@@ -68,7 +71,7 @@ class PaperProtocol(Scheme):
             Phase(DATA),
             Phase("report", m.THROUGHPUT_REPORT.load(ues, 1.0)),
             Phase("cell-report", m.CELL_REPORT.load(busy, 1.0, [ues] * (per_cell + 1), True)),
-            Phase("feedback", m.THROUGHPUT_FEEDBACK.load(1, 1.0, True)),
+            Phase("feedback", *closing),
         ]
 
     def ue(self, ue: Ue) -> Program:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, ClassVar
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_rounds, most_turned_away
+from iabsim.iab.loads import askers_by_round
 from iabsim.iab.network import Network
 from iabsim.iab.nodes.roles import Sbs, Ue
 from iabsim.iab.scheme import Scheme
@@ -54,11 +54,7 @@ class UeChooses(Scheme):
 
     @cached_property
     def askers_by_round(self) -> list[int]:
-        """Each further round fills another cell, or places everyone who is left."""
-        network = self.network
-        turned_away, crowded_cells = most_turned_away(network)
-        further = min(turned_away, 2 * crowded_cells + turned_away // network.max_ues_per_sbs)
-        return [network.ue_count] + [turned_away] * min(most_rounds(network) - 1, further)
+        return askers_by_round(self.network)
 
     @cached_property
     def rounds(self) -> list[tuple[str, str]]:

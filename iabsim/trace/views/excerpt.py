@@ -1,6 +1,5 @@
 """What every view is given."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -32,15 +31,10 @@ class Excerpt:
             for message in header["messages"]
             if message["broadcast"]
         }
-        self._starts_ns = [start_ns for _, start_ns, _ in header["windows"]]
 
     def offset_ms(self, line: Transmission) -> float:
         """When it was sent, from the start of its superframe."""
-        return self._offset_ns(line) / NS_PER_MS
-
-    def phase(self, line: Transmission) -> str:
-        """The phase in which it was sent."""
-        return self.header["windows"][bisect_right(self._starts_ns, self._offset_ns(line)) - 1][0]
+        return (line["sent_ns"] - line["superframe"] * self.header["superframe_ns"]) / NS_PER_MS
 
     def receivers(self, line: Transmission) -> list[str]:
         """Those it was meant for; of a broadcast that a watched node only hears, the watched."""
@@ -72,6 +66,3 @@ class Excerpt:
     def _with_troubles(self, content: str, line: Transmission) -> str:
         troubles = troubles_text(line, self.watched)
         return f"{content} ({troubles})".lstrip() if troubles else content
-
-    def _offset_ns(self, line: Transmission) -> int:
-        return line["sent_ns"] - line["superframe"] * self.header["superframe_ns"]

@@ -31,7 +31,7 @@ def ladder(excerpt: Excerpt) -> Iterator[str]:
         yield f"superframe {superframe.number}"
         yield f"{'ms':>{TIME_WIDTH}}  {lanes.heading}".rstrip()
         for line, details in excerpt.described(superframe):
-            if phase != (phase := excerpt.phase(line)):
+            if phase != (phase := superframe.phase_of(line)):
                 yield f"{margin}== {printable(phase)} =="
             label = f"{printable(line['kind'])} {details}".rstrip()
             first, *rest = wrap(label, label_width, break_on_hyphens=False) or [""]

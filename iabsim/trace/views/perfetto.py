@@ -48,7 +48,7 @@ class Timeline:
         origin_ns = superframe.number * length_ns
         name = f"superframe {superframe.number}"
         yield _slice(SUPERFRAMES, "superframe", name, origin_ns, length_ns)
-        for phase, start_ns, end_ns in header["windows"]:
+        for phase, start_ns, end_ns in superframe.windows:
             yield _slice(PHASES, "phase", phase, origin_ns + start_ns, end_ns - start_ns)
         for node, why in superframe.notes:
             yield _slice(self._tracks[node], "note", f"no data: {why}", origin_ns + length_ns // 2)

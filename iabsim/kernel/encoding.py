@@ -1,0 +1,105 @@
+"""From the values that a program sends to msgpack bytes, held to the types that were declared."""
+
+import math
+import reprlib
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from numbers import Real
+from typing import Any, NamedTuple
+
+import msgpack
+
+LARGEST_FLOAT = 3.4028234663852886e38  # in 32 bits
+WHOLE_NUMBERS = range(-(2**63), 2**64)
+MOST_REMEMBERED_PAYLOADS = 4096
+WORDING = {
+    int: "a whole number that fits 64 bits",
+    float: "a number that fits a 32-bit float, so within 3.4e38",
+    bool: "True or False",
+    str: "text",
+    bytes: "bytes",
+}
+
+Encoder = Callable[[tuple[Any, ...]], bytes]
+
+
+class WrongValue(Exception):
+    """The text continues "the message 'kind' ..."."""
+
+
+class Field(NamedTuple):
+    name: str
+    element: type  # int, float, bool, str, bytes or an IntEnum
+    is_list: bool
+
+    def conformed(self, value: Any) -> Any:
+        """The value in the declared type. So 1 in a float field takes as many bytes as 1.5."""
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if not self.is_list:
+            return self._one(value)
+        if not isinstance(value, list | tuple | range):
+            raise WrongValue(f"has {reprlib.repr(value)} in '{self.name}'. Give it a list")
+        return [self._one(one.tolist() if hasattr(one, "tolist") else one) for one in value]
+
+    def _one(self, value: Any) -> Any:
+        element = self.element
+        if element is bytes and isinstance(value, bytes | bytearray | memoryview):
+            return bytes(value)
+        if element is str and isinstance(value, str):
+            return value.encode(errors="backslashreplace").decode()
+        if isinstance(value, Real):
+            number: Any = value
+            is_small = abs(number) <= LARGEST_FLOAT
+            if element is float and (is_small or not abs(number) < math.inf):
+                return float(number)
+            if element is bool and number in (0, 1):
+                return bool(number)
+            is_whole = is_small and number == int(number) and int(number) in WHOLE_NUMBERS
+            if is_whole and (element is int or issubclass(element, IntEnum)):
+                return int(number)
+        wanted = WORDING.get(element, f"a member of {element.__name__}")
+        raise WrongValue(f"has {reprlib.repr(value)} in '{self.name}'. Give {wanted}")
+
+
+def encoder(fields: Sequence[Field], code: int) -> Encoder:
+    """Encodes `[code, *values]`. It raises WrongValue, or TypeError if a value has no hash."""
+    pack = msgpack.Packer(use_single_float=True).pack
+    types = tuple(list if field.is_list else field.element for field in fields)
+    lists = [(place, {field.element}) for place, field in enumerate(fields) if field.is_list]
+
+    def with_care(values: tuple[Any, ...]) -> bytes:
+        return pack((code, *conformed(fields, values)))
+
+    def quickly(values: tuple[Any, ...]) -> bytes:
+        if tuple(map(type, values)) != types:
+            return with_care(values)
+        for place, element in lists:
+            if not element.issuperset(map(type, values[place])):
+                return with_care(values)
+        try:
+            return pack((code, *values))
+        except (OverflowError, ValueError):
+            return with_care(values)
+
+    if all(issubclass(declared, int) for declared in types):
+        return _Remembered(with_care).__getitem__
+    return quickly
+
+
+def conformed(fields: Sequence[Field], values: Sequence[Any]) -> list[Any]:
+    if len(values) != len(fields):
+        raise WrongValue(f"takes one value for each of {[field.name for field in fields]}")
+    return [field.conformed(value) for field, value in zip(fields, values, strict=True)]
+
+
+class _Remembered(dict[tuple[Any, ...], bytes]):
+    """Messages of whole numbers alone have few payloads, so each is packed once."""
+
+    def __init__(self, encode: Encoder) -> None:
+        self._encode = encode
+
+    def __missing__(self, values: tuple[Any, ...]) -> bytes:
+        payload = self._encode(values)
+        if len(self) < MOST_REMEMBERED_PAYLOADS:
+            self[values] = payload
+        return payload
