@@ -34,7 +34,8 @@ def test_what_hardly_matters_hardly_moves_the_setup_time(keys):
 
 
 def test_links_that_last_take_time_only_in_the_first_superframe():
-    episode = episode_of("maddqn", STEADY | {"backhaul.max_blocks_per_ue": 10}, 3)
+    keys = {"backhaul.max_blocks_per_ue": 10, "access.max_ues_per_sbs": 30}
+    episode = episode_of("maddqn", STEADY | keys, 3)
     first, second, _ = episode.superframes
     assert LATE not in {sent.fate for sent in first.transmissions}
     shares = [f.figures["goodput_gbps"] / f.figures["throughput_gbps"] for f in (first, second)]
