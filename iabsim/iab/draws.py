@@ -12,7 +12,7 @@ from iabsim.iab.network import Network
 from iabsim.kernel.streams import stream
 from iabsim.radio.antenna import Sector, stray_gains
 from iabsim.radio.geometry import distances_m
-from iabsim.radio.mobility import positions_at, random_waypoints
+from iabsim.radio.mobility import positions_at, random_waypoints, spans_s
 from iabsim.radio.processes import GaussMarkov, HeldUniforms, OnOff
 from iabsim.radio.units import Bools, Floats, Ints, from_db, noise_dbm
 
@@ -81,6 +81,7 @@ class ChannelDraws:
 
         mobility = scenario.mobility
         self._paths = [np.array(track) for track in mobility.tracks or ()]
+        self._spans_s = spans_s(self._paths) if self._paths else None
         if mobility.model == "waypoint":
             walk = (scenario.topology.radius_m, mobility.speed_m_s, mobility.pause_s)
             self._paths = [
@@ -208,6 +209,9 @@ class ChannelDraws:
         is_on = np.ones((len(superframes), len(names)), bool)
         if self._activity:
             is_on[:, -self._network.ue_count :] = self._activity.take(len(superframes))
+        if self._spans_s is not None:
+            times_s, (first_s, last_s) = superframes[:, None] * self._step_s, self._spans_s.T
+            is_on[:, -self._network.ue_count :] &= (first_s <= times_s) & (times_s <= last_s)
         for outage in self._scenario.control.outages:
             is_down = (superframes >= outage.span.start) & (superframes < outage.span.stop)
             is_on[is_down, names.index(outage.node)] = False

@@ -11,10 +11,11 @@ from iabsim.iab.inert import no_effect, remarks_on_inert_keys
 from iabsim.iab.plausibility import refuse_impossible
 from iabsim.iab.recipes import RECIPES, Training
 from iabsim.iab.sites.projection import Area
-from iabsim.iab.sites.resolve import Resolver, starts_m
+from iabsim.iab.sites.resolve import Resolver, remarks_on_absent_ues, starts_m
 from iabsim.iab.sites.selection import Thinning
 from iabsim.iab.sites.source import MAX_POSITIONS
 from iabsim.kernel.streams import stream
+from iabsim.radio.mobility import MAX_SPEED_M_S
 from iabsim.system import sections
 from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Decibels, Exponent, Point, Section, key, section
@@ -164,10 +165,12 @@ class Mobility(Section):
     """How UEs move."""
 
     model: Literal["static", "waypoint", "tracks"] = key("static", "`waypoint` is random waypoint.")
-    speed_m_s: float = key(1.4, "The speed between random waypoints.", gt=0, le=500)
+    speed_m_s: float = key(1.4, "The speed between random waypoints.", gt=0, le=MAX_SPEED_M_S)
     pause_s: float = key(0.0, "The wait at each random waypoint.", ge=0, le=1e9)
     tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
-        None, "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs."
+        None,
+        "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs, and each is "
+        "on from its first waypoint to its last, or always if it has only one.",
     )
     decorrelation_m: Annotated[float, Field(gt=0)] | Auto = key(
         "auto",
@@ -325,6 +328,9 @@ class Scenario(sections.Scenario):
             resolver.remarks.append("topology.ues has no effect: mobility.tracks sets the UEs.")
         if self.mobility.model == "tracks":
             mobility["tracks"] = [path.tolist() for path in paths]
+            superframe_s = self.in_stage(EVALUATION).control.superframe_ms / 1000
+            last_s = (self.evaluation.superframes - 1) * superframe_s
+            resolver.remarks += remarks_on_absent_ues(paths, last_s)
         else:
             resolver.remarks.append(
                 'mobility.tracks only sets where the UEs start, as mobility.model is not "tracks".'

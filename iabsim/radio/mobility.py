@@ -5,6 +5,9 @@ import numpy as np
 from iabsim.radio.geometry import uniform_in_disc
 from iabsim.radio.units import Floats
 
+MAX_SPEED_M_S = 500
+SLACK_S = 1e-7  # three steps of 0.1 s come to more than 0.3 s in floats
+
 
 def random_waypoints(
     rng: "np.random.Generator",
@@ -33,6 +36,12 @@ def positions_at(paths: list[Floats], times_s: Floats) -> Floats:
         for axis in (0, 1):
             positions[:, index, axis] = np.interp(times_s, path[:, 0], path[:, axis + 1])
     return positions
+
+
+def spans_s(paths: list[Floats]) -> Floats:
+    """Shape (paths, 2): from when until when each is followed. A single waypoint holds always."""
+    spans = [path[[0, -1], 0] if len(path) > 1 else [-np.inf, np.inf] for path in paths]
+    return np.array(spans) + np.array([-SLACK_S, SLACK_S])
 
 
 def nearest_approach_m(path: Floats) -> float:

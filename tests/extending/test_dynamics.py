@@ -13,9 +13,16 @@ from iabsim.radio.tr38901 import URBAN, UrbanModel
 
 TINY = {"topology.ues": 4, "topology.sbs": 3, "topology.radius_m": 80, "backhaul.blocks": 20}
 TRACKS = [[[0, -60, y_m], [2, 60, y_m]] for y_m in (-30, 0, 10, 40)]
+SPANS = [
+    [[0, 9, 0], [0.3, 9, 5]],
+    [[0.7, 0, 9], [1.05, 5, 9]],
+    [[0.5, 7, 7]],
+    [[60, 1, 9], [70, 9, 1]],
+]
 OPTIONS = {
     "waypoint": {"mobility.model": "waypoint", "mobility.speed_m_s": 40, "mobility.pause_s": 0.2},
     "tracks": {"mobility.model": "tracks", "mobility.tracks": TRACKS},
+    "spans": {"mobility.model": "tracks", "mobility.tracks": [*SPANS[:2], SPANS[3]]},
     "interruption": {"mobility.handover_interruption_ms": 20},
     "activity": {"activity.mean_on_s": 0.5, "activity.mean_off_s": 0.3},
     "markov": {"channel.blockage": "markov"},
@@ -128,12 +135,35 @@ def test_waypoints_keep_the_speed_and_the_disc(pause_s):
 
 
 def test_tracks_are_followed_and_the_signal_follows_them():
-    track = [[0.1, 10, 0], [0.4, 100, 0]]
+    track = [[0, 10, 0], [0.1, 10, 0], [0.4, 100, 0], [0.5, 100, 0]]
     keys = {"mobility.model": "tracks", "mobility.tracks": [track], "topology.sbs": [[0, 0]]}
     x_m = [10, 10, 40, 70, 100, 100]
     assert draws_of(network_of(keys), 6).ue_xy_m[:, 0, 0] == pytest.approx(x_m)
     levels_db = snr_db(keys | STEADY, 6)[:, 0]
     assert levels_db[0] - levels_db == pytest.approx(21 * np.log10(np.divide(x_m, 10)), abs=1e-3)
+
+
+def test_a_ue_is_on_only_within_its_track_and_a_single_point_always():
+    keys = {"mobility.model": "tracks", "mobility.tracks": SPANS}
+    is_on = draws_of(network_of(keys), 12).is_on[:, -4:]
+    spans = [[0, 1, 2, 3], [7, 8, 9, 10], list(range(12)), []]
+    assert [np.flatnonzero(column).tolist() for column in is_on.T] == spans
+    switching = draws_of(network_of(OPTIONS["activity"] | {"topology.ues": 4}), 12).is_on[:, -4:]
+    both = draws_of(network_of(OPTIONS["activity"] | keys), 12).is_on[:, -4:]
+    np.testing.assert_array_equal(both, is_on & switching)
+
+
+def test_vehicles_that_have_not_yet_appeared_take_nothing(run):
+    def with_tracks(*starts_s):
+        tracks = [[[start_s, 20, 0], [start_s + 10, 0, 20]] for start_s in starts_s]
+        keys = {"mobility.model": "tracks", "mobility.tracks": tracks, "topology.sbs": [[0, 0]]}
+        return run("sl", 20, keys | STEADY).summary
+
+    alone, crowd = with_tracks(0), with_tracks(0, 500, 900)
+    assert crowd["schemes"]["sl"]["served_ues"] == 1
+    assert crowd["schemes"]["sl"]["throughput_gbps"] == alone["schemes"]["sl"]["throughput_gbps"]
+    assert alone["remarks"] == []
+    assert "2 of the 3 tracks begin after" in crowd["remarks"][0]
 
 
 @pytest.mark.parametrize("step_m", [0, 1, 5])

@@ -1,4 +1,6 @@
+import gzip
 import json
+import lzma
 import shutil
 import tomllib
 from pathlib import Path
@@ -83,7 +85,19 @@ def test_the_other_numbers_settle_three_digits_after_a_mark(read, content, x_m):
         ("1,2\n3,4", "no header"),
         ("", "no header"),
         ("x,y\n1,2".encode("utf-16")[:2] + b"\xff\x01" * 9, "UTF-8"),
-        ("x,height\n1,2", "line 1: the header lacks"),
+        ("Poles\nx,height\n1,2", "line 2: no header names .* are 'x', 'height'"),
+        ("ID,X_GRID,Y_GRID\n1,10,0", "are 'ID', 'X_GRID', 'Y_GRID'.* the columns x and y"),
+        (gzip.compress(b"x,y\n1,2", mtime=0), "compressed with gzip"),
+        (lzma.compress(b"x,y\n1,2"), "compressed with xz"),
+        ("x,y\n1,2".encode("utf-16"), "encoding is UTF-16"),
+        ("x,y\n1,2".encode("utf-16-le"), "text in UTF-16"),
+        ("lat,lon\n45°,-70°".encode("cp1252"), "line 2: .* The byte 0xb0 .* Windows-1252"),
+        ("Breite,Länge\n45,-70".encode("cp1252"), "line 1: .* The byte 0xe4 .* Windows-1252"),
+        ('<?xml version="1.0"?>\n<gpx>', "it is XML"),
+        ("X,Y\n7.00,46.00\n7.01,46.00\n9.00,47.50", "x and y look like degrees"),
+        ("x,y\n1,2\n#N/A,#N/A", "line 3: x is '#N/A'"),
+        ("name,x,y,note\na,1,2,\npole,12,10,20,", "line 3: it has 5 values under 4 headings"),
+        ("ue,t,x,y\na,0,10,0\na,2,20,0", "it holds tracks.*mobility.tracks"),
         ("x,y,X\n1,2,3", "line 1: the header has 2 columns for x"),
         ("x,y", "no positions"),
         ("x,y,lat,lon\n1,2,45,-70", "both metres and degrees"),
@@ -158,6 +172,27 @@ def test_every_site_is_accounted_for(read):
     assert loaded.scenario.resolved(Path("nowhere")) == (loaded.scenario, [])
 
 
+@pytest.mark.parametrize(
+    ("content", "sites", "remark"),
+    [
+        ("id,x,y\na,10,20\n#b,50,60", [[10, 20]], "1 more commented out (first at line 3)"),
+        ("id,x,y\n1,10,20\n#2,50,60\n// 3,5,6", [[10, 20]], "2 more commented out"),
+        ("x,y\n# north, then south, of it\n10,20\n#50,60", [[10, 20]], "commented out"),
+        ("id,x,y\n#a,10,20\n#b,50,60", [[10, 20], [50, 60]], "2 kept"),
+        ("name,x,y,note\n路灯\uff0c12,10,20,", [[10, 20]], "1 kept"),
+        ("x\uff0cy\n\uff11\uff10\uff0c20", [[10, 20]], "1 kept"),
+        ('"Pole\nheight, m",x,y,z\n5,1,2,7', [[1, 2]], "1 kept"),
+        ('"Poles\nx,y\n1,2', [[1, 2]], "1 kept"),
+        ("x_m,y_m\n7,46\n7.01,46\n9,47.5", [[7, 46], [7.01, 46], [9, 47.5]], "3 kept"),
+        ("time,x,y\n0,1,2\n9,3,4", [[1, 2], [3, 4]], "for UEs that move, set mobility.tracks"),
+    ],
+)
+def test_rows_that_are_easy_to_misread(read, content, sites, remark):
+    loaded = read(content)
+    assert loaded.scenario.topology.sbs == sites
+    assert remark in loaded.remarks[0]
+
+
 def test_a_feature_without_geometry_is_counted(read):
     (remark,) = read(collection(point(-70, 45), None), MBS, "a.geojson").remarks
     assert "1 more without a position (first at feature 2)" in remark
@@ -218,7 +253,7 @@ def test_tracks_set_the_ues(read, early, late):
 
 
 def test_a_track_is_clipped_only_if_it_never_enters_the_disc(read):
-    rows = "through,0,-3000,0\nthrough,9,3000,0\npast,0,-3000,2500\npast,9,3000,2500"
+    rows = "through,0,-3000,0\nthrough,90,3000,0\npast,0,-3000,2500\npast,9,3000,2500"
     loaded = read(f"ue,t,x,y\n{rows}", **TRACKS)
     assert loaded.scenario.topology.ues == [[-3000, 0]]
     for count in ("2 tracks read from 4 rows", "1 clipped", "1 of them followed beyond"):
@@ -226,10 +261,62 @@ def test_a_track_is_clipped_only_if_it_never_enters_the_disc(read):
 
 
 @pytest.mark.parametrize(
+    ("content", "tracks"),
+    [
+        (
+            "ue,t,x,y\nfar,0,9000,0\nfar,10,9010,0\nnear,86400,10,0\nnear,86410,60,0",
+            [[[0, 10, 0], [10, 60, 0]]],
+        ),
+        (
+            "ue,date,time,x,y\na,2024-05-18,09:30:05,100,10\na,2024-05-17,09:30:10,14,10",
+            [[[0, 14, 10], [86395, 100, 10]]],
+        ),
+        (
+            "ue,date,time,x,y\na,17/05/24,09:30:00,0,10\na,17/05/24,09:30:10,14,10",
+            [[[0, 0, 10], [10, 14, 10]]],
+        ),
+        ("ue,time,x,y\na,23:59:50,0,10\na,24:00:00,14,10", [[[0, 0, 10], [10, 14, 10]]]),
+        (
+            "ue,t,x,y\naB,0,0,10\nAb,5,100,10\naB,10,1,10",
+            [[[5, 100, 10]], [[0, 0, 10], [10, 1, 10]]],
+        ),
+    ],
+)
+def test_tracks_that_are_easy_to_misread(read, content, tracks):
+    assert read(content, **TRACKS).scenario.mobility.tracks == tracks
+
+
+@pytest.mark.parametrize("other", ["Walker", "walker.", "wal ker"])
+def test_names_that_may_be_one_are_pointed_out(read, other):
+    (remark,) = read(f"ue,t,x,y\nwalker,0,1,2\n{other},5,3,4", **TRACKS).remarks
+    assert "2 of them separate UEs with names as alike as" in remark and repr(other) in remark
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_track_that_is_thinned_out_does_not_set_the_start(read, seed):
+    rows = "".join(f"{n},{100 * n},{n},0\n{n},{100 * n + 7},{n},9\n" for n in range(20))
+    keys = TRACKS["keys"] | {"topology.keep_ues": 1, "seed": seed}
+    (track,) = read(f"ue,t,x,y\n{rows}", keys, key="mobility.tracks").scenario.mobility.tracks
+    assert [time_s for time_s, _, _ in track] == [0, 7]
+
+
+DAY_AND_A_HALF = "".join(f"a,{hour % 24}:{hour:02}:00,{hour},9\n" for hour in range(0, 36, 3))
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("ue,time,x,y\nb,00:00:10,28,10\na,23:59:50,0,10", "line 2: .* line 3.*midnight"),
+        (f"ue,time,x,y\n{DAY_AND_A_HALF}", "line 10: .* line 9.*midnight"),
+        ("ue,date,t,x,y\na,01/02/24,9:00:00,1,2\na,02/02/24,9:00:05,3,4", "line 2: date is"),
+        ("ue,Datum,t,x,y\na,1.2.24,9:00:00,1,2\na,2.2.24,9:00:05,3,4", "'Datum' holds several"),
+        ("ue,day,t,x,y\na,1,50,1,2\na,2,10,3,4", "several dates"),
+        ("ue,time,x,y\na,45429.39583,0,10\na,45429.39595,14,10", "line 3: .*spreadsheet's days"),
+        ("ue,time,x,y\na,0,0,10\na,1,900,10", "line 3: UE 'a' moves 900.0 m in the 1 s since"),
+        ("ue,t,x,y\na,0,7,46\na,9,7.001,46\nb,0,9,47\nb,9,9,47.001", "look like degrees"),
+        ("timestamp,x,y\n0,1,2", "no column for ue. The headings found are 'timestamp', 'x', 'y'"),
         ("ue,time,x,y\na,0,1,2\na,0,3,4", "line 3: UE 'a' is somewhere else .* line 2"),
-        ("ue,time_ms,x,y\na,0,1,2", "line 1: the header has no columns for time"),
+        ("ue,time_ms,x,y\na,0,1,2", "line 1: the header has no column for time"),
         ("ue,time,x,y\n,0,1,2", "line 2: ue is empty"),
         ("ue,time,x,y\na,01/02/2024,1,2", "line 2: time is"),
         ("ue,time,x,y\na,1700000000000,1,2", "line 2: time is .* seconds"),
@@ -268,7 +355,12 @@ def test_other_models_start_the_same_ues_from_the_tracks():
     ("key", "value", "inert", "active"),
     [
         ("topology.keep_sbs", 1, {}, {"topology.sbs": [[1, 2], [3, 4]]}),
-        ("topology.mbs_x_m", 5, {}, {"topology.ues": str(EXAMPLES / "walks.csv")}),
+        (
+            "topology.mbs_x_m",
+            5,
+            {},
+            {"mobility.tracks": str(EXAMPLES / "walks.csv"), "mobility.model": "static"},
+        ),
         ("mobility.speed_m_s", 9, {}, {"mobility.model": "waypoint"}),
         ("activity.mean_on_s", 9, {}, {"activity.mean_off_s": 1}),
         ("channel.blockage_hold_ms", 9, {}, {"evaluation.channel.blockage": "markov"}),

@@ -36,7 +36,8 @@ def read_points(source: Source) -> Positions:
         )
     except (RecursionError, ValueError):
         source.refuse("it is too deeply nested, or has an endless number. Export it again.")
-    return Positions(source, np.array(points, float).reshape(-1, 2), True, places, blank)
+    east_north = np.array(points, float).reshape(-1, 2)
+    return Positions(source, east_north, True, places, {"without a position": blank})
 
 
 def _require_wgs84(source: Source, crs: Any) -> None:

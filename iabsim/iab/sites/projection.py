@@ -35,24 +35,41 @@ class Area(NamedTuple):
         return "x = {:.10g} m, y = {:.10g} m".format(*self.centre_m or (0, 0))
 
 
-def metres_from_mbs(positions: Positions, area: Area) -> Floats:
+def metres_from_mbs(positions: Positions, area: Area, least_spacing_m: float) -> Floats:
+    """x and y are taken for degrees if most lie closer to a neighbour than `least_spacing_m`."""
     if not positions.places:
         positions.source.refuse("it has no positions. Add at least one.")
-    project = _from_degrees if positions.in_degrees else _from_metres
-    return project(positions, area).round(DECIMALS) + 0.0  # no negative zero
+    if positions.in_degrees:
+        xy_m = _from_degrees(positions, area)
+    else:
+        xy_m = _from_metres(positions, area, least_spacing_m)
+    return xy_m.round(DECIMALS) + 0.0  # no negative zero
 
 
-def _from_metres(positions: Positions, area: Area) -> Floats:
-    given = positions.east_north
-    is_huddled = 0 < np.ptp(given, axis=0).max() < 1 and np.abs(given).max() <= 180
-    is_at_mbs = area.centre_deg and (np.abs(given - area.centre_deg) < 0.1).all(1).any()
-    if (is_huddled or is_at_mbs) and not area.centre_m:
+def _look_like_degrees(positions: Positions, area: Area, least_spacing_m: float) -> bool:
+    given = np.unique(positions.east_north, axis=0)
+    if area.centre_deg and (np.abs(given - area.centre_deg) < 0.1).all(1).any():
+        return True
+    if len(given) < 2 or np.abs(given).max() > 180:
+        return False
+    if np.ptp(given, axis=0).max() < 1:
+        return True
+    if positions.says_metres:
+        return False
+    from scipy.spatial import KDTree
+
+    spacings = KDTree(given).query(given, k=[2])[0]  # the nearest of all is the point itself
+    return bool(np.mean(spacings < least_spacing_m) >= 0.5)
+
+
+def _from_metres(positions: Positions, area: Area, least_spacing_m: float) -> Floats:
+    if not area.centre_m and _look_like_degrees(positions, area, least_spacing_m):
         positions.source.refuse(
             "x and y look like degrees. If they are, head the columns longitude and latitude; if "
             f"they are metres, set {METRE_KEYS}.",
             positions.places[0],
         )
-    return given - (area.centre_m or (0, 0))
+    return positions.east_north - (area.centre_m or (0, 0))
 
 
 def _from_degrees(positions: Positions, area: Area) -> Floats:

@@ -10,9 +10,12 @@ from iabsim.iab.sites.projection import Area, metres_from_mbs
 from iabsim.iab.sites.selection import Thinning, clip, thin
 from iabsim.iab.sites.source import Positions, Source
 from iabsim.iab.sites.table import Table
-from iabsim.iab.sites.tracks import paths_of
-from iabsim.radio.mobility import nearest_approach_m, positions_at
+from iabsim.iab.sites.tracks import notes_on_names, paths_from_zero, tracks_of
+from iabsim.radio.mobility import nearest_approach_m, spans_s
 from iabsim.radio.units import Floats
+
+# Read as degrees, these are about 10 km and 1 km. A walker logged at 100 Hz takes 14 mm steps.
+LEAST_SITE_SPACING_M, LEAST_WAYPOINT_SPACING_M = 0.1, 0.01
 
 
 class Resolver:
@@ -28,11 +31,12 @@ class Resolver:
         if isinstance(given, str):
             source = Source(key, self._folder / given)
             if source.path.suffix.lower() in geojson.SUFFIXES:
-                positions = geojson.read_points(source)
+                positions, notes = geojson.read_points(source), []
             else:
-                positions = Table(source, (), self._area.prefers_degrees).positions()
-            xy_m = self._in_metres(positions)
-            account = [f"{len(xy_m):,} sites read from {source.path.name}"]
+                table = Table(source, (), self._area.prefers_degrees)
+                positions, notes = table.positions(), _notes_on_times(table)
+            xy_m = self._in_metres(positions, LEAST_SITE_SPACING_M)
+            account = [f"{len(xy_m):,} sites read from {source.path.name}", *notes]
             xy_m = xy_m[clip(np.hypot(*xy_m.T), positions, self._area, account)]
         elif thinning.keep:
             xy_m, account = np.array(given), [f"{len(given):,} sites listed"]
@@ -46,19 +50,12 @@ class Resolver:
 
     def tracks(self, key: str, given: str | list[Any], thinning: Thinning) -> list[Floats]:
         if isinstance(given, str):
-            source = Source(key, self._folder / given)
-            table = Table(source, ("ue", "time"), self._area.prefers_degrees)
-            positions = table.positions()
-            xy_m = self._in_metres(positions)
-            paths = paths_of(table, xy_m)
-            account = [f"{len(paths):,} tracks read from {len(xy_m):,} rows of {source.path.name}"]
-            nearest_m = np.array([nearest_approach_m(path) for path in paths])
-            paths = [paths[index] for index in clip(nearest_m, positions, self._area, account)]
+            paths, account = self._read_tracks(Source(key, self._folder / given), thinning)
         else:
             paths, account = [np.array(track) for track in given], [f"{len(given):,} tracks listed"]
             if not thinning.keep:
                 return paths
-        paths = [paths[index] for index in thin(starts_m(paths), thinning, account)]
+            paths = [paths[index] for index in thin(starts_m(paths), thinning, account)]
         if still := sum(len(path) == 1 for path in paths):
             account.append(f"{still:,} of them a single point")  # often a misspelt name
         radius_m = self._area.radius_m
@@ -67,10 +64,51 @@ class Resolver:
         self.remarks.append(f"{key}: {', '.join(account)}.")
         return paths
 
-    def _in_metres(self, positions: Positions) -> Floats:
+    def _read_tracks(self, source: Source, thinning: Thinning) -> tuple[list[Floats], list[str]]:
+        if source.path.suffix.lower() in geojson.SUFFIXES:
+            source.refuse("tracks are not read from JSON. Convert it to CSV.")
+        table = Table(source, ("ue", "time"), self._area.prefers_degrees)
+        positions = table.positions()
+        xy_m = self._in_metres(positions, LEAST_WAYPOINT_SPACING_M)
+        tracks = tracks_of(table, xy_m)
+        account = [f"{len(tracks):,} tracks read from {len(xy_m):,} rows of {source.path.name}"]
+        account += notes_on_names(tracks)
+        nearest_m = np.array([nearest_approach_m(track.waypoints) for track in tracks])
+        tracks = [tracks[index] for index in clip(nearest_m, positions, self._area, account)]
+        first_xy_m = starts_m([track.waypoints for track in tracks])
+        tracks = [tracks[index] for index in thin(first_xy_m, thinning, account)]
+        return paths_from_zero(source, tracks), account
+
+    def _in_metres(self, positions: Positions, least_spacing_m: float) -> Floats:
         self.units_read.add("degrees" if positions.in_degrees else "metres")
-        return metres_from_mbs(positions, self._area)
+        return metres_from_mbs(positions, self._area, least_spacing_m)
 
 
 def starts_m(paths: list[Floats]) -> Floats:
-    return positions_at(paths, np.zeros(1))[0]
+    return np.array([path[0, 1:] for path in paths])
+
+
+def remarks_on_absent_ues(paths: list[Floats], last_s: float) -> list[str]:
+    """`last_s` is when the evaluation's last superframe begins."""
+    if not (late := int((spans_s(paths)[:, 0] > last_s).sum())):
+        return []
+    return [
+        f"mobility.tracks: {late:,} of the {len(paths):,} tracks begin after the evaluation's last "
+        f"superframe, at {last_s:g} s. Those UEs are off throughout it. Raise "
+        "evaluation.superframes, or leave them out."
+    ]
+
+
+def _notes_on_times(table: Table) -> list[str]:
+    """Each row of a site file is a node, which is not what the rows of a track mean."""
+    header = table.header
+    if "time" not in header.names:
+        return []
+    if "ue" in header.names:
+        ues = table.texts(header.names.index("ue"))
+        if len(set(ues)) < len(ues) and len(set(table.texts(header.names.index("time")))) > 1:
+            header.refuse(
+                "it holds tracks, and each row would become a node of its own.",
+                'Give it as mobility.tracks, with mobility.model = "tracks" or "static".',
+            )
+    return ["one for each row whatever its time (for UEs that move, set mobility.tracks)"]

@@ -1,33 +1,21 @@
-"""CSV files as spreadsheets save them: finds the header and the separator, and reads columns."""
+"""CSV files as spreadsheets save them: the columns that matter, as text and as numbers."""
 
-import csv
-import re
 import reprlib
-from collections.abc import Iterator
 from functools import cached_property
 from io import StringIO
-from itertools import islice
-from unicodedata import normalize
 
 import numpy as np
 
+from iabsim.iab.sites.header import DEGREES, METRES, find_header
 from iabsim.iab.sites.numbers import readings
-from iabsim.iab.sites.source import Positions, Source
+from iabsim.iab.sites.rows import data_rows
+from iabsim.iab.sites.source import Positions, Source, encoding_advice
 
-MAX_TITLE_LINES = 50
-MAX_LINE_CHARACTERS = 100_000
 MAX_MAGNITUDE = 1e11
-SEPARATORS = ",;\t|"
-USUAL_MARKS = {",": ".", ";": ",", "\t": ".", "|": "."}
-METRES, DEGREES = ("x", "y"), ("longitude", "latitude")
-SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
-HEADINGS = {  # matched in lower case, without spaces or punctuation
-    "x": re.compile("(x|east|easting)(m|metres|meters)?"),
-    "y": re.compile("(y|north|northing)(m|metres|meters)?"),
-    "latitude": re.compile("(lat|latitude)(deg|degrees)?"),
-    "longitude": re.compile("(lon|lng|long|longitude)(deg|degrees)?"),
-    "time": re.compile("(t|time|timestamp)(s|sec|seconds)?"),
-    "ue": re.compile("(ue|user|track)(id)?"),
+ADVICE = {
+    "time": "Write seconds (not milliseconds), 09:30:15 or 2024-05-17T09:30:15",
+    **dict.fromkeys(METRES, "Write a number of metres"),
+    **dict.fromkeys(DEGREES, "Write a number of decimal degrees"),
 }
 
 
@@ -39,27 +27,34 @@ class Table:
 
     def __init__(self, source: Source, others: tuple[str, ...], prefer_degrees: bool | None):
         self.source = source
-        self._lines = StringIO(normalize("NFKC", source.text()))
-        self._find_header(others)
+        lines = StringIO(source.text()).readlines()
+        self.header = find_header(source, lines, others)
         self.axes = self._choose_axes(prefer_degrees)
-        self.cells: dict[str, list[str]] = {name: [] for name in (*self.axes, *others)}
+        columns = {name: self.header.column(name) for name in (*self.axes, *others)}
+        rows, self._commented = data_rows(self.header, lines)
+        self._rows: list[list[str]] = []
         self.places: list[str] = []
-        self.blank: list[str] = []
-        columns = {name: self._column(name) for name in self.cells}
-        for place, row in self._rows():
-            if not any(row[columns[axis]] for axis in self.axes):
-                self.blank.append(place)
-            else:
-                self.places.append(place)
-                for name, column in columns.items():
-                    if not row[column]:
-                        source.refuse(f"{name} is empty. Fill it in, or delete the row.", place)
-                    self.cells[name].append(row[column])
-            source.check_count(len(self.places) + len(self.blank))
+        self._blank: list[str] = []
+        for place, cells in rows:
+            if not any(cells[columns[axis]] for axis in self.axes):
+                self._blank.append(place)
+                continue
+            for name, column in columns.items():
+                if not cells[column]:
+                    source.refuse(f"{name} is empty. Fill it in, or delete the row.", place)
+            self._rows.append(cells)
+            self.places.append(place)
+        self.cells = {name: self.texts(column) for name, column in columns.items()}
+
+    def texts(self, column: int) -> list[str]:
+        return [cells[column] for cells in self._rows]
 
     def positions(self) -> Positions:
         east_north = np.column_stack([self.numbers(axis) for axis in self.axes])
-        return Positions(self.source, east_north, self.axes == DEGREES, self.places, self.blank)
+        left_out = {"without a position": self._blank, "commented out": self._commented}
+        in_degrees = self.axes == DEGREES
+        says_metres = not in_degrees and self.header.says_metres()
+        return Positions(self.source, east_north, in_degrees, self.places, left_out, says_metres)
 
     def numbers(self, name: str) -> list[float]:
         values = []
@@ -77,12 +72,8 @@ class Table:
                     place,
                 )
             if not choices or abs(value := choices.pop()) > MAX_MAGNITUDE:
-                unit = "decimal degrees" if name in DEGREES else "metres"
-                self.source.refuse(
-                    f"{name} is {reprlib.repr(text)}. Write a number of "
-                    f"{'seconds' if name == 'time' else unit}, or delete the row.",
-                    place,
-                )
+                fix = encoding_advice(text) or f"{ADVICE[name]}, or delete the row."
+                self.source.refuse(f"{name} is {reprlib.repr(text)}. {fix}", place)
             values.append(value)
         return values
 
@@ -100,73 +91,16 @@ class Table:
     @cached_property
     def _decimal_mark(self) -> str:
         """Empty if the file uses both."""
-        marks = self._marks_shown or {USUAL_MARKS[self._separator]}
+        marks = self._marks_shown or {"," if self.header.separator == ";" else "."}
         return min(marks) if len(marks) == 1 else ""
 
-    def _find_header(self, others: tuple[str, ...]) -> None:
-        needed = f"{''.join(f'{name}, ' for name in others)}x and y (in metres), or latitude and "
-        fix = f"Save it as UTF-8 CSV, with a header that names {needed}longitude."
-        nearest_miss = ""
-        for number, line in enumerate(islice(self._lines, MAX_TITLE_LINES + 1), 1):
-            for separator in SEPARATORS:
-                header = next(csv.reader([line[:MAX_LINE_CHARACTERS]], delimiter=separator), [])
-                names = [_column_name(heading) for heading in header]
-                if {*METRES} <= {*names} or {*DEGREES} <= {*names}:
-                    self._header_line, self._separator = number, separator
-                    self._header, self._names = [heading.strip() for heading in header], names
-                    return
-                if any(names) and not nearest_miss:
-                    nearest_miss = f"line {number}"
-        if nearest_miss:
-            self.source.refuse(f"the header lacks a column of the position. {fix}", nearest_miss)
-        self.source.refuse(f"no header was found. {fix}", f"lines 1 to {MAX_TITLE_LINES + 1}")
-
     def _choose_axes(self, prefer_degrees: bool | None) -> tuple[str, str]:
-        offered = [axes for axes in (METRES, DEGREES) if {*axes} <= {*self._names}]
-        if len(offered) == 1:
+        if len(offered := self.header.offered_axes) == 1:
             return offered[0]
         if prefer_degrees is None:
             self.source.refuse(
                 "it has both metres and degrees. Choose by placing the MBS in one of them: set "
                 "topology.mbs_x_m and mbs_y_m, or topology.mbs_latitude_deg and mbs_longitude_deg.",
-                f"line {self._header_line}",
+                f"line {self.header.first_line}",
             )
         return DEGREES if prefer_degrees else METRES
-
-    def _column(self, name: str) -> int:
-        if (count := self._names.count(name)) != 1:
-            self.source.refuse(
-                f"the header has {count or 'no'} columns for {name}. Give it exactly one.",
-                f"line {self._header_line}",
-            )
-        return self._names.index(name)
-
-    def _rows(self) -> Iterator[tuple[str, list[str]]]:
-        """Each as wide as the header. Blank rows, comments and repeated headers hold no data."""
-        separator, width = self._separator, len(self._header)
-        reader = csv.reader(self._lines, delimiter=separator, skipinitialspace=True, strict=True)
-        place = f"line {self._header_line + 1}"
-        try:
-            for cells in reader:
-                row = [cell.strip() for cell in cells]
-                is_comment = row and row[0].startswith("#") and not any(row[1:])
-                if any(row[width:]):
-                    self.source.refuse(
-                        f"it has {len(row)} values under {width} headings. If numbers have "
-                        "decimal commas, separate the columns with semicolons.",
-                        place,
-                    )
-                if SUMMARY_LABEL.fullmatch(label := next(filter(None, row), "")):
-                    self.source.refuse(
-                        f"'{label}' looks like a summary of other rows. Delete or rename it.", place
-                    )
-                if any(row) and not is_comment and row != self._header:
-                    yield place, row + [""] * (width - len(row))
-                place = f"line {self._header_line + reader.line_num + 1}"
-        except csv.Error as error:
-            self.source.refuse(f"the row cannot be read ({error}). Check its quotes.", place)
-
-
-def _column_name(heading: str) -> str | None:
-    letters = re.sub(r"[\W_]", "", heading.lower())
-    return next((name for name, form in HEADINGS.items() if form.fullmatch(letters)), None)

@@ -3,65 +3,83 @@
 import re
 import reprlib
 from collections import defaultdict
-from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
+from iabsim.iab.sites.source import Source
 from iabsim.iab.sites.table import Table
+from iabsim.iab.sites.times import times_s
+from iabsim.radio.mobility import MAX_SPEED_M_S
 from iabsim.radio.units import Floats
 
-CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
+TIME_DECIMALS = 6  # a float holds today's Unix time to a microsecond
+SERIAL_DAYS = (20_000, 80_000)  # the years 1954 to 2119, as spreadsheets count
 
 
-def paths_of(table: Table, xy_m: Floats) -> list[Floats]:
-    """Rows of (time_s, x_m, y_m), in the order of the UEs' names. The earliest time becomes 0."""
-    times_s = np.array(_times_s(table))
-    waypoints = np.column_stack([(times_s - times_s.min()).round(6), xy_m])
+class Track(NamedTuple):
+    name: str
+    waypoints: Floats  # rows of (time_s, x_m, y_m), with the file's own origin of time
+    places: list[str]  # where each stands in the file
+
+
+def tracks_of(table: Table, xy_m: Floats) -> list[Track]:
+    """In the order of the UEs' names."""
+    waypoints = np.column_stack([times_s(table), xy_m])
     rows_by_ue = defaultdict(list)
-    for row in np.argsort(times_s, kind="stable").tolist():
-        rows_by_ue[table.cells["ue"][row].casefold()].append(row)
-    paths = []
+    for row in np.argsort(waypoints[:, 0], kind="stable").tolist():
+        rows_by_ue[table.cells["ue"][row]].append(row)
+    tracks = []
     for ue in sorted(rows_by_ue, key=_in_counting_order):
-        rows = rows_by_ue[ue]
-        steps = np.diff(waypoints[rows], axis=0)
-        for step in np.flatnonzero((steps[:, 0] == 0) & steps.any(1)):
-            table.source.refuse(
-                f"UE {reprlib.repr(ue)} is somewhere else at the same time in "
-                f"{table.places[rows[step]]}. Delete one of the two rows.",
-                table.places[rows[step + 1]],
-            )
-        paths.append(waypoints[rows][np.append(True, steps.any(1))])
+        rows = np.array(rows_by_ue[ue])
+        rows = rows[np.append(True, np.diff(waypoints[rows], axis=0).any(1))]  # without repeats
+        tracks.append(Track(ue, waypoints[rows], [table.places[row] for row in rows]))
+    return tracks
+
+
+def notes_on_names(tracks: list[Track]) -> list[str]:
+    """Generated names may differ only in case, and are separate UEs. Typed ones may be a slip."""
+    spellings = defaultdict(list)
+    for track in tracks:
+        spellings["".join(track.name.casefold().split()).strip(".,;:")].append(track.name)
+    alike = [names for names in spellings.values() if names[1:]]
+    if not alike:
+        return []
+    example = " and ".join(map(reprlib.repr, alike[0][:2]))
+    return [f"{sum(map(len, alike)):,} of them separate UEs with names as alike as {example}"]
+
+
+def paths_from_zero(source: Source, tracks: list[Track]) -> list[Floats]:
+    """Give only the tracks that take part: their earliest time becomes 0."""
+    first_s = min(track.waypoints[0, 0] for track in tracks)
+    paths = []
+    for track in tracks:
+        path = track.waypoints.copy()
+        path[:, 0] = (path[:, 0] - first_s).round(TIME_DECIMALS)
+        _check_speeds(source, track, np.diff(path, axis=0))
+        paths.append(path[np.append(True, np.diff(path[:, 0]) > 0)])
     return paths
 
 
-def _in_counting_order(name: str) -> tuple[str, str]:
-    """ue2 comes before ue10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
-
-
-def _times_s(table: Table) -> list[float]:
-    """The first row decides whether times are seconds, clock times or ISO 8601 dates."""
-    texts = table.cells["time"]
-    is_clock = bool(CLOCK.fullmatch(texts[0]))
-    if not (is_clock or DATE.match(texts[0])):
-        return table.numbers("time")
-    times_s, zoned = [], set()
-    for place, text in zip(table.places, texts, strict=True):
-        try:
-            if is_clock and (clock := CLOCK.fullmatch(text)):
-                hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups())
-                times_s.append(3600 * hours + 60 * minutes + seconds)
-                continue
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            moment = None
-        zoned.add(bool(moment and moment.tzinfo))
-        if moment is None or is_clock or len(zoned) > 1:
-            table.source.refuse(
-                f"time is {reprlib.repr(text)}. Write every time in one way: as seconds, as "
-                "09:30:15, or as 2024-05-17T09:30:15, with or without a zone throughout.",
+def _check_speeds(source: Source, track: Track, steps: Floats) -> None:
+    lengths_m, ue = np.hypot(*steps[:, 1:].T), f"UE {reprlib.repr(track.name)}"
+    for step in np.flatnonzero(lengths_m > MAX_SPEED_M_S * steps[:, 0]):
+        before, place, lapse_s = track.places[step], track.places[step + 1], steps[step, 0]
+        if not lapse_s:
+            source.refuse(
+                f"{ue} is somewhere else at the same time in {before}. Delete one of the two rows.",
                 place,
             )
-        times_s.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-    return times_s
+        fix = "Check that times are in seconds and positions in metres, or delete the wrong row."
+        if SERIAL_DAYS[0] < track.waypoints[step, 0] < SERIAL_DAYS[1] and lapse_s < 0.1:
+            fix = "The times look like a spreadsheet's days. Format them as 2024-05-17 09:30:15."
+        source.refuse(
+            f"{ue} moves {lengths_m[step]:,.1f} m in the {lapse_s:g} s since {before}, and the "
+            f"limit is {MAX_SPEED_M_S} m/s. {fix}",
+            place,
+        )
+
+
+def _in_counting_order(name: str) -> tuple[str, str]:
+    """ue2 comes before UE10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
