@@ -1,7 +1,6 @@
 """The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
 
 from itertools import pairwise
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -281,11 +280,10 @@ class Scenario(sections.Scenario):
         stages = (self, self.in_stage(EVALUATION))
         if any(stage.channel.model != "paper" for stage in stages):
             return {}
-        meanings = {
-            "channel.blockage": self.channel.blockage_in_force,
+        return {
+            "channel.blockage": Channel().blockage_in_force,
             "mobility.decorrelation_m": PAPER_DECORRELATION_M,
         }
-        return {name: value for name, value in meanings.items() if attrgetter(name)(self) == "auto"}
 
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         """Keys that were applied to the files are cleared, so a second pass changes nothing."""

@@ -152,7 +152,7 @@ class Scenario(Section):
         """Before `changed_key` is overridden, drop from `keys` what its old value implied."""
 
     def synonyms(self) -> dict[str, Any]:
-        """By dotted key, a value that gives the same run as the `auto` that the key has."""
+        """By dotted key, the value that gives the same run as `auto` does in this scenario."""
         return {}
 
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
