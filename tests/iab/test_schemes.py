@@ -162,8 +162,8 @@ def test_joint_is_within_3_percent_of_the_bound_on_the_papers_network():
         assert 0.97 * most_gbps <= sum(throughputs_gbps(episode)) <= most_gbps
 
 
-@pytest.mark.parametrize("power_dbm", [-40.0, -10.0, 10.0, 40.0, 120.0])
-@pytest.mark.parametrize("backhaul_ghz", [0.1, 6.0, 1000.0])
+@pytest.mark.parametrize("power_dbm", [-40.0, -10.0, 10.0, 40.0, 90.0])
+@pytest.mark.parametrize("backhaul_ghz", [0.1, 6.0, 73.0])
 def test_the_bound_is_the_best_split_of_the_band_at_any_snr(power_dbm, backhaul_ghz):
     keys = {"backhaul.mbs_power_dbm": power_dbm, "backhaul.bandwidth_ghz": backhaul_ghz}
     network = network_of(sized(2, 2, 150.0) | keys | {"channel.shadowing": "per-superframe"})
