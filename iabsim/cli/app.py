@@ -54,9 +54,10 @@ def run(
     from iabsim import api
     from iabsim.cli.progress import progress_display
     from iabsim.cli.results import close_run, print_remarks
+    from iabsim.experiment.plan import Plan
 
     loaded = api.load(scenario, _overrides(settings) | ({} if seed is None else {"seed": seed}))
-    print_remarks(loaded.remarks)
+    print_remarks(Plan(loaded).loaded.remarks)  # now, and not after hours of training
     with progress_display(log_level == "warning") as progress:
         done = api.run(loaded, out=out, resume=resume, progress=progress, log_level=log_level)
     close_run(done, as_json, report)
@@ -108,8 +109,7 @@ def sweep(
     """Run a grid of scenarios over several seeds, and gather the figures in results.csv."""
     from iabsim import api
     from iabsim.cli.progress import progress_display
-    from iabsim.cli.results import print_remarks
-    from iabsim.cli.sweeps import close_sweep, parse_varied
+    from iabsim.cli.sweeps import close_sweep, parse_varied, print_remark
 
     with progress_display(True, ["iabsim", *sys.argv[1:]]) as progress:
         done = api.sweep(
@@ -123,7 +123,7 @@ def sweep(
             out=out,
             resume=resume,
             progress=progress,
-            on_remark=lambda remark: print_remarks([remark]),
+            on_remark=print_remark,
         )
     close_sweep(done)
 

@@ -3,7 +3,6 @@
 import sys
 from typing import Any
 
-from iabsim.cli.results import print_remarks
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
@@ -29,6 +28,10 @@ def parse_varied(assignments: list[str]) -> dict[str, list[Any]]:
     return varied
 
 
+def print_remark(remark: str) -> None:
+    print(printable(remark), file=sys.stderr)
+
+
 def close_sweep(sweep: Sweep) -> None:
     if table := _closing_table(sweep):
         has_intervals = len(sweep.summary["seeds"]) > 1
@@ -41,7 +44,8 @@ def close_sweep(sweep: Sweep) -> None:
         )
     if table:
         print(f"\nResults: {sweep.results_path}", file=sys.stderr)
-        print_remarks(sweep.table_remarks)
+        for remark in sweep.table_remarks:
+            print_remark(remark)
         print(f"Next:\n  {command_line('iabsim', 'report', sweep.path)}", file=sys.stderr)
     exit_if_failed(sweep)
 

@@ -62,6 +62,7 @@ class Grid:
         self.snapshot = Snapshot(base, self.points, scratch)
 
         # What `check` finds.
+        self.effects = EffectCheck(self.varied)
         self.unfit: dict[Job, str] = {}  # with why the signaling does not fit
         self.legend: dict[str, Any] = {}
         self.memory_bytes = self.threads = 1  # of the largest run
@@ -71,17 +72,16 @@ class Grid:
 
     def check(self, local: bool, progress: Progress) -> None:
         """With `local`, each run must fit this machine."""
-        effects, shown_from_s = EffectCheck(self.varied), time.monotonic() + QUIET_CHECKING_S
+        shown_from_s = time.monotonic() + QUIET_CHECKING_S
         for number in range(len(self.points)):
             job = Job(number, self.seeds[0])
             try:
-                self._check_point(job, local, effects)
+                self._check_point(job, local)
             except UsageError as error:
                 cause = self.snapshot.in_users_terms(str(error))
                 raise UsageError(f"At {self.describe(job)}: {cause}") from None
             if time.monotonic() > shown_from_s:
                 progress("Checking points", number + 1, len(self.points), self.describe(job))
-        effects.refuse_idle_keys()
         if len(self.unfit) == len(self.points):
             job, reason = next(iter(self.unfit.items()))
             raise SignalingDoesNotFit(
@@ -122,7 +122,7 @@ class Grid:
             remarks.append(f"At {some}{describe(self.points[points[0]])}: {remark}")
         return remarks
 
-    def _check_point(self, job: Job, local: bool, effects: EffectCheck) -> None:
+    def _check_point(self, job: Job, local: bool) -> None:
         loaded, point = self.loader(job)(), self.points[job.point]
         scenario = loaded.scenario
         scheme_types = [self.snapshot.scheme_types[name] for name in scenario.schemes]
@@ -130,19 +130,19 @@ class Grid:
             plan = Plan(loaded)
         except SignalingDoesNotFit as error:
             self.unfit[job] = str(error)
-            system = system_type(self.system)(scenario)
+            system, learns = system_type(self.system)(scenario), True  # under another seed, it may
+            remarks = loaded.remarks + system.remarks(scheme_types)
         else:
             if local:
                 plan.require_this_machine()
-            system = plan.system
+            system, learns, remarks = plan.system, plan.learns, plan.loaded.remarks
             self._source_names[job.point] = list(plan.sources)
             self.legend |= plan.legend()
             self.memory_bytes = max(self.memory_bytes, plan.memory_bytes)
             self.threads = max(self.threads, scenario.training.threads)
-        for remark in dict.fromkeys(loaded.remarks + system.remarks(scheme_types)):
+        for remark in dict.fromkeys(remarks):
             self._remarked.setdefault(remark, []).append(job.point)
-        effects.note(point, loaded, system.idle_keys(scheme_types))
-        learns = any(system.trial(scheme_type).learns for scheme_type in scheme_types)
+        self.effects.note(point, loaded, system.idle_keys(scheme_types))
         self._training_keys.append(_training_key(point, loaded) if learns else None)
 
 

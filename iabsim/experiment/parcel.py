@@ -5,9 +5,8 @@ import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from iabsim.experiment.destination import LOCK_FILE
 from iabsim.experiment.files import write_bytes
-from iabsim.experiment.folder import SCENARIO_FILE, checkpoint_path
+from iabsim.experiment.folder import LOCK_FILE, SCENARIO_FILE, checkpoint_path
 from iabsim.experiment.loading import Loaded
 from iabsim.experiment.workers import Mishap, Task, attempt
 

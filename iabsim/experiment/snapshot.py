@@ -1,64 +1,92 @@
 """A copy of the user's files as they were when a sweep began, which all of its runs read."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
-from iabsim.experiment.loading import Loaded, flatten, plain
+from iabsim.experiment.loading import Loaded, flatten
+from iabsim.experiment.own_files import OwnFiles
+from iabsim.experiment.plan import Plan
 from iabsim.experiment.registry import SchemeLoader, system_type
 
 
 class Snapshot:
     """Of the schemes' code and data, and of the site and track files, that any point names."""
 
-    def __init__(self, base: Loaded, points: Iterable[Mapping[str, Any]], scratch: Path) -> None:
-        system, code = system_type(base.scenario.system), scratch / "code"
-        self.base = base._replace(folder=code)
-        self._given = flatten(base.given)
-        self._file_keys = system.file_keys
+    def __init__(self, base: Loaded, points: Sequence[Mapping[str, Any]], scratch: Path) -> None:
+        self._system, code = system_type(base.scenario.system), scratch / "code"
+        self.originals = base.folder.resolve()
         self._copies: dict[str, str] = {}  # by the name that the user gave
-        self._originals = {str(code): str(base.folder.resolve())}
-
-        schemes: dict[str, None] = {}
+        self._users_terms = {str(code): f"the sweep's copy of {self.originals}"}
+        given = flatten(base.given)
         for point in points:
-            listed = point.get("schemes", base.scenario.schemes)
-            if isinstance(listed, list):  # anything else is refused when its point is checked
-                schemes |= dict.fromkeys(name for name in listed if isinstance(name, str))
-            for name in self._named_files(point).values():
-                if name not in self._copies:
+            for name in map((given | flatten(point)).get, self._system.file_keys):
+                if isinstance(name, str) and name not in self._copies:
                     self._copy(name, base.folder / name, scratch / f"file-{len(self._copies)}")
+        base = base._replace(given=self.redirected(base.given))
 
-        originals = SchemeLoader(system, base.folder)
-        for name in schemes:
-            originals.load(name)
-        self.sources = originals.sources
+        self.scheme_types: dict[str, type] = {}
+        self.sources: dict[str, bytes] = {}
+        self._read_schemes(base, points)
         code.mkdir()
         for path, content in self.sources.items():
             write_bytes(code / path, content)
-        copies = SchemeLoader(system, code)
-        self.scheme_types = {name: copies.load(name) for name in schemes}
+        self.base = base._replace(folder=code)
 
-    def redirected(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The changes to `base`, with further ones that point each file's key at its copy."""
-        copies = {key: self._copies[name] for key, name in self._named_files(changes).items()}
-        return {**changes, **copies}
+    def redirected(self, keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+        """Nested or dotted keys, with each file's copy in place of the file."""
+        redirected = dict(keys)
+        for name, value in keys.items():
+            if isinstance(value, Mapping):
+                redirected[name] = self.redirected(value, f"{prefix}{name}.")
+            elif isinstance(value, str) and prefix + name in self._system.file_keys:
+                redirected[name] = self._copies.get(value, value)
+        return redirected
 
     def in_users_terms(self, message: str) -> str:
         """A message that names copies, with the originals in their place."""
-        for copy, original in self._originals.items():
+        for copy, original in self._users_terms.items():
             message = message.replace(copy, original)
         return message
-
-    def _named_files(self, changes: Mapping[str, Any]) -> dict[str, str]:
-        keys = self._given | flatten(plain(changes))
-        return {key: keys[key] for key in self._file_keys if isinstance(keys.get(key), str)}
 
     def _copy(self, name: str, original: Path, folder: Path) -> None:
         """The copy keeps the file's name, which decides its format and appears in remarks."""
         copy = folder / original.name
-        self._copies[name], self._originals[str(copy)] = str(copy), str(original)
+        self._copies[name], self._users_terms[str(copy)] = str(copy), str(original)
         if original.is_file():  # a missing one is refused when its point is checked
             folder.mkdir()
             shutil.copyfile(original, copy)
+
+    def _read_schemes(self, base: Loaded, points: Sequence[Mapping[str, Any]]) -> None:
+        loader = SchemeLoader(self._system, base.folder)
+        for point in points:
+            listed = point.get("schemes", base.scenario.schemes)
+            # Anything but a list of names is refused when its point is checked.
+            names = [n for n in listed if isinstance(n, str)] if isinstance(listed, list) else []
+            new = {name: loader.load(name) for name in names if name not in self.scheme_types}
+            self.scheme_types |= new
+            if new and loader.sources:
+                with suppress(UsageError):  # a plan also finds what a scheme opens as it is made
+                    self.sources |= Plan(base.changed(self.redirected(point))).sources
+        self.sources |= loader.sources
+
+
+@contextmanager
+def keeping_off(originals: Path, copies: Path) -> Iterator[None]:
+    """Refuse a copied scheme that reads the originals, by a path that does not follow its copy."""
+
+    def refuse(name: str, _: bytes) -> None:
+        if not (originals / name).is_relative_to(copies):
+            raise UsageError(
+                f"Your scheme opens {originals / name}, which could change during the sweep. Open "
+                f'Path(__file__).parent / "{name}" instead, and list it in data_files.'
+            )
+
+    files = OwnFiles(originals)
+    files.code_paths = {str(path) for path in copies.rglob("*.py")}
+    with files.watching(refuse) if files.code_paths else nullcontext():
+        yield

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from glob import escape
 from pathlib import Path
 
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.cluster import ClusterLost, connect
-from iabsim.experiment.destination import choose_folder, holding
+from iabsim.experiment.destination import DEFAULT_PARENT, choose_folder, holding
 from iabsim.experiment.earlier import Earlier
+from iabsim.experiment.files import object_in
 from iabsim.experiment.folder import SCENARIO_FILE, SUMMARY_FILE, Run
 from iabsim.experiment.gathering import Gathering
 from iabsim.experiment.grid import Grid, Job
@@ -37,13 +39,19 @@ def sweep(
     if jobs and scheduler:
         raise UsageError("--jobs counts local processes. Leave it out with --scheduler.")
     grid.check(scheduler is None, progress)
+    name = f"{grid.name}-sweep"
+    try:
+        grid.effects.refuse_idle_keys()
+    except UsageError:  # but one that an older iabsim began can be finished
+        folders = [out] if out else DEFAULT_PARENT.glob(f"{escape(name)}*")
+        if not resume or all(_differences(grid, folder) for folder in folders):
+            raise
     for remark in grid.remarks:
         tell(remark)
     with ExitStack() as stack:
         workers: Workers = LocalWorkers(grid, jobs)
         if scheduler is not None:
             workers = stack.enter_context(connect(scheduler, tell))
-        name = f"{grid.name}-sweep"
         folder = out or choose_folder(name, resume, lambda old: not _differences(grid, old))
         way_to_resume = f"the same sweep, and {command_line('--out', folder, '--resume')}"
         is_begun = stack.enter_context(holding(folder, SWEEP_FILE, resume, way_to_resume))
@@ -65,7 +73,7 @@ def sweep(
 
 def _differences(grid: Grid, folder: Path) -> list[str]:
     """Seeds may be added; nothing else may change."""
-    if not (folder / SWEEP_FILE).is_file():
+    if not object_in(folder / SWEEP_FILE, "format", "points", "seeds"):
         return ["it is no sweep"]
     before, earlier = Sweep(folder).summary, Earlier(folder)
     if before["points"] != grid.points:
@@ -152,7 +160,8 @@ class _Sweeping:
                 in_training.add(key)
             if not trained:
                 self._earlier.take_up(job)
-            tasks.append(Task(job, self._grid.loader(job), self._folder / job.folder_name, trained))
+            load, folder = self._grid.loader(job), self._folder / job.folder_name
+            tasks.append(Task(job, load, folder, trained))
         return tasks
 
     def _gather(self, job: Job) -> None:

@@ -7,8 +7,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, suppress
-from functools import cache
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,8 +22,11 @@ from iabsim.experiment.loading import Loaded
 from iabsim.experiment.monitor import Monitor
 from iabsim.experiment.plan import installed_memory_bytes
 from iabsim.experiment.run import run
+from iabsim.experiment.snapshot import keeping_off
 
 ORPHAN_CHECK_EVERY_S = 0.2
+
+Guard = Callable[[], AbstractContextManager[None]]
 
 
 class Task(NamedTuple):
@@ -56,6 +59,7 @@ class LocalWorkers:
     def __init__(self, grid: Grid, jobs: int | None) -> None:
         fitting = min(cpu_count() // grid.threads, installed_memory_bytes() // grid.memory_bytes)
         self._count = min(jobs or max(fitting, 1), len(grid.jobs))
+        self._guard = partial(keeping_off, grid.snapshot.originals, grid.snapshot.base.folder)
 
     def carry_out(self, tasks: list[Task]) -> Iterator[tuple[Task, Mishap | None]]:
         batches = [tasks]
@@ -65,7 +69,7 @@ class LocalWorkers:
             try:
                 with parallel_config("loky"):
                     parallel = Parallel(self._count, return_as="generator_unordered", batch_size=1)
-                calls = (delayed(_run_here)(task, os.getpid()) for task in batch)
+                calls = (delayed(_run_here)(task, self._guard, os.getpid()) for task in batch)
                 with closing(parallel(calls)) as outcomes:
                     for job, mishap in outcomes:
                         yield waiting.pop(job), mishap
@@ -78,9 +82,12 @@ class LocalWorkers:
                     batches += [*([task] for task in left[: self._count]), left[self._count :]]
 
 
-def attempt(load: Callable[[], Loaded], folder: Path, trained: Path | None) -> Mishap | None:
+def attempt(
+    load: Callable[[], Loaded], folder: Path, trained: Path | None, guard: Guard = nullcontext
+) -> Mishap | None:
     try:
-        run(load(), folder, True, Monitor(), Run(trained) if trained else None)
+        with guard():
+            run(load(), folder, True, Monitor(), Run(trained) if trained else None)
     except (Exception, SystemExit) as error:
         return mishap_of(error)
     return None
@@ -94,10 +101,10 @@ def mishap_of(error: BaseException) -> Mishap:
     return Mishap(f"{type(error).__name__}: {error}{place}")
 
 
-def _run_here(task: Task, sweep_pid: int) -> tuple[Job, Mishap | None]:
+def _run_here(task: Task, guard: Guard, sweep_pid: int) -> tuple[Job, Mishap | None]:
     if os.getpid() != sweep_pid:
         _serve(sweep_pid)
-    return task.job, attempt(task.load, task.folder, task.trained)
+    return task.job, attempt(task.load, task.folder, task.trained, guard)
 
 
 @cache

@@ -5,11 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
+from experiment.clusters import worker_processes
 from experiment.comparing import (
-    MISCHIEVOUS,
     SMALL,
     UNTRAINED,
     as_options,
@@ -17,20 +16,13 @@ from experiment.comparing import (
     events,
     untimed,
 )
+from experiment.own_scheme import write_scenario
 
 import iabsim
 from iabsim.experiment.monitor import Monitor
 
 VARY = {"topology.ues": [4, 5], "evaluation.control.loss": [0.0, 0.3]}
 KEYS = SMALL | {"seed": 7, "schemes": ["maddqn", "mine:Mine"], "topology.sbs": 3}
-
-
-def write_scenario(folder, mischief="pass"):
-    (folder / "mine.py").write_text(MISCHIEVOUS.replace("MISCHIEF", mischief))
-    (folder / "own.toml").write_text(
-        'schemes = ["mine:Mine"]\ntopology = {ues = 3, radius_m = 80}\nevaluation.superframes = 5'
-    )
-    return folder / "own.toml"
 
 
 def sweep_in(folder, **options):
@@ -45,25 +37,6 @@ def everything(sweep):
 @pytest.fixture(scope="module")
 def serial(tmp_path_factory):
     return sweep_in(tmp_path_factory.mktemp("serial"), jobs=1)
-
-
-@contextmanager
-def two_workers(folder):
-    from distributed import LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
-    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **options) as cluster:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        command += ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard"]
-        command += ["--nthreads=1", "--no-nanny"]
-        workers = [subprocess.Popen(command, cwd=folder) for _ in range(2)]
-        try:
-            cluster.wait_for_workers(2, timeout=120)
-            yield cluster.scheduler_address
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
 
 
 def test_the_table_has_a_row_for_each_point_seed_and_scheme(serial):
@@ -120,7 +93,7 @@ def test_a_dask_cluster_gives_what_one_job_does(serial, tmp_path):
         (tmp_path / "mine.py").unlink(missing_ok=True)
 
     (tmp_path / "elsewhere").mkdir()
-    with two_workers(tmp_path / "elsewhere") as address:
+    with worker_processes(2, tmp_path / "elsewhere") as address:
         remote = sweep_in(tmp_path, scheduler=address, progress=hide_the_scheme)
         scenario = write_scenario(tmp_path, "raise RuntimeError(os.getcwd())")
         failed = iabsim.sweep(scenario, scheduler=address, out=tmp_path / "failed")

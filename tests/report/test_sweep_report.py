@@ -85,6 +85,24 @@ def test_zipped_keys_share_the_axis(tmp_path, plates_of):
     assert [label.get_text() for label in axes.get_xticklabels()] == ["20\n18", "40\n9"]
 
 
+LONG = [
+    f"{'far/' * 9}{middle}{'/away' * 9}.csv" for middle in ("north", "south", "so\tth", "so th")
+]
+
+
+@pytest.mark.parametrize("points", [[{"file": name} for name in LONG], [{"a": 1}, {"a": "1 "}]])
+def test_no_two_ticks_look_alike(points, tmp_path, plates_of):
+    (axes,) = plates_of(make_sweep(tmp_path, points))["rate"].figure.axes
+    assert len({label.get_text().strip() for label in axes.get_xticklabels()}) == len(points)
+
+
+def test_panel_titles_show_where_long_values_differ(tmp_path, plates_of):
+    points = [{"file": name, "ues": ues} for name, ues in product(LONG[:2], [5, 9])]
+    north, south = plates_of(make_sweep(tmp_path, points))["rate"].figure.axes
+    assert "north" in north.get_title()
+    assert "south" in south.get_title()
+
+
 def test_values_and_failures_stay_text(tmp_path):
     failure = {"point": {"file": "<i>"}, "seed": 2, "error": "<script>x</script> failed"}
     make_sweep(tmp_path, [{"file": "=<b>$\\x$"}], failures=[failure], finished=False)
