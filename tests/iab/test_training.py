@@ -8,6 +8,7 @@ import iabsim
 from iabsim.iab.agents.agent import BETA, EPISODE, EPSILON, OWN_GBPS
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import CellGame, PaperGame
+from iabsim.iab.agents.pricing import STRAYING
 from iabsim.iab.agents.trainer import Trainer
 
 NAN = float("nan")
@@ -54,6 +55,17 @@ def replayed(trainer):
 
 def weights_of(trainer):
     return trainer.learner.read_weights()
+
+
+def block_costs(trainer):
+    """What each UE subtracts from its Q-values for each number of blocks."""
+    return weights_of(trainer)[-1].reshape(2, -1)
+
+
+def resumed(trainer, keys):
+    other = trainer_of(keys)
+    other.restore({name: values.copy() for name, values in trainer.state(to_resume=True).items()})
+    return other
 
 
 def dense_q_values(trainer, weights, beta=0.0):
@@ -191,3 +203,41 @@ def test_the_step_size_falls_over_the_last_share_of_episodes(optimizer, first_st
     teach(trainer, [5.0], episode)
     steps = [abs(new - old).max() for old, new in zip(before, weights_of(trainer), strict=True)]
     assert_close(max(steps), first_step * rate)
+
+
+@pytest.mark.parametrize("inputs", ["paper", "scaled"])
+def test_straying_by_a_fair_share_costs_a_set_multiple_of_what_that_share_earns(inputs):
+    trainer = trainer_of({"training.block_price": True, "training.inputs": inputs})
+    teach(trainer, [0.6 * trainer.game.typical_gbps / 2])  # what a fair share, 5 blocks, earns
+    # The cost is a parabola, wherever its lowest point lies.
+    cost_of_one_block = np.diff(block_costs(trainer), 2) / 2
+    assert_close(cost_of_one_block * 5**2, STRAYING * replayed(trainer))
+
+
+def test_each_ue_starts_from_weights_of_its_own():
+    first_layer = weights_of(trainer_of(DENSE))[0]
+    assert (first_layer[0] != first_layer[1]).all()
+
+
+def test_each_episode_draws_its_own_minibatches():
+    rewards_gbps = np.arange(50.0)
+    assert len({teach(trainer_of({}), rewards_gbps, episode) for episode in (0, 0, 1, 2)}) == 3
+
+
+def test_bfloat16_changes_the_error_only_by_rounding():
+    exact, rounded = (
+        teach(trainer_of(DENSE | {"training.dtype": dtype}), [0.0])
+        for dtype in ("float32", "bfloat16")
+    )
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.05)
+
+
+def test_a_resumed_trainer_carries_on_exactly():
+    keys = {"training.block_price": True, "training.target_every_episodes": 2}
+    trainer = trainer_of(keys)
+    for episode in range(3):
+        teach(trainer, [1.0, 4.0, episode], episode, own_gbps=2.0)
+    other = resumed(trainer, keys)
+    assert teach(other, [2.0], 3) == teach(trainer, [2.0], 3)
+    np.testing.assert_equal(weights_of(other), weights_of(trainer))
