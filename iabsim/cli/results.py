@@ -2,21 +2,27 @@
 
 import json
 import sys
-from shlex import quote
 
 from iabsim import api
 from iabsim.cli.tables import format_table
+from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
 from iabsim.trace.text import printable
 
+_told: set[str] = set()  # the remarks that the command printed before it began to work
+
 
 def print_remarks(remarks: list[str]) -> None:
+    _told.clear()
+    _told.update(remarks)
     for remark in remarks:
         print(printable(remark), file=sys.stderr)
 
 
 def close_run(run: Run, as_json: bool, with_report: bool) -> None:
-    summary, folder = run.summary, quote(str(run.path))
+    summary = run.summary
+    print_remarks([remark for remark in summary["remarks"] if remark not in _told])
+    _told.clear()
     if as_json:
         print(json.dumps(summary, indent=1))
     else:
@@ -31,11 +37,12 @@ def close_run(run: Run, as_json: bool, with_report: bool) -> None:
             print(f"\n{yardstick['label']}: {summary[yardstick['key']]:{yardstick['format']}}")
     sys.stdout.flush()
 
-    steps = [f"iabsim overhead {folder}", f"iabsim evaluate {folder} --set control.loss=0.05"]
+    steps = [["overhead"], ["evaluate", "--set", "control.loss=0.05"]]
     if run.scenario["trace"]["record"] != "off":
-        steps.insert(0, f"iabsim trace {folder} --superframe 0")
+        steps.insert(0, ["trace", "--superframe", "0"])
     if with_report:
         print(f"\nReport: {api.write_report(run)}", file=sys.stderr, end="")
     else:
-        steps.append(f"iabsim report {folder}")
-    print(f"\nResults: {run.path}\nNext:", *steps, sep="\n  ", file=sys.stderr)
+        steps.append(["report"])
+    commands = [command_line("iabsim", verb, run.path, *options) for verb, *options in steps]
+    print(f"\nResults: {run.path}\nNext:", *commands, sep="\n  ", file=sys.stderr)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typer import Argument, Option
 
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
+from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
 from iabsim.trace.export import View, dissector_path, excerpt_of, render, save
 from iabsim.trace.overhead import BYTE_PARTS, MEASURES
@@ -58,8 +58,8 @@ def trace(
         return
     save(excerpt, view, out)
     if view == "pcapng":
-        command = ["wireshark", "-X", f"lua_script:{dissector_path(out)}", "-r", str(out)]
-        print(f"Open it with: {shlex.join(command)}", file=sys.stderr)
+        command = command_line("wireshark", "-X", f"lua_script:{dissector_path(out)}", "-r", out)
+        print(f"Open it with: {command}", file=sys.stderr)
 
 
 def _write_out(chunks: Iterable[bytes]) -> None:

@@ -45,7 +45,8 @@ def load_checkpoint(path: Path, shape: dict[str, Any]) -> Checkpoint:
         version = facts["format"]
     except FileNotFoundError:
         raise UsageError(
-            f"There is no {path}: that run did not train this scheme. Train it with `iabsim run`."
+            f"There is no {path}: that run did not train this scheme, or the file was removed. "
+            "Restore it, or train with `iabsim run`."
         ) from None
     except (ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error):
         raise UsageError(

@@ -4,14 +4,23 @@ import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count, takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
 from iabsim.errors import UsageError
+from iabsim.experiment.files import object_in
+from iabsim.experiment.folder import (
+    LABEL_FILE,
+    ORIGIN_FILE,
+    SCENARIO_FILE,
+    SUMMARY_FILE,
+    was_begun_by_iabsim,
+)
+from iabsim.experiment.folder import LOCK_FILE as LOCK_FILE
+from iabsim.experiment.label import read_label
 
 DEFAULT_PARENT = Path("runs")
-LOCK_FILE = ".lock"
 
 
 def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool]) -> Path:
@@ -34,30 +43,67 @@ def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool])
 
 @contextmanager
 def holding(folder: Path, marker: str, resume: bool, way_to_resume: str) -> Iterator[bool]:
-    """Lock a folder; yield whether it already holds work to resume, as its `marker` file shows."""
+    """Lock a folder; yield whether it holds work to resume, with a `marker` file by iabsim."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give --out a new or empty folder.")
-    leftovers = {LOCK_FILE, f"{marker}.partial"}
-    is_begun = (folder / marker).is_file()
-    if (
-        folder.exists()
-        and not (resume and is_begun)
-        and {p.name for p in folder.iterdir()} - leftovers
-    ):
-        raise UsageError(
-            f"{folder} is not empty, and iabsim never overwrites. Give --out a new folder"
-            + (", or add --resume to continue there." if is_begun else ".")
-        )
+    _admit(folder, marker, resume, way_to_resume)  # first, so that no lock is left among a user's
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK_FILE, timeout=0):
+            is_begun = _admit(folder, marker, resume, way_to_resume)
+            for name in () if is_begun else _false_start(folder, marker):
+                if (folder / name).is_file():
+                    (folder / name).unlink()
             yield is_begun
     except Timeout:
         raise UsageError(f"Another iabsim is writing {folder}. Wait for it, or stop it.") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
+        advice = (
+            f"The last checkpoint is intact. Free some space, and resume with: {way_to_resume}"
+            if (folder / marker).is_file()
+            else "Nothing has run yet. Free some space, and repeat the command."
+        )
         raise UsageError(
-            f"There is no room to write {folder}: {error.strerror}. The last checkpoint is "
-            f"intact. Free some space, and resume with: {way_to_resume}"
+            f"There is no room to write {folder}: {error.strerror}. {advice}"
         ) from None
+
+
+def _admit(folder: Path, marker: str, resume: bool, way_to_resume: str) -> bool:
+    """Whether the folder holds work to resume. Refuses one that holds anything else."""
+    if marker == SCENARIO_FILE:
+        is_begun = was_begun_by_iabsim(folder)
+    else:
+        is_begun = bool(object_in(folder / marker, "format", "points", "seeds", "finished"))
+    if is_begun and resume:
+        return True
+    leftovers = {LOCK_FILE, *_false_start(folder, marker)}
+    if all(path.relative_to(folder).as_posix() in leftovers for path in folder.rglob("*")):
+        return False
+    if resume:
+        work = "run" if marker == SCENARIO_FILE else "sweep"
+        raise UsageError(
+            f"{folder} is not empty, and holds no {work} that iabsim began. Resuming there could "
+            "replace your files. Give --out a new folder."
+        )
+    is_open = is_begun and not (folder / SUMMARY_FILE).exists()
+    raise UsageError(
+        f"{folder} is not empty, and iabsim never overwrites. Give --out a new folder"
+        + (f", or continue the work there with: {way_to_resume}" if is_open else ".")
+    )
+
+
+def _false_start(folder: Path, marker: str) -> list[str]:
+    """What iabsim may have left there, if it was stopped before it had written `marker`.
+
+    The label comes last, so that it can still tell of the others if their removal is stopped.
+    """
+    names = [f"{marker}.partial", f"{LABEL_FILE}.partial"]
+    label = read_label(folder)
+    if not label or label.own_files is None:
+        return names
+    for copy in map(PurePosixPath, [*label.own_files, ORIGIN_FILE]):
+        if not copy.is_absolute() and ".." not in copy.parts:
+            names += [str(copy), f"{copy}.partial", *map(str, copy.parents)]
+    return [*names, LABEL_FILE]

@@ -23,6 +23,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a failed write names no file
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -39,6 +42,15 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def object_in(path: Path, *keys: str) -> dict[str, Any]:
+    """The file's JSON object if it has these keys; for any other file, or none, an empty one."""
+    try:
+        content = read_json(path)
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) and content.keys() >= set(keys) else {}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,26 +1,32 @@
 """A run folder: where everything lies in it, and reading it back."""
 
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from shlex import join
 from typing import Any
 
 from iabsim.errors import UsageError, suggest
-from iabsim.experiment.files import read_json, read_toml
+from iabsim.experiment.advice import command_line
+from iabsim.experiment.files import object_in, read_json, read_toml
+from iabsim.experiment.row_counts import row_counts
 from iabsim.trace.overhead import overhead_rows
 from iabsim.trace.reader import Trace
 from iabsim.trace.records import Transmission
-from iabsim.trace.tables import Row, read_table
+from iabsim.trace.tables import Row, damaged, read_table, require_rows
 
 FORMAT = 1
 SCENARIO_FILE, SUMMARY_FILE = "scenario.toml", "summary.json"
+LABEL_FILE, LOG_FILE, LOCK_FILE = "label.json", "run.log", ".lock"
+ORIGIN_FILE = "trained-with.toml"  # only in a run that evaluates another's agents
+PAGE_FILE, FIGURES_FOLDER, SCHEMES_FOLDER = "report.html", "figures", "schemes"
+TABLES = ("superframes", "learning", "nodes", "ues", "cells", "devices", "associations")
 STAGES = ("evaluation", "training", "setup")
 GROUPINGS = ("kind", "node", "link", "superframe")
 
 
 def scheme_folder(run: Path, scheme: str) -> Path:
-    return run / "schemes" / scheme.replace(":", "-")
+    return run / SCHEMES_FOLDER / scheme.replace(":", "-")
 
 
 def checkpoint_path(run: Path, scheme: str) -> Path:
@@ -32,17 +38,48 @@ def stage_path(run: Path, scheme: str, stage: str, name: str) -> Path:
     return scheme_folder(run, scheme) / f"{stage}-{name}"
 
 
+def may_be_written_by_a_run(pattern: str) -> bool:
+    """Whether a path or a glob, relative to a run folder, can mean one of iabsim's own files."""
+    first = pattern.lower().partition("/")[0]  # macOS and Windows ignore case
+    if pattern.endswith(".py") and first in (FIGURES_FOLDER, SCHEMES_FOLDER):
+        return False
+    if first == SCHEMES_FOLDER and pattern.count("/") == 1 and "." in pattern:
+        return False  # iabsim puts only folders there
+    names = [FIGURES_FOLDER, SCHEMES_FOLDER, SCENARIO_FILE, SUMMARY_FILE, LABEL_FILE, LOG_FILE]
+    names += [LOCK_FILE, ORIGIN_FILE, PAGE_FILE, *(f"{table}.csv" for table in TABLES)]
+    return any(fnmatchcase(name, first.removesuffix(".partial")) for name in names)
+
+
+def was_begun_by_iabsim(folder: Path) -> bool:
+    """A scenario.toml does not show it, since users give their own files that name too."""
+    if not (folder / SCENARIO_FILE).is_file():
+        return False
+    if object_in(folder / LABEL_FILE, "name", "remarks"):
+        return True
+    if object_in(folder / SUMMARY_FILE, "format", "versions", "schemes"):
+        return True
+    if (folder / LOG_FILE).is_file():
+        with (folder / LOG_FILE).open("rb") as log:
+            opening = log.readline(4096)
+        return opening.startswith(b'{"scenario": ') and b'"event": "started"' in opening
+    # Version 0.1.0 wrote its label only after the scenario and the user's modules.
+    others = {path.name for path in folder.iterdir() if path.suffix not in (".py", ".partial")}
+    return others - {"__pycache__"} == {LOCK_FILE, SCENARIO_FILE}
+
+
 def resume_command(run: Path) -> str:
-    return join(["iabsim", "run", str(run / SCENARIO_FILE), "--out", str(run), "--resume"])
+    return command_line("iabsim", "run", run / SCENARIO_FILE, "--out", run, "--resume")
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
     try:
         content = read_json(path)
+    except FileNotFoundError:
+        raise damaged(path, "is missing") from None
     except ValueError as error:
-        raise UsageError(f"{path} is damaged ({error}). Run again.") from None
-    if not isinstance(content, dict):
-        raise UsageError(f"{path} is damaged (it holds no JSON object). Run again.")
+        raise damaged(path, f"is cut or damaged ({error})") from None
+    if not isinstance(content, dict) or "format" not in content:
+        raise damaged(path, "is damaged, or was not written by iabsim")
     if content.get("format") != FORMAT:
         raise UsageError(f"{path} has format {content.get('format')}. Upgrade iabsim to read it.")
     return content
@@ -72,6 +109,11 @@ class Run:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        if not was_begun_by_iabsim(self.path):
+            raise UsageError(
+                f"{self.path} is not a run folder: iabsim did not write its {SCENARIO_FILE}. "
+                "Give a folder that `iabsim run` wrote."
+            )
         if not self.is_finished:
             raise UsageError(f"{self.path} is unfinished. Finish it with: {self.resume_command}")
         return read_versioned(self.path / SUMMARY_FILE)
@@ -84,8 +126,12 @@ class Run:
         """A row for each scheme, with its summary figures."""
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
+    @cached_property
+    def _row_counts(self) -> dict[str, int]:
+        return row_counts(self.path, self.summary, self.scenario)
+
     def tables(self) -> list[str]:
-        return sorted(path.stem for path in self.path.glob("*.csv"))
+        return sorted(self._row_counts) if self.is_finished else []
 
     def table(self, name: str) -> list[Row]:
         """One of the folder's CSV tables, such as "superframes" or "learning"."""
@@ -93,9 +139,14 @@ class Run:
 
     def rows(self, name: str) -> Iterator[Row]:
         """The same, a row at a time."""
-        if name not in self.tables():
+        return read_table(self.table_path(name))
+
+    def table_path(self, name: str) -> Path:
+        """Refuses a table that no longer has all its rows."""
+        if name not in self._row_counts:
             raise UsageError(f"{self.path} has no table '{name}'. {suggest(name, self.tables())}")
-        return read_table(self.path / f"{name}.csv")
+        require_rows(path := self.path / f"{name}.csv", self._row_counts[name])
+        return path
 
     def overhead(
         self, scheme: str | None = None, stage: str = "evaluation", by: str = "kind"
@@ -104,18 +155,27 @@ class Run:
         if by not in GROUPINGS:
             raise UsageError(f"Overhead cannot be grouped by '{by}'. {suggest(by, GROUPINGS)}")
         path = self._stage_file(scheme, stage, "overhead.json")
-        if not path.is_file():
-            absent = {
-                "training": "It does not learn, or was trained in another run or without messages.",
-                "setup": "It has no one-time set-up.",
-            }
+        if not path.is_file() and (reason := self._why_no_overhead(self._scheme(scheme), stage)):
             raise UsageError(
-                f"{self.path} has no {stage} overhead for '{self._scheme(scheme)}'. "
-                + (absent[stage] if self.is_finished else f"Finish it: {self.resume_command}")
+                f"{self.path} has no {stage} overhead for '{self._scheme(scheme)}'. {reason}"
             )
+        report = read_versioned(path)
         if by == "superframe":
+            require_rows(path.with_suffix(".csv"), report["superframes"])
             return list(read_table(path.with_suffix(".csv")))
-        return overhead_rows(read_versioned(path), by)
+        return overhead_rows(report, by)
+
+    def _why_no_overhead(self, scheme: str, stage: str) -> str | None:
+        """None if the run did write it."""
+        if not self.is_finished and was_begun_by_iabsim(self.path):
+            return f"Finish it: {self.resume_command}"
+        figures = self.summary["schemes"][scheme]
+        is_trained_here = not (self.path / ORIGIN_FILE).exists()
+        if stage == "training" and not (is_trained_here and figures.get("training_control_bytes")):
+            return "It does not learn, or was trained in another run or without messages."
+        if stage == "setup" and not figures["setup_control_bytes"]:
+            return "It has no one-time set-up."
+        return None
 
     def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> Trace:
         path = self._stage_file(scheme, stage, "trace.msgpack")
@@ -128,7 +188,8 @@ class Run:
                 + (
                     f"Run with --set trace.record={needed}."
                     if is_unrecorded
-                    else "The scheme has no such stage, or the run has not reached it."
+                    else f"There is no {path}: the scheme has no such stage, the run has not "
+                    "reached it, or the file was removed."
                 )
             )
         return Trace(path)
@@ -144,7 +205,10 @@ class Run:
         """The transmissions, optionally only those that some nodes sent or could hear."""
         span = range(superframes, superframes + 1) if isinstance(superframes, int) else superframes
         nodes, kinds = ([names] if isinstance(names, str) else names for names in (nodes, kinds))
-        stored = self.open_trace(scheme, stage).superframes(span, nodes, kinds)
+        trace = self.open_trace(scheme, stage)
+        if self.is_finished and not trace.is_complete:
+            raise damaged(trace.path, "is cut short")
+        stored = trace.superframes(span, nodes, kinds)
         return (line for superframe in stored for line in superframe.transmissions)
 
     def _scheme(self, scheme: str | None) -> str:

@@ -13,6 +13,9 @@ from iabsim.errors import UsageError
 from iabsim.experiment.bundled import find_scenario
 from iabsim.experiment.complaints import explain
 from iabsim.experiment.files import read_toml
+from iabsim.experiment.overriding import flatten as flatten
+from iabsim.experiment.overriding import override, remark_on_dropping, value_at
+from iabsim.experiment.overriding import plain as plain
 from iabsim.experiment.registry import DEFAULT_SYSTEM, system_type
 from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Scenario
@@ -28,6 +31,7 @@ class Loaded(NamedTuple):
     folder: Path  # where its own schemes are looked for
     remarks: list[str]  # on its files, for the user
     given: dict[str, Any]  # the keys as the user wrote them
+    dropped: dict[str, Any]  # the evaluation's keys that gave way to an override
 
     def resolved_keys(self) -> dict[str, Any]:
         return self.scenario.model_dump(exclude_none=True)
@@ -36,7 +40,7 @@ class Loaded(NamedTuple):
         return tomli_w.dumps(self.resolved_keys())
 
     def changed(self, overrides: Mapping[str, Any]) -> "Loaded":
-        return build(self.given, overrides, self.name, self.folder)
+        return build(self.given, overrides, self.name, self.folder, self.dropped)
 
 
 def load(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -> Loaded:
@@ -51,14 +55,16 @@ def load(source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any]) -
 
 
 def build(
-    given: Mapping[str, Any], overrides: Mapping[str, Any], name: str, folder: Path
+    given: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    name: str,
+    folder: Path,
+    dropped_before: Mapping[str, Any] | None = None,
 ) -> Loaded:
     keys = plain(given)
     model = system_type(overrides.get("system", keys.get("system", DEFAULT_SYSTEM))).scenario_type
-    for dotted in overrides:
-        model.forget_implied(keys, dotted)
-    for dotted, value in overrides.items():
-        _override(keys, dotted.split("."), value)
+    dropped = {**(dropped_before or {}), **override(keys, overrides, model)}
+    dropped = {key: value for key, value in dropped.items() if value_at(keys, key) is None}
     prefix = ""
     try:
         scenario = model.model_validate(keys)
@@ -68,7 +74,8 @@ def build(
         scenario, remarks = scenario.resolved(folder)
     except ValidationError as error:
         raise UsageError(explain(error, model, prefix)) from None
-    return Loaded(scenario, name, folder, remarks, keys)
+    remarks = [*remarks, *(remark_on_dropping(key, value) for key, value in dropped.items())]
+    return Loaded(scenario, name, folder, remarks, keys, dropped)
 
 
 def parse_value(text: str) -> Any:
@@ -93,17 +100,6 @@ def parse_values(text: str) -> list[Any]:
     return [*values, parse_value(text[start:])]
 
 
-def plain(value: Any) -> Any:
-    """What Python users pass, such as arrays, tuples and paths, in TOML's types."""
-    if isinstance(value, Mapping):
-        return {name: plain(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(inner) for inner in value]
-    if isinstance(value, Path):
-        return str(value.resolve())
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 def split_assignments(assignments: Iterable[str], option: str) -> list[tuple[str, str]]:
     pairs = []
     for assignment in assignments:
@@ -118,24 +114,3 @@ def split_assignments(assignments: Iterable[str], option: str) -> list[tuple[str
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return {key: parse_value(text) for key, text in split_assignments(assignments, "--set")}
-
-
-def flatten(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested tables as dotted keys."""
-    flat: dict[str, Any] = {}
-    for name, value in keys.items():
-        is_table = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{name}.") if is_table else {prefix + name: value}
-    return flat
-
-
-def _override(keys: dict[str, Any], path: list[str], value: Any) -> None:
-    for name in path[:-1]:
-        keys = keys.setdefault(name, {})
-        if not isinstance(keys, dict):
-            raise UsageError(f"{'.'.join(path)}: '{name}' is a value, and has no keys to set.")
-    if isinstance(value, Mapping):  # a table changes the keys it names and keeps the rest
-        for name, inner in value.items():
-            _override(keys, [path[-1], name], inner)
-    else:
-        keys[path[-1]] = plain(value)

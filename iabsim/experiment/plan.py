@@ -25,14 +25,20 @@ def installed_memory_bytes() -> int:
 
 class Plan:
     def __init__(self, loaded: Loaded) -> None:
-        self.loaded = loaded
         self.scenario = scenario = loaded.scenario
         system = system_type(scenario.system)
         loader = SchemeLoader(system, loaded.folder)
         self._scheme_types = {name: loader.load(name) for name in scenario.schemes}
-        self.sources = loader.sources
+        self.running = loader.running
         self.system = system(scenario)
-        self.trials = {name: self.new_trial(name) for name in scenario.schemes}
+        with self.running():
+            self._lay_out_trials()
+            remarks = loaded.remarks + self.system.remarks(self._scheme_types.values())
+        self.loaded = loaded._replace(remarks=list(dict.fromkeys(remarks)))
+        self.sources = loader.sources  # the user's code and data, by path within `loaded.folder`
+
+    def _lay_out_trials(self) -> None:
+        self.trials = {name: self.new_trial(name) for name in self.scenario.schemes}
         self.learns = any(trial.learns for trial in self.trials.values())
         self.memory_bytes = PROGRAM_BYTES + self.learns * TORCH_BYTES
         self.memory_bytes += max(trial.memory_bytes() for trial in self.trials.values())

@@ -2,14 +2,16 @@
 
 import inspect
 import re
-import sys
-from importlib import import_module, invalidate_caches
-from importlib.util import module_from_spec, spec_from_file_location
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from iabsim.errors import UsageError, suggest
+from iabsim.experiment.own_files import OwnFiles
+from iabsim.experiment.own_modules import OwnModules
 from iabsim.system.contract import System
 
 SYSTEMS = {"iab": "iabsim.iab.system:Iab", "symbiotic": "iabsim.symbiotic.system:Symbiotic"}
@@ -25,13 +27,27 @@ def system_type(name: Any) -> type[System]:
 
 
 class SchemeLoader:
-    """Loads schemes, looking first in `folder`, and keeps the source of what it finds there."""
+    """Loads schemes, looking first in `folder`, and keeps the code and data that it finds there."""
 
     def __init__(self, system: type[System], folder: Path) -> None:
         self._system = system
-        self._folder = folder.resolve()
-        self._modules: dict[str, ModuleType] = {}
-        self.sources: dict[str, bytes] = {}  # by path within the folder
+        self._files = OwnFiles(folder)
+        self._modules = OwnModules(self._files)
+        self._loaded: dict[str, ModuleType] = {}
+
+    @property
+    def sources(self) -> dict[str, bytes]:
+        """By path within the folder."""
+        return dict(self._files.contents)
+
+    @contextmanager
+    def running(self, on_new_file: Callable[[str, bytes], None] | None = None) -> Iterator[None]:
+        """Call the loaded schemes within this, as they may import and open files at any time."""
+        with ExitStack() as stack:
+            if self._files.code_paths:
+                stack.enter_context(self._files.watching(on_new_file))
+                stack.enter_context(self._modules.importable())
+            yield
 
     def load(self, name: str) -> type:
         system = self._system
@@ -42,9 +58,9 @@ class SchemeLoader:
                 "Name your own as 'module:Class'."
             )
         module_name, class_name = reference.groups()
-        if module_name not in self._modules:
-            self._modules[module_name] = self._import(module_name)
-        members = vars(self._modules[module_name])
+        if module_name not in self._loaded:
+            self._loaded[module_name] = self._import(module_name)
+        members = vars(self._loaded[module_name])
         if class_name not in members:
             classes = [key for key, value in members.items() if isinstance(value, type)]
             raise UsageError(
@@ -58,36 +74,20 @@ class SchemeLoader:
         if inspect.isabstract(scheme):
             missing = ", ".join(sorted(vars(scheme)["__abstractmethods__"]))
             raise UsageError(f"schemes: '{name}' must also define: {missing}.")
+        for owner in scheme.__mro__:
+            # An installed module's data is installed with it.
+            if "data_files" in vars(owner) and (path := self._modules.paths.get(owner.__module__)):
+                self._files.add_declared(owner, path)
         return scheme
 
     def _import(self, name: str) -> ModuleType:
-        """Modules from the folder leave sys.modules again, so two scenarios never share one."""
         if any(reference.startswith(f"{name}:") for reference in self._system.schemes.values()):
             return import_module(name)
-        before, file = set(sys.modules), self._folder / f"{name}.py"
-        sys.path.insert(0, str(self._folder))
-        invalidate_caches()
-        try:
-            if not (file.is_file() and name in before):
-                return import_module(name)
-            spec = spec_from_file_location(name, file)  # the name is taken by another module
-            assert spec and spec.loader
-            spec.loader.exec_module(module := module_from_spec(spec))
-            self.sources[file.name] = file.read_bytes()
-            return module
-        except Exception as error:
-            raise UsageError(
-                f"schemes: importing '{name}' failed with {type(error).__name__}: {error}. "
-                f"It is looked for in {self._folder}, then among the installed packages."
-            ) from error
-        finally:
-            sys.path.remove(str(self._folder))
-            for added in set(sys.modules) - before:
-                self._take_if_local(added)
-
-    def _take_if_local(self, name: str) -> None:
-        stem = name.replace(".", "/")
-        for path in (f"{stem}.py", f"{stem}/__init__.py"):
-            if getattr(sys.modules.get(name), "__file__", None) == str(self._folder / path):
-                self.sources[path] = (self._folder / path).read_bytes()
-                del sys.modules[name]
+        with self._files.watching(None), self._modules.importable():
+            try:
+                return self._modules.load(name)
+            except Exception as error:
+                raise UsageError(
+                    f"schemes: importing '{name}' failed with {type(error).__name__}: {error}. "
+                    f"It is looked for in {self._files.folder}, then among the installed packages."
+                ) from error

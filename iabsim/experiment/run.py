@@ -1,7 +1,9 @@
 """A whole run: train what learns, evaluate every scheme, and write the folder."""
 
 import platform
+import re
 import shutil
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -10,27 +12,34 @@ from typing import Any
 
 from iabsim.errors import UsageError
 from iabsim.experiment import stages
+from iabsim.experiment.changes import changed_files, changed_keys
 from iabsim.experiment.checkpoint import load_checkpoint
 from iabsim.experiment.destination import choose_folder, holding
-from iabsim.experiment.files import read_json, replacing, write_bytes, write_json
+from iabsim.experiment.files import object_in, replacing, write_bytes, write_json
 from iabsim.experiment.folder import (
     FORMAT,
+    LABEL_FILE,
+    LOG_FILE,
     SCENARIO_FILE,
     SUMMARY_FILE,
     Run,
     checkpoint_path,
     resume_command,
     scheme_folder,
+    was_begun_by_iabsim,
 )
-from iabsim.experiment.loading import Loaded, build, flatten
+from iabsim.experiment.inputs import Inputs
+from iabsim.experiment.label import VERSION
+from iabsim.experiment.loading import Loaded, build
 from iabsim.experiment.monitor import Monitor
+from iabsim.experiment.overriding import HIDDEN_BY, for_evaluation, value_at
 from iabsim.experiment.plan import Plan
-from iabsim.trace.tables import write_table
+from iabsim.experiment.registry import system_type
+from iabsim.experiment.software import LIBRARIES
+from iabsim.trace.tables import count_rows, table_bytes
 
-LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
 RESULT_FILE = "result.json"  # marks a scheme as done until the summary replaces it
-LABEL_FILE = "label.json"  # the name and remarks, which a resumed run could not work out again
-ORIGIN_FILE = "trained-with.toml"
+REMARK_ON_A_KEY = re.compile(r"(\w+\.\w+): ")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -66,30 +75,38 @@ def run(
             return Run(folder)
         if plan.learns:
             plan = _on_this_hardware(plan, stack, Run(folder) if is_begun else trained)
+        inputs = Inputs(plan, folder)
         if not is_begun:
-            write_bytes(folder / SCENARIO_FILE, plan.loaded.toml().encode())
+            inputs.begin(trained)
         try:
-            _copy_inputs(plan, folder, trained)
-            stack.enter_context(monitor.logging_to(folder / "run.log"))
-            _carry_out(plan, folder, monitor)
+            if is_begun:
+                inputs.take_up(trained)
+            inputs.fetch_agents()
+            stack.enter_context(monitor.logging_to(folder / LOG_FILE))
+            _carry_out(plan, folder, inputs, monitor)
         except KeyboardInterrupt:
             raise Interrupted(folder, way_to_resume) from None
     return Run(folder)
 
 
 def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor: Monitor) -> Run:
-    """Changes to `control` and `channel` become the evaluation's, so the scenario stays true."""
-    overrides = {}
-    for key, value in flatten(changes).items():
-        section = key.partition(".")[0]
-        if section == "training" and key not in ("training.device", "training.threads"):
-            raise UsageError(
-                f"{key} would have no effect: evaluate does not train. Use `iabsim run`."
-            )
-        overrides[f"evaluation.{key}" if section in ("control", "channel") else key] = value
-    name, remarks = f"{trained.path.resolve().name}-evaluated", trained.summary["remarks"]
-    loaded = build(trained.scenario, overrides, name, trained.path)
-    return run(loaded._replace(remarks=remarks + loaded.remarks), out, False, monitor, trained)
+    name, first_remarks = f"{trained.path.resolve().name}-evaluated", trained.summary["remarks"]
+    loaded = build(trained.scenario, for_evaluation(changes), name, trained.path)
+    remarks = _remarks_on_files(first_remarks, trained, loaded) + loaded.remarks
+    return run(loaded._replace(remarks=remarks), out, False, monitor, trained)
+
+
+def _remarks_on_files(first_remarks: list[str], trained: Run, loaded: Loaded) -> list[str]:
+    """Those on the site and track files that still hold. All other remarks are made afresh."""
+    now, kept = loaded.resolved_keys(), []
+    for remark in first_remarks:
+        key = found[1] if (found := REMARK_ON_A_KEY.match(remark)) else None
+        filled = [key, *(hidden for hidden, hiding in HIDDEN_BY.items() if hiding == key)]
+        if key in system_type(loaded.scenario.system).file_keys and all(
+            value_at(now, name) == value_at(trained.scenario, name) for name in filled if name
+        ):
+            kept.append(remark)
+    return kept
 
 
 def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:
@@ -113,74 +130,64 @@ def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan
 
 def differences(loaded: Loaded, sources: dict[str, bytes], folder: Path) -> list[str]:
     """What keeps this scenario, with the user's schemes, from resuming the run in `folder`."""
-    if not (folder / SCENARIO_FILE).is_file():
+    if not was_begun_by_iabsim(folder):
         return ["it is no run"]
-    now, then = flatten(loaded.resolved_keys()), flatten(Run(folder).scenario)
-    if now["training.dtype"] == "auto":
-        now["training.dtype"] = then.get("training.dtype")
-    keys = [key for key in now | then if now.get(key) != then.get(key)]
-    changed_code = [
-        f"{name} has changed"
-        for name, source in sources.items()
-        if (folder / name).is_file() and (folder / name).read_bytes() != source
-    ]
-    return [
-        f"{key} was {then.get(key)!s:.40}, not {now.get(key)!s:.40}" for key in keys
-    ] + changed_code
+    return changed_keys(loaded, folder) + changed_files(sources, loaded.folder, folder)
 
 
-def _copy_inputs(plan: Plan, folder: Path, trained: Run | None) -> None:
-    """The folder keeps the user's schemes and the trained agents, so that it stands alone."""
-    for name, source in plan.sources.items():
-        write_bytes(folder / name, source)
-    if not (folder / LABEL_FILE).exists():
-        write_json(folder / LABEL_FILE, {"name": plan.loaded.name, "remarks": plan.loaded.remarks})
-    if trained:
-        origin = trained.path / ORIGIN_FILE
-        write_bytes(
-            folder / ORIGIN_FILE,
-            (origin if origin.exists() else trained.path / SCENARIO_FILE).read_bytes(),
-        )
-        for scheme, trial in plan.trials.items():
-            if trial.learns:
-                write_bytes(
-                    checkpoint_path(folder, scheme),
-                    checkpoint_path(trained.path, scheme).read_bytes(),
-                )
-
-
-def _carry_out(plan: Plan, folder: Path, monitor: Monitor) -> None:
+def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> None:
     monitor.log("started", scenario=plan.loaded.name, seed=plan.scenario.seed)
-    figures = {}
+    figures, row_counts, parts = {}, Counter[str](), []
     for scheme, trial in plan.trials.items():
-        result = scheme_folder(folder, scheme) / RESULT_FILE
-        if not result.exists():
-            if trial.learns:
-                stages.train(plan, scheme, folder, monitor)
-            write_json(result, stages.evaluate(plan, scheme, folder, monitor))
-        figures[scheme] = read_json(result)
+        own = scheme_folder(folder, scheme)
+        result = _stored_result(folder, scheme, trial.learns)
+        if not result:
+            (own / RESULT_FILE).unlink(missing_ok=True)
+            with plan.running(inputs.keep):
+                if trial.learns:
+                    stages.train(plan, scheme, folder, monitor)
+                result = stages.evaluate(plan, scheme, folder, monitor)
+            write_json(own / RESULT_FILE, {"version": VERSION, **result._asdict()})
+        figures[scheme] = result.figures
+        row_counts.update(result.row_counts)
+        parts += [own / f"{name}.csv" for name in result.row_counts]
 
-    scheme_folders = [scheme_folder(folder, scheme) for scheme in plan.trials]
-    parts = [path for own in scheme_folders for path in own.glob("*.csv") if "-" not in path.name]
-    for name in {path.name for path in parts}:
-        _join_tables([path for path in parts if path.name == name], folder / name)
-    write_table(folder / "nodes.csv", plan.system.nodes())
+    for name in row_counts:
+        _join_tables([path for path in parts if path.stem == name], folder / f"{name}.csv")
+    nodes = plan.system.nodes()
+    write_bytes(folder / "nodes.csv", table_bytes(nodes))
     summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "system": plan.scenario.system,
-        **read_json(folder / LABEL_FILE),
+        "name": inputs.label.name,
+        "remarks": inputs.label.remarks,
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
+        "own_files": inputs.label.own_files,
+        "tables": {"nodes": len(nodes), **row_counts},
         **plan.legend(),
         **plan.system.yardsticks(),
         "schemes": figures,
     }
     write_json(folder / SUMMARY_FILE, summary)
-    for path in (*parts, folder / LABEL_FILE, *(own / RESULT_FILE for own in scheme_folders)):
+    results = [scheme_folder(folder, scheme) / RESULT_FILE for scheme in plan.trials]
+    for path in (*parts, folder / LABEL_FILE, *results):
         path.unlink(missing_ok=True)
     monitor.log("finished")
+
+
+def _stored_result(folder: Path, scheme: str, learns: bool) -> stages.Result | None:
+    """Only a whole one by this version, so that no summary mixes two versions' rules."""
+    own = scheme_folder(folder, scheme)
+    stored = object_in(own / RESULT_FILE, "version", *stages.Result._fields)
+    if stored.pop("version", None) != VERSION:
+        return None
+    result = stages.Result(**stored)
+    tables = {own / f"{name}.csv": rows for name, rows in result.row_counts.items()}
+    is_whole = all(path.is_file() and count_rows(path) == rows for path, rows in tables.items())
+    return result if is_whole and (not learns or checkpoint_path(folder, scheme).exists()) else None
 
 
 def _join_tables(parts: list[Path], path: Path) -> None:

@@ -4,10 +4,11 @@ import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from iabsim.errors import UsageError
 from iabsim.experiment.checkpoint import Checkpoint, load_checkpoint
+from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import checkpoint_path, scheme_folder
 from iabsim.experiment.monitor import Monitor, deferred_interrupt
 from iabsim.experiment.plan import Plan
@@ -15,9 +16,16 @@ from iabsim.experiment.recorder import Recorder
 from iabsim.kernel.emulator import World
 from iabsim.kernel.log import SuperframeLog
 from iabsim.system.contract import EVALUATION, SETUP, TRAINING, Trial
-from iabsim.trace.tables import write_table
+from iabsim.trace.tables import count_rows, table_bytes
 
 PROGRESS_EVERY_SUPERFRAMES = 50
+
+
+class Result(NamedTuple):
+    """Of one scheme."""
+
+    figures: dict[str, Any]
+    row_counts: dict[str, int]  # of the tables in its folder
 
 
 def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
@@ -89,8 +97,8 @@ def _cut_back(folder: Path, stage: str, sizes: dict[str, int]) -> None:
             path.unlink()
 
 
-def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> dict[str, Any]:
-    """Test the scheme, write its tables into its folder, and return its summary figures."""
+def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
+    """Test the scheme, and write its tables into its folder."""
     trial, folder = plan.new_trial(scheme), scheme_folder(run, scheme)
     for stage in (SETUP, EVALUATION):
         _cut_back(folder, stage, {})
@@ -107,10 +115,12 @@ def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> dict[str, 
         }
 
     tested, more_tables = _observe_evaluation(plan, scheme, trial, run, monitor)
-    for name, rows in (tables | more_tables).items():
-        write_table(folder / f"{name}.csv", [{"scheme": scheme} | row for row in rows])
+    tables |= more_tables
+    for name, rows in tables.items():
+        write_bytes(folder / f"{name}.csv", table_bytes([{"scheme": scheme} | row for row in rows]))
     monitor.log("evaluated", scheme=scheme, **tested)
-    return tested | figures
+    counts = {name: count_rows(folder / f"{name}.csv") for name in ("superframes", *tables)}
+    return Result(tested | figures, counts)
 
 
 def _observe_evaluation(

@@ -1,6 +1,7 @@
 """What a scheme of the IAB system provides: its phases, and a program for each role."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from iabsim.iab.network import Network
@@ -21,6 +22,8 @@ class Scheme(ABC):
 
     direct: ClassVar[bool] = False  # the MBS serves UEs itself, and the SBSs stay idle
     game: ClassVar["type[Game] | None"] = None  # what its UEs' DDQNs play, if they have any
+    # Paths or globs, relative to the class's module. Run folders and clusters get a copy of each.
+    data_files: ClassVar[Sequence[str]] = ()
 
     agents: "Agents"  # given to a scheme that has a game, before its programs start
 

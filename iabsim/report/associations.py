@@ -28,7 +28,7 @@ class Associations(NamedTuple):
 
 
 def read_associations(source: Source) -> Associations:
-    """Without associations.csv there is one frame, of the nodes alone."""
+    """For a system without associations.csv there is one frame, of the nodes alone."""
     nodes = {row["node"]: place for place, row in enumerate(source.nodes)}
     detailed = min(source.superframes, source.run.scenario["evaluation"]["detailed_superframes"])
     affordable = MAX_ENTRIES // (len(nodes) * (len(source.looks) + 2))

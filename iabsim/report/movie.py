@@ -1,11 +1,13 @@
 """The associations as a GIF, for a talk. Too slow to write with every report."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from matplotlib.animation import PillowWriter
 
 from iabsim.errors import UsageError, suggest
-from iabsim.experiment.folder import Run, scheme_folder
+from iabsim.experiment.files import write_bytes
+from iabsim.experiment.folder import FIGURES_FOLDER, Run, scheme_folder
 from iabsim.report import style
 from iabsim.report.associations import read_associations
 from iabsim.report.source import Source
@@ -27,12 +29,12 @@ def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
             f"There is no '{scheme}' to animate. {suggest(scheme, associations.cells)}"
         )
     stem = scheme_folder(source.run.path, scheme).name
-    path = source.run.path / style.FIGURES_FOLDER / f"associations-{stem}.gif"
-    path.parent.mkdir(exist_ok=True)
+    path = source.run.path / FIGURES_FOLDER / f"associations-{stem}.gif"
     writer = PillowWriter(fps=FRAMES_PER_S)
-    with style.house_style():
+    with style.house_style(), TemporaryDirectory() as scratch:
+        draft = Path(scratch, path.name)  # the writer takes only a path, and writes it in place
         figure, (axes,) = new_maps(associations, [], side_in=3.9)
-        writer.setup(figure, path, DPI)
+        writer.setup(figure, draft, DPI)
         for frame, superframe in enumerate(associations.superframes):
             for drawn in (*axes.lines, *axes.collections):
                 drawn.remove()
@@ -43,4 +45,5 @@ def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
                 style.fix_layout(figure)
             writer.grab_frame()
         writer.finish()
+        write_bytes(path, draft.read_bytes())
     return path

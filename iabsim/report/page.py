@@ -7,27 +7,29 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
-from iabsim.experiment.folder import SCENARIO_FILE, Run
+from iabsim.experiment.folder import FIGURES_FOLDER, PAGE_FILE, SCENARIO_FILE, Run
 from iabsim.experiment.sweep_folder import SWEEP_FILE, Sweep
 from iabsim.report.content import Page
 from iabsim.report.run_page import run_page
-from iabsim.report.style import FIGURES_FOLDER, house_style, save_figure
+from iabsim.report.style import VECTOR_SUFFIXES, house_style, render
 from iabsim.report.sweep_page import sweep_page
 from iabsim.report.sweep_results import SweepResults
-from iabsim.trace.tables import write_table
-
-PAGE_FILE = "report.html"
+from iabsim.trace.tables import table_bytes
 
 
 def write_report(folder: Path) -> Path:
-    figures, images = folder / FIGURES_FOLDER, {}
+    """Everything is drawn before anything is written, and each file is replaced whole."""
     with house_style():
         page = read_page(folder)
-        for plate in (plate for part in page.parts for plate in part.plates):
-            save_figure(plate.figure, figures / plate.name)
-            images[plate.name] = b64encode((figures / f"{plate.name}.svg").read_bytes()).decode()
+        plates = [plate for part in page.parts for plate in part.plates]
+        figures = {
+            plate.name + suffix: render(plate.figure, suffix)
+            for plate in plates
+            for suffix in VECTOR_SUFFIXES
+        }
+    images = {plate.name: b64encode(figures[f"{plate.name}.svg"]).decode() for plate in plates}
     if page.intervals:
-        write_table(figures / "intervals.csv", list(page.intervals))
+        figures["intervals.csv"] = table_bytes(list(page.intervals))
     templates = Environment(
         loader=PackageLoader("iabsim.report"),
         autoescape=True,
@@ -37,12 +39,13 @@ def write_report(folder: Path) -> Path:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     html = templates.get_template("page.html").render(page=page, images=images)
+    for name, content in figures.items():
+        write_bytes(folder / FIGURES_FOLDER / name, content)
     write_bytes(folder / PAGE_FILE, html.encode(errors="replace"))
     return folder / PAGE_FILE
 
 
 def read_page(folder: Path) -> Page:
-    """Everything is read before anything is written, so a bad folder is left as it was."""
     is_sweep = (folder / SWEEP_FILE).is_file()
     if not (is_sweep or (folder / SCENARIO_FILE).is_file()):
         raise UsageError(

@@ -1,6 +1,5 @@
 """A finished run as its figures read it: in memory that does not grow with its length."""
 
-import csv
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from iabsim.experiment.folder import Run
 from iabsim.report.style import scheme_looks
 from iabsim.system.contract import Metric
+from iabsim.trace.tables import damaged, read_cells
 
 
 class Curves(NamedTuple):
@@ -29,21 +29,22 @@ class Source:
         self.yardstick = Metric(**yardstick) if yardstick else None
         self.bound: float | None = run.summary[yardstick["key"]] if yardstick else None
         self.looks = scheme_looks(self.figures)
+        self._table_paths = {name: run.table_path(name) for name in run.tables()}
         self.nodes = run.table("nodes")
         self.superframes: int = run.scenario["evaluation"]["superframes"]
 
     def columns(self, table: str, *names: str) -> Iterator[tuple[str, ...]]:
-        """Each row's scheme and these cells, as text; nothing if the run lacks any of them.
+        """Each row's scheme and these cells, as text; nothing if the run has no such table.
 
         Parsing every cell, as `Run.rows` does, would take most of a long run's report.
         """
-        if table not in self.run.tables():
+        if not (path := self._table_paths.get(table)):
             return
-        with (self.run.path / f"{table}.csv").open(encoding="utf-8", newline="") as file:
-            rows = csv.reader(file)
-            header = next(rows, [])
-            if set(header) >= {"scheme", *names}:
-                yield from map(itemgetter(*map(header.index, ("scheme", *names))), rows)
+        rows = read_cells(path)
+        header, wanted = next(rows), ("scheme", *names)
+        if lacking := [name for name in wanted if name not in header]:
+            raise damaged(path, f"has no column '{lacking[0]}'")
+        yield from map(itemgetter(*map(header.index, wanted)), rows)
 
     def headline_curves(self, table: str, step: str, steps: int, max_points: int) -> Curves:
         """The headline figure against `step`, a column that counts from 0 up to `steps`."""

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
+from iabsim.experiment.files import write_bytes
 from iabsim.report.statistics import Interval
 
 WIDTH_IN, HEIGHT_IN = 4.6, 3.1
-FIGURES_FOLDER = "figures"
+VECTOR_SUFFIXES = (".svg", ".pdf")
 MAX_PANELS = 12
 BOUND_LABEL = "upper bound"
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
@@ -194,12 +196,17 @@ def shorten(name: str, limit: int = 32) -> str:
     return line if len(line) <= limit else f"{line[: limit // 2 - 1]}…{line[-(limit // 2) :]}"
 
 
-def save_figure(figure: Figure, stem: Path, suffixes: Iterable[str] = (".svg", ".pdf")) -> None:
-    """Writes STEM.svg and STEM.pdf, or the formats that `suffixes` names."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
+def render(figure: Figure, suffix: str) -> bytes:
+    """The figure as the content of a file that ends in `suffix`."""
     fix_layout(figure)
+    figure.savefig(content := BytesIO(), format=suffix[1:], metadata=_UNDATED.get(suffix))
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, stem: Path, suffixes: Iterable[str] = VECTOR_SUFFIXES) -> None:
+    """Writes STEM.svg and STEM.pdf, or the formats that `suffixes` names."""
     for suffix in suffixes:
-        figure.savefig(stem.with_name(stem.name + suffix), metadata=_UNDATED.get(suffix))
+        write_bytes(stem.with_name(stem.name + suffix), render(figure, suffix))
 
 
 def fix_layout(figure: Figure) -> None:

@@ -1,6 +1,7 @@
 """What a scheme of the symbiotic system provides: its phases, and a program for each role."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 from iabsim.kernel.emulator import Emulator
@@ -18,6 +19,8 @@ class Scheme(ABC):
     """
 
     depends_on_devices: ClassVar[bool] = False  # whether its design changes with N
+    # Paths or globs, relative to the class's module. Run folders and clusters get a copy of each.
+    data_files: ClassVar[Sequence[str]] = ()
 
     agent: Agent  # the base station's; given to a scheme that has a design, before `prepare`
 

@@ -3,11 +3,15 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import StringIO
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
+from iabsim.errors import UsageError
+
 Row = dict[str, Any]
+CHUNK_BYTES = 65_536
 
 
 def write_rows(file: TextIO, rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> None:
@@ -19,16 +23,51 @@ def write_rows(file: TextIO, rows: Iterable[Mapping[str, Any]], columns: Iterabl
     )
 
 
-def write_table(path: Path, rows: list[Row]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_rows(file, rows, dict.fromkeys(chain.from_iterable(rows)))
+def table_bytes(rows: list[Row]) -> bytes:
+    write_rows(text := StringIO(), rows, dict.fromkeys(chain.from_iterable(rows)))
+    return text.getvalue().encode()
+
+
+def count_rows(path: Path) -> int:
+    """Whole lines after the header, so a table that was cut anywhere has fewer than before."""
+    with path.open("rb") as file:
+        return sum(chunk.count(b"\n") for chunk in iter(lambda: file.read(CHUNK_BYTES), b"")) - 1
+
+
+def require_rows(path: Path, expected: int) -> None:
+    if not path.is_file():
+        raise damaged(path, "is missing")
+    if (found := count_rows(path)) != expected:
+        raise damaged(path, f"has {max(found, 0):,} whole rows, and should have {expected:,}")
+
+
+def read_cells(path: Path) -> Iterator[list[str]]:
+    """The header and then each row, as text."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = csv.reader(file)
+            if not (header := next(lines, None)):
+                raise damaged(path, "is empty")
+            yield header
+            for cells in lines:
+                if len(cells) != len(header):
+                    raise damaged(path, f"is cut or damaged in line {lines.line_num:,}")
+                yield cells
+    except FileNotFoundError:
+        raise damaged(path, "is missing") from None
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise damaged(path, f"is damaged ({error})") from None
 
 
 def read_table(path: Path) -> Iterator[Row]:
     """Rows with numbers as numbers and empty cells as None."""
-    with path.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            yield {name: _parse(cell) for name, cell in row.items()}
+    lines = read_cells(path)
+    header = next(lines)
+    return (dict(zip(header, map(_parse, cells), strict=True)) for cells in lines)
+
+
+def damaged(path: Path, fault: str) -> UsageError:
+    return UsageError(f"{path} {fault}. Restore the file, or run again into a new folder.")
 
 
 def _as_text(value: str) -> str:

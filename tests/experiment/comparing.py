@@ -1,6 +1,9 @@
 """Small scenarios, and the contents of folders without what the clock decides."""
 
 import json
+import resource
+import shlex
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -29,6 +32,27 @@ class Mine(Hl):
 def as_options(overrides):
     pairs = (("--set", f"{key}={json.dumps(value)}") for key, value in overrides.items())
     return [word for pair in pairs for word in pair]
+
+
+def advised(message):
+    """The arguments of the iabsim command with which a message ends."""
+    return shlex.split(message.rpartition("iabsim ")[2])
+
+
+@contextmanager
+def files_limited_to(size_bytes):
+    """A full disk, as far as any longer file is concerned."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def stop(*_):
+    """As a `progress`, Ctrl-C at the first report."""
+    raise KeyboardInterrupt
 
 
 def untimed(figures):

@@ -71,7 +71,7 @@ def test_the_run_folder_keeps_the_scheme(load_aware, tmp_path):
         ("load_aware", ", LOAD_NOTICE.load(cells, 1.0)", "", "in none of the scheme's phases"),
         ("load_aware", 'until("notice")', 'until("notise")', "Did you mean 'notice'"),
         ("load_aware", "(LOAD_NOTICE, mean_ues)", "(LOAD_NOTICE)", "one value for each"),
-        ("load_aware", "(LOAD_NOTICE, mean_ues)", "(LOAD_NOTICE, {1})", "set"),
+        ("load_aware", "(LOAD_NOTICE, mean_ues)", "(LOAD_NOTICE, {1})", "{1} in 'mean_ues'"),
         ("load_aware", "ue.send(sbs,", "ue.send(99,", "has no receiver 99"),
         ("load_aware", "Phase(DATA),", "", "Include Phase(DATA)"),
         ("load_aware", "admitted, share)", "admitted, -1)", "the share -1"),

@@ -147,7 +147,7 @@ def test_the_animation_plays_in_a_narrow_browser(folder, tmp_path):
     [
         ("scenario.toml", None, "neither a run nor a sweep"),
         ("summary.json", None, "--resume"),
-        ("superframes.csv", "scheme,superframe,throughput_gbps\nhl,0,1\nhl,1", "damaged"),
+        ("superframes.csv", "scheme,superframe,throughput_gbps\nhl,0,1\nhl,1", "superframes.csv"),
     ],
 )
 def test_a_bad_folder_is_refused_and_left_alone(cli, run_copy, file, content, complaint):

@@ -1,0 +1,53 @@
+"""What has changed, in the scenario and in the user's files, since a run folder was begun."""
+
+from pathlib import Path
+from typing import Any
+
+from iabsim.errors import UsageError
+from iabsim.experiment.files import object_in
+from iabsim.experiment.folder import SCENARIO_FILE, SUMMARY_FILE, Run
+from iabsim.experiment.label import read_label
+from iabsim.experiment.loading import Loaded, build, flatten
+
+# Version 0.1.0's defaults for keys that are "auto" now. Under the paper's model they are the same.
+FORMER_DEFAULTS = {"channel.blockage": "independent", "mobility.decorrelation_m": 10.0}
+
+
+def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
+    """The stored scenario is loaded as today's iabsim reads it, with any keys that it has added."""
+    try:
+        stored = build(Run(folder).scenario, {}, loaded.name, folder)
+    except UsageError as error:
+        return [f"its {SCENARIO_FILE} cannot be used ({error})"]
+    now, then = flatten(loaded.resolved_keys()), flatten(stored.resolved_keys())
+    for key in [key for key, value in now.items() if value == "auto"]:
+        if key == "training.dtype" or _is_former_default(key, then):
+            now[key] = then[key]
+    return [
+        f"{key} was {then.get(key)!s:.40}, not {now.get(key)!s:.40}"
+        for key in now | then
+        if now.get(key) != then.get(key)
+    ]
+
+
+def changed_files(sources: dict[str, bytes], originals: Path, folder: Path) -> list[str]:
+    """Of the user's files, including those that the schemes opened without declaring them."""
+    label, summary = read_label(folder), object_in(folder / SUMMARY_FILE)
+    listed = summary.get("own_files") if summary else label and label.own_files
+    changes = []
+    for name in dict.fromkeys([*sources, *(listed or ())]):
+        original, copy = originals / name, folder / name
+        if listed is not None and name not in listed:
+            changes.append(f"{name} is new")
+        elif name not in sources and not original.is_file():
+            changes.append(f"{name} is gone")
+        elif copy.is_file() and copy.read_bytes() != (
+            sources[name] if name in sources else original.read_bytes()
+        ):
+            changes.append(f"{name} has changed")
+    return changes
+
+
+def _is_former_default(key: str, then: dict[str, Any]) -> bool:
+    models = {then.get(f"{stage}channel.model", "paper") for stage in ("", "evaluation.")}
+    return key in FORMER_DEFAULTS and then.get(key) == FORMER_DEFAULTS[key] and models == {"paper"}
