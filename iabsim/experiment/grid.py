@@ -148,6 +148,8 @@ class Grid:
 
 def as_cell(value: Any) -> Any:
     """A varied value for a table: numbers and words as they are, and the rest as JSON."""
+    if isinstance(value, str):  # a file's name may hold bytes that are no text
+        return value.encode(errors="backslashreplace").decode()
     return json.dumps(value) if isinstance(value, bool | list | dict) else value
 
 

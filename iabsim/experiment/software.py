@@ -5,11 +5,11 @@ import platform
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
-import iabsim
-
 LIBRARIES = ("iabsim", "numpy", "simpy", "msgpack", "torch", "scipy")
+PACKAGE = Path(str(files("iabsim")))
 SOURCE = "iabsim source"
 
 
@@ -18,7 +18,7 @@ def installed_software() -> dict[str, str]:
     """A build tag such as torch's `+cpu` is left out, since machines need different builds."""
     versions = {name: version(name).partition("+")[0] for name in LIBRARIES}
     python = ".".join(platform.python_version_tuple()[:2])
-    return versions | {"python": python, SOURCE: source_digest(Path(iabsim.__file__).parent)}
+    return versions | {"python": python, SOURCE: source_digest(PACKAGE)}
 
 
 def source_digest(package: Path) -> str:

@@ -1,6 +1,7 @@
 """Sweeps under other terminals and operating systems. Windows is played by mocks."""
 
 import io
+import os
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from filelock import FileLock
 import iabsim
 from iabsim.experiment import loading
 from iabsim.experiment.monitor import Monitor
+from iabsim.report.page import read_page
 
 SWEEP = ("sweep", "tiny", "--jobs=1", *as_options(UNTRAINED))
 
@@ -51,6 +53,17 @@ def test_what_check_prints_in_ascii_is_still_the_scenario(in_ascii, tmp_path):
     (tmp_path / "mine.py").rename(tmp_path / "müller.py")
     printed = in_ascii("check", "own.toml", "--set=schemes=[müller:Mine]")
     assert tomllib.loads(printed)["schemes"] == ["müller:Mine"]
+
+
+def test_a_file_name_that_the_locale_cannot_decode_ends_no_sweep(in_ascii, tmp_path):
+    name = os.fsdecode(b"caf\xe9.csv")
+    try:
+        (tmp_path / name).write_text("x,y\n10,0")
+    except OSError:
+        pytest.skip("This file system takes only UTF-8 names.")
+    in_ascii(*SWEEP, f"--vary=topology.sbs={name},2", "--out=out")
+    names = [row["topology.sbs"] for row in iabsim.Sweep("out").results()]
+    assert names == [read_page(tmp_path / "out").intervals[0]["topology.sbs"], 2]
 
 
 def test_long_values_show_where_they_differ(cli):
