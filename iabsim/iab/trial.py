@@ -18,6 +18,7 @@ from iabsim.kernel.timetable import Timetable
 from iabsim.learning.settings import Arrays
 from iabsim.radio.units import Floats
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
+from iabsim.system.footprint import emulation_bytes
 from iabsim.trace.tables import Row
 
 if TYPE_CHECKING:
@@ -121,8 +122,10 @@ class IabTrial(Trial):
         return emulate(self._tested, timetable, superframes, observe, self._learned()).evaluated()
 
     def memory_bytes(self) -> int:
-        learning_bytes = footprint.training_bytes(self._game) if self._game else 0
-        return learning_bytes + footprint.evaluation_bytes(self._networks[EVALUATION])
+        stages = [TRAINING] * self.learns + [EVALUATION]
+        total = max(footprint.world_bytes(self._networks[stage]) for stage in stages)
+        total += emulation_bytes(self, self._networks[TRAINING].scenario)
+        return total + (footprint.training_bytes(self._game) if self._game else 0)
 
     def checkpoint_bytes(self) -> int:
         return footprint.learner_bytes(self._game) if self._game else 0

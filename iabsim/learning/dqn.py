@@ -1,5 +1,6 @@
 """Deep Q-learning for a stack of agents. The arithmetic is batched; nothing passes between them."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -11,10 +12,16 @@ from iabsim.learning.isolation import isolated
 from iabsim.learning.networks import QNetwork, TensorInputs, Weights
 from iabsim.learning.optimizers import Adam, RmsProp
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import Array, Arrays, Inputs, LearnerSettings
+from iabsim.learning.settings import (
+    CPU_CHUNK_VALUES,
+    GPU_CHUNK_VALUES,
+    Array,
+    Arrays,
+    Inputs,
+    LearnerSettings,
+)
 
-CPU_CHUNK_VALUES = 1_000_000  # agents are taken in runs whose activations stay in the cache
-GPU_CHUNK_VALUES = 200_000_000
+LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
 
 
 class Learner:
@@ -39,10 +46,23 @@ class Learner:
         self.agents = len(rngs)
         self._encode = encode
         self._converts = (settings.device, settings.dtype) != ("cpu", "float32")
-        layers = zip(*(network.initial_weights(rng) for rng in rngs), strict=True)
-        self.weights = [self._tensor(np.array(layer, np.float32)) for layer in layers]
+        self.weights = [self._tensor(layer) for layer in self._first_weights(rngs)]
         self.target_weights = [weight.clone() for weight in self.weights]
         self._optimizer = (Adam if settings.optimizer == "adam" else RmsProp)(self.weights)
+
+    def _first_weights(self, rngs: Sequence["np.random.Generator"]) -> list[Array]:
+        """Filled agent by agent, since the draws are twice the size of the weights."""
+        stacks: list[Array] = []
+        for agent, rng in enumerate(rngs):
+            layers = self.network.initial_weights(rng)
+            if not stacks:
+                values_each = self.replay.capacity_rows + sum(layer.size for layer in layers)
+                if self.agents * values_each > LARGE_LEARNER_VALUES:
+                    gc.collect()  # a finished emulation's cycles may still hold the last learner
+                stacks = [np.empty((self.agents, *layer.shape), np.float32) for layer in layers]
+            for stack, layer in zip(stacks, layers, strict=True):
+                stack[agent] = layer
+        return stacks
 
     @isolated()
     @torch.inference_mode()

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 
+CPU_CHUNK_VALUES = 1_000_000  # agents are taken in runs whose activations stay in the cache
+GPU_CHUNK_VALUES = 200_000_000
+
 
 @dataclass(frozen=True)
 class LearnerSettings:

@@ -7,6 +7,7 @@ from typing import Any
 from iabsim.kernel.emulator import Observer
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.timetable import Timetable
+from iabsim.learning.footprint import STATE_BYTES_PER_WEIGHT, update_bytes
 from iabsim.learning.settings import Arrays
 from iabsim.symbiotic.agent import ROWS_PER_TRANSITION, Agent
 from iabsim.symbiotic.ledger import Ledger
@@ -15,6 +16,7 @@ from iabsim.symbiotic.roles import Bs, Device, User
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.world import World
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
+from iabsim.system.footprint import detail_bytes, emulation_bytes
 from iabsim.trace.tables import Row
 
 INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean", "load_input")
@@ -85,20 +87,23 @@ class SymbioticTrial(Trial):
         return ledger.evaluated()
 
     def memory_bytes(self) -> int:
-        network, evaluation = self._networks[EVALUATION], self._scenario.evaluation
+        network, scenario = self._networks[EVALUATION], self._scenario
         total = 200 * max(network.users * network.devices, BLOCK_LINKS)
-        total += 600 * network.devices * min(network.superframes, evaluation.detailed_superframes)
+        total += detail_bytes(scenario, network.devices) + emulation_bytes(self, scenario)
         total += max(scheme.memory_bytes() for scheme in self._schemes.values())
         if design := self._design:
-            values = design.features + sum(design.hidden) + design.actions
-            total += 2 * self.checkpoint_bytes() + 16 * self._scenario.training.minibatch * values
+            sizes = [design.features, *design.hidden, design.actions]
+            samples = max(scenario.training.minibatch, network.devices)
+            total += 2 * self.checkpoint_bytes() + update_bytes(1, sizes, samples)
         return total
 
     def checkpoint_bytes(self) -> int:
         if self._design is None:
             return 0
         rows = ROWS_PER_TRANSITION * self._scenario.training.replay
-        return 4 * rows * (self._design.features + 2) + 16 * self._design.weights
+        return (
+            4 * rows * (self._design.features + 2) + STATE_BYTES_PER_WEIGHT * self._design.weights
+        )
 
     def shape(self) -> dict[str, Any]:
         assert self._design

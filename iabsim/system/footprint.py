@@ -1,0 +1,96 @@
+"""Estimates of the memory that emulating and recording take, in any system.
+
+The sizes are rounded up from the peak resident memory of large runs under 64-bit CPython.
+"""
+
+from contextlib import suppress
+
+from iabsim.errors import UsageError
+from iabsim.kernel.messages import Load
+from iabsim.kernel.timetable import Timetable
+from iabsim.system.contract import EVALUATION, TRAINING, Trial
+from iabsim.system.sections import Scenario
+
+NODE_BYTES = 18_000  # its program, and its part of the overhead's report
+TALLY_BYTES = 300  # for each node, and each superframe that waits to be counted
+MOST_WAITING_SUPERFRAMES = 500
+DETAIL_ROW_BYTES = 850
+EPISODE_BYTES = 1_200  # its point on the learning curve, with the copies that are written
+TRANSMISSION_BYTES = 600
+IMPERFECT_TRANSMISSION_BYTES = 1_000  # with the timers for its repeats
+RECEPTION_BYTES = 20  # of a broadcast
+IMPERFECT_RECEPTION_BYTES = 120
+BURST_PAIR_BYTES = 280  # the state of the losses between two nodes
+LIST_BYTES_PER_BYTE = 30  # a list once decoded, and the receiver's work on it
+
+
+def emulation_bytes(trial: Trial, scenario: Scenario) -> int:
+    """The most that a stage takes for its nodes, their messages, and the records of both."""
+    training = scenario.training
+    lengths = {EVALUATION: scenario.evaluation.superframes}
+    if trial.learns and trial.emulates_training:
+        lengths[TRAINING] = training.episodes * training.superframes_per_episode
+    most_bytes = 0.0
+    for stage, superframes in lengths.items():
+        with suppress(UsageError):  # whoever goes on to ask for this timetable reports it
+            most_bytes = max(most_bytes, _stage_bytes(trial.timetable(stage), superframes))
+    return int(most_bytes) + trial.learns * EPISODE_BYTES * training.episodes
+
+
+def detail_bytes(scenario: Scenario, terminals: int) -> int:
+    evaluation = scenario.evaluation
+    rows = terminals * min(evaluation.superframes, evaluation.detailed_superframes)
+    return DETAIL_ROW_BYTES * rows
+
+
+def _stage_bytes(timetable: Timetable, superframes: int) -> float:
+    node_bytes = NODE_BYTES + TALLY_BYTES * min(superframes, MOST_WAITING_SUPERFRAMES)
+    loads = [load for window in timetable.windows for load in window.phase.loads]
+    return (
+        len(timetable.roster.names) * node_bytes
+        + sum(_load_bytes(load, timetable) for load in loads)
+        + BURST_PAIR_BYTES * _bursting_pairs(loads, timetable, superframes)
+    )
+
+
+def _load_bytes(load: Load, timetable: Timetable) -> float:
+    settings, message = timetable.settings, load.message
+    transmissions = (1 + sum(settings.retry_chances)) * (1 + settings.explicit_acks)
+    transmission_bytes, reception_bytes = IMPERFECT_TRANSMISSION_BYTES, IMPERFECT_RECEPTION_BYTES
+    if settings.is_perfect and not settings.downtimes:
+        transmission_bytes, reception_bytes = TRANSMISSION_BYTES, RECEPTION_BYTES
+    each_bytes = transmissions * (transmission_bytes + 3 * load.payload_bytes)
+    lists = sum(field.is_list for field in message.fields)
+    if message.is_broadcast:
+        # Every receiver keeps its own decoded copy. A list seldom has more entries than nodes.
+        entries = lists * min(load.payload_bytes, len(timetable.roster.names))
+        copy_bytes = reception_bytes + max(10 * entries, load.payload_bytes)
+        each_bytes += _receivers(load, timetable) * copy_bytes
+    elif lists:
+        each_bytes += LIST_BYTES_PER_BYTE * load.payload_bytes
+    return _most_messages(load) * each_bytes
+
+
+def _bursting_pairs(loads: list[Load], timetable: Timetable, superframes: int) -> float:
+    """The pairs of nodes that can come to talk, if losses come in bursts."""
+    if not (timetable.settings.loss and timetable.settings.burst_ns):
+        return 0
+    pairs: dict[frozenset[str], float] = {}
+    for load in loads:
+        message = load.message
+        for receiver in message.receivers:
+            senders, receivers = (
+                timetable.roster.roles[role].nodes for role in (message.sender, receiver)
+            )
+            met = superframes * _most_messages(load) * (receivers if message.is_broadcast else 1)
+            roles = frozenset((message.sender, receiver))
+            pairs[roles] = min(pairs.get(roles, 0) + met, senders * receivers)
+    return sum(pairs.values())
+
+
+def _most_messages(load: Load) -> float:
+    return max(load.messages, load.opening_messages)
+
+
+def _receivers(load: Load, timetable: Timetable) -> int:
+    return sum(timetable.roster.roles[role].nodes for role in load.message.receivers)

@@ -1,0 +1,81 @@
+"""The memory that `check` announces, against what a real process takes."""
+
+import gc
+import json
+import re
+import subprocess
+import sys
+from weakref import WeakSet
+
+import pytest
+
+import iabsim
+from iabsim.learning.dqn import Learner
+
+SMALL = {
+    "topology.ues": 2,
+    "topology.sbs": 2,
+    "control.rate_mbps": 10_000,
+    "control.latency_ms": 0.01,
+    "evaluation.superframes": 2,
+}
+BRIEF_TRAINING = {"training.episodes": 1, "training.superframes_per_episode": 2}
+# The small run loads the libraries, whose size depends on their builds.
+PRINT_GROWTH = r"""
+import json, re, sys
+from pathlib import Path
+
+import iabsim
+
+peaks_kib = []
+for keys in json.loads(sys.argv[1]):
+    iabsim.run({}, keys)
+    peaks_kib.append(int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]))
+print((peaks_kib[1] - peaks_kib[0]) * 1024 / 1e6)
+"""
+SHAPES = {
+    "every UE decodes a list of all UEs": ({"schemes": ["hl"]}, {"topology.ues": 2000}),
+    "silent superframes wait to be counted": (
+        {"schemes": ["da"]},
+        {"topology.sbs": 600, "evaluation.superframes": 500},
+    ),
+    "every UE values every demand": (
+        {"schemes": ["maddqn"], "training.updates_per_episode": 1} | BRIEF_TRAINING,
+        {"topology.sbs": 50, "backhaul.blocks": 100_000},
+    ),
+}
+
+
+def announced_mb(cli, keys):
+    done = cli("check", "empty.toml", *(f"--set={k}={json.dumps(v)}" for k, v in keys.items()))
+    assert done.returncode == 0, done.stderr
+    return int(re.search(r"Memory: about ([\d,]+) MB", done.stdout)[1].replace(",", ""))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_estimate_grows_at_least_as_the_peak_does(cli, tmp_path, shape):
+    own, larger = SHAPES[shape]
+    small, large = SMALL | own, SMALL | own | larger
+    (tmp_path / "empty.toml").touch()
+    command = [sys.executable, "-c", PRINT_GROWTH, json.dumps([small, large])]
+    growth_mb = float(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert growth_mb < announced_mb(cli, large) - announced_mb(cli, small) < 4 * growth_mb
+
+
+def test_the_learner_that_trained_is_freed_before_a_large_one_is_tested(monkeypatch, tmp_path):
+    alive, counts, make = WeakSet(), [], Learner.__init__
+
+    def make_and_count(learner, *arguments):
+        make(learner, *arguments)
+        alive.add(learner)
+        counts.append(len(alive))
+
+    monkeypatch.setattr(Learner, "__init__", make_and_count)
+    keys = SMALL | BRIEF_TRAINING | {"schemes": ["maddqn"], "training.hidden": [1100, 1100]}
+    gc.disable()
+    try:
+        iabsim.run({}, keys | {"training.updates_per_episode": 1}, out=tmp_path / "run")
+    finally:
+        gc.enable()
+    assert counts == [1, 1]
