@@ -37,9 +37,10 @@ def run(
     resume: bool = False,
     progress: Progress | None = None,
     log_level: LogLevel = "warning",
+    on_remark: Callable[[str], None] | None = None,
 ) -> Run:
     """Train and evaluate a scenario's schemes, into `out` or a new folder under `runs/`."""
-    monitor = Monitor(progress, log_level)
+    monitor = Monitor(progress, log_level, on_remark)
     return running.run(load(scenario, overrides), _path(out), resume, monitor)
 
 
@@ -50,10 +51,12 @@ def evaluate(
     out: str | Path | None = None,
     progress: Progress | None = None,
     log_level: LogLevel = "warning",
+    on_remark: Callable[[str], None] | None = None,
 ) -> Run:
     """Test a finished run's agents again under changed conditions, into a new run folder."""
     source = trained if isinstance(trained, Run) else Run(trained)
-    return running.evaluate(source, overrides or {}, _path(out), Monitor(progress, log_level))
+    monitor = Monitor(progress, log_level, on_remark)
+    return running.evaluate(source, overrides or {}, _path(out), monitor)
 
 
 def sweep(

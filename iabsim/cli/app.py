@@ -53,13 +53,18 @@ def run(
     """Train what learns, evaluate every scheme on the same draws, and write a run folder."""
     from iabsim import api
     from iabsim.cli.progress import progress_display
-    from iabsim.cli.results import close_run, print_remarks
-    from iabsim.experiment.plan import Plan
+    from iabsim.cli.results import close_run, print_remark
 
     loaded = api.load(scenario, _overrides(settings) | ({} if seed is None else {"seed": seed}))
-    print_remarks(Plan(loaded).loaded.remarks)  # now, and not after hours of training
     with progress_display(log_level == "warning") as progress:
-        done = api.run(loaded, out=out, resume=resume, progress=progress, log_level=log_level)
+        done = api.run(
+            loaded,
+            out=out,
+            resume=resume,
+            progress=progress,
+            log_level=log_level,
+            on_remark=print_remark,
+        )
     close_run(done, as_json, report)
 
 
@@ -75,11 +80,16 @@ def evaluate(
     """Run trained agents again under changed conditions, into a new run folder."""
     from iabsim import api
     from iabsim.cli.progress import progress_display
-    from iabsim.cli.results import close_run
+    from iabsim.cli.results import close_run, print_remark
 
     with progress_display(log_level == "warning") as progress:
         done = api.evaluate(
-            run, _overrides(settings), out=out, progress=progress, log_level=log_level
+            run,
+            _overrides(settings),
+            out=out,
+            progress=progress,
+            log_level=log_level,
+            on_remark=print_remark,
         )
     close_run(done, as_json, report)
 
@@ -109,7 +119,8 @@ def sweep(
     """Run a grid of scenarios over several seeds, and gather the figures in results.csv."""
     from iabsim import api
     from iabsim.cli.progress import progress_display
-    from iabsim.cli.sweeps import close_sweep, parse_varied, print_remark
+    from iabsim.cli.results import print_remark
+    from iabsim.cli.sweeps import close_sweep, parse_varied
 
     with progress_display(True, ["iabsim", *sys.argv[1:]]) as progress:
         done = api.sweep(

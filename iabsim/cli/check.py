@@ -18,6 +18,11 @@ def print_plan(plan: Plan) -> None:
         lines = format_table(["Phase", "From ms", "To ms"], rows).splitlines()
         notes += ["", f"Timeline of {scheme} in {stage}"]
         notes += [f"  {line}  {kind}" for line, kind in zip(lines, ["", "", *kinds], strict=True)]
+        if timetable.opening is not timetable.usual:
+            opening_ms = timetable.opening.setup_ns / NS_PER_MS
+            notes.append(
+                f"  In an episode's first superframe, data flows from {opening_ms:.3f} ms."
+            )
     notes += ["", f"Memory: about {plan.memory_bytes / 1e6:,.0f} MB"]
     notes += [f"Disk: up to about {plan.disk_bytes / 1e6:,.0f} MB", "The scenario is valid."]
     print(plan.loaded.toml())

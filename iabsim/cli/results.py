@@ -9,20 +9,13 @@ from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
 from iabsim.trace.text import printable
 
-_told: set[str] = set()  # the remarks that the command printed before it began to work
 
-
-def print_remarks(remarks: list[str]) -> None:
-    _told.clear()
-    _told.update(remarks)
-    for remark in remarks:
-        print(printable(remark), file=sys.stderr)
+def print_remark(remark: str) -> None:
+    print(printable(remark), file=sys.stderr)
 
 
 def close_run(run: Run, as_json: bool, with_report: bool) -> None:
     summary = run.summary
-    print_remarks([remark for remark in summary["remarks"] if remark not in _told])
-    _told.clear()
     if as_json:
         print(json.dumps(summary, indent=1))
     else:

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from iabsim.cli.results import print_remark
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
@@ -26,10 +27,6 @@ def parse_varied(assignments: list[str]) -> dict[str, list[Any]]:
             raise UsageError(f"--vary has {key} twice. Give it once, as {key}=A,B,C.")
         varied[key] = parse_values(text)
     return varied
-
-
-def print_remark(remark: str) -> None:
-    print(printable(remark), file=sys.stderr)
 
 
 def close_sweep(sweep: Sweep) -> None:

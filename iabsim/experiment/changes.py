@@ -1,16 +1,12 @@
 """What has changed, in the scenario and in the user's files, since a run folder was begun."""
 
 from pathlib import Path
-from typing import Any
 
 from iabsim.errors import UsageError
 from iabsim.experiment.files import object_in
 from iabsim.experiment.folder import SCENARIO_FILE, SUMMARY_FILE, Run
 from iabsim.experiment.label import read_label
 from iabsim.experiment.loading import Loaded, build, flatten
-
-# Version 0.1.0's defaults for keys that are "auto" now. Under the paper's model they are the same.
-FORMER_DEFAULTS = {"channel.blockage": "independent", "mobility.decorrelation_m": 10.0}
 
 
 def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
@@ -20,8 +16,9 @@ def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
     except UsageError as error:
         return [f"its {SCENARIO_FILE} cannot be used ({error})"]
     now, then = flatten(loaded.resolved_keys()), flatten(stored.resolved_keys())
+    synonyms = stored.scenario.synonyms()
     for key in [key for key, value in now.items() if value == "auto"]:
-        if key == "training.dtype" or _is_former_default(key, then):
+        if key == "training.dtype" or (key in synonyms and then[key] == synonyms[key]):
             now[key] = then[key]
     return [
         f"{key} was {then.get(key)!s:.40}, not {now.get(key)!s:.40}"
@@ -46,8 +43,3 @@ def changed_files(sources: dict[str, bytes], originals: Path, folder: Path) -> l
         ):
             changes.append(f"{name} has changed")
     return changes
-
-
-def _is_former_default(key: str, then: dict[str, Any]) -> bool:
-    models = {then.get(f"{stage}channel.model", "paper") for stage in ("", "evaluation.")}
-    return key in FORMER_DEFAULTS and then.get(key) == FORMER_DEFAULTS[key] and models == {"paper"}

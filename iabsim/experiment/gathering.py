@@ -21,7 +21,7 @@ class Gathering:
         self._grid, self._folder, self._remarks = grid, folder, remarks
         self._rows: dict[Job, list[Row]] = {}
         self._mishaps = {job: Mishap(reason, True) for job, reason in grid.unfit.items()}
-        self._results_file = RESULTS_FILE
+        self._results_file, self._written_rows = RESULTS_FILE, 0
         self.failed_count = 0
 
     @property
@@ -72,6 +72,7 @@ class Gathering:
             **grid.legend,
             "remarks": self._remarks,
             "results_file": self._results_file,
+            "rows": self._written_rows,
             "finished": self.ended_count == len(grid.jobs),
             "failures": failures,
             "unfit": list(unfit.values()),
@@ -92,7 +93,7 @@ class Gathering:
             except PermissionError:
                 if name == names[-1]:
                     raise
-        self._results_file = name
+        self._results_file, self._written_rows = name, len(rows)
         for outdated in set(SPARE_RESULTS_FILES) - {name}:
             with suppress(PermissionError):
                 (self._folder / outdated).unlink(missing_ok=True)

@@ -19,7 +19,13 @@ Progress = Callable[[str, int, int, str], None]  # the task, work done, work in 
 class Monitor:
     """The loggers are its own, so structlog's global configuration is neither read nor changed."""
 
-    def __init__(self, progress: Progress | None = None, level: LogLevel = "warning") -> None:
+    def __init__(
+        self,
+        progress: Progress | None = None,
+        level: LogLevel = "warning",
+        on_remark: Callable[[str], None] | None = None,
+    ) -> None:
+        self.remark = on_remark or (lambda _: None)
         self.progress: Progress = progress or (lambda *_: None)
         self.level = level
         self._loggers = []

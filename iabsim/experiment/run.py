@@ -72,6 +72,8 @@ def run(
                 f"Give --out a new folder, or resume with: {way_to_resume}"
             )
         if (folder / SUMMARY_FILE).is_file():
+            for remark in Run(folder).summary["remarks"]:
+                monitor.remark(remark)
             return Run(folder)
         if plan.learns:
             plan = _on_this_hardware(plan, stack, Run(folder) if is_begun else trained)
@@ -82,6 +84,8 @@ def run(
             if is_begun:
                 inputs.take_up(trained)
             inputs.fetch_agents()
+            for remark in inputs.label.remarks:  # now, and not after hours of training
+                monitor.remark(remark)
             stack.enter_context(monitor.logging_to(folder / LOG_FILE))
             _carry_out(plan, folder, inputs, monitor)
         except KeyboardInterrupt:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from iabsim.errors import UsageError
-from iabsim.experiment.folder import Run, read_versioned
-from iabsim.trace.tables import Row, read_table
+from iabsim.experiment.folder import SUMMARY_FILE, Run, read_versioned
+from iabsim.trace.tables import Row, count_rows, read_table, require_rows
 
 SWEEP_FILE, RESULTS_FILE = "sweep.json", "results.csv"
 
@@ -75,7 +75,17 @@ class Sweep:
 
     def results(self) -> list[Row]:
         """A row for each point, seed and scheme."""
-        return list(read_table(self.results_path))
+        path, expected = self.results_path, self._row_count()
+        if not path.is_file() or count_rows(path) < expected:  # a running sweep may have more
+            require_rows(path, expected)
+        return list(read_table(path))
+
+    def _row_count(self) -> int:
+        """Version 0.1.0 did not record it, but a finished sweep has a row for each run's scheme."""
+        if "rows" in self.summary or not self.summary["finished"]:
+            return self.summary.get("rows", 0)
+        summaries = self.path.glob(f"point-*/seed-*/{SUMMARY_FILE}")
+        return sum(len(read_versioned(path)["schemes"]) for path in summaries)
 
     def runs(self, point: int) -> list[Run]:
         """The finished runs of a point, in the order of their seeds."""

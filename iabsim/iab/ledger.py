@@ -23,6 +23,7 @@ class Ledger:
         self._pending: list[tuple[Allocation, Rates]] = []
         self._ue_sums: Floats = np.zeros((3, network.ue_count))
         self._cell_sums: Floats = np.zeros((5, self._cells))
+        self._was_ever_on = np.zeros(network.ue_count, bool)
         self._details: list[Row] = []
         self.superframes = 0
         self.effective_superframes = 0.0
@@ -33,6 +34,7 @@ class Ledger:
         self, draws: Draws, allocation: Allocation, rates: Rates, figures: dict[str, float]
     ) -> None:
         if self._is_evaluation:
+            self._was_ever_on |= draws.is_on[allocation.superframe, -self._network.ue_count :]
             if self.superframes < self._network.scenario.evaluation.detailed_superframes:
                 self._details += self._detail_rows(draws, allocation, rates)
             self._pending.append((allocation, rates))
@@ -84,10 +86,11 @@ class Ledger:
     def evaluated(self) -> Evaluated:
         self._add_pending()
         ue_means, cell_means = self._ue_sums / self.superframes, self._cell_sums / self.superframes
-        ue_gbps, squares = ue_means[0], float(ue_means[0] @ ue_means[0])
+        ue_gbps = ue_means[0][self._was_ever_on]
+        squares = float(ue_gbps @ ue_gbps)
         figures = {
             "jain_index": float(ue_gbps.sum()) ** 2 / (len(ue_gbps) * squares) if squares else 0.0,
-            "p5_ue_gbps": float(np.percentile(ue_gbps, 5)),
+            "p5_ue_gbps": float(np.percentile(ue_gbps, 5)) if squares else 0.0,
         }
         ue_columns = ("throughput_gbps", "served_fraction", "handovers")
         cell_columns = ("ues", "share", *Rates._fields)

@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from iabsim.errors import UsageError
+from iabsim.radio.pathloss import close_in_loss_db
 from iabsim.radio.tr38901 import FREQUENCY_RANGE_GHZ, MAX_DISTANCE_M
-from iabsim.radio.units import Floats
+from iabsim.radio.units import Floats, noise_dbm
 
 if TYPE_CHECKING:
     from iabsim.iab.scenario import Scenario
+
+MAX_SNR_DB = 200  # far beyond any real link; with shadowing it still fits a 32-bit float
 
 
 def refuse_impossible(scenario: "Scenario") -> None:
     """`scenario` is one stage's, with its files read in."""
     _check_bands(scenario)
     _check_lobes(scenario)
+    _check_budget(scenario)
     _check_hold_time(scenario)
     _check_spread(scenario)
     if scenario.channel.model != "paper":
@@ -50,6 +54,21 @@ def _check_lobes(scenario: "Scenario") -> None:
                 f"{main_db:g}. It is a gain, not an attenuation: for a side lobe 20 dB below the "
                 f"main one, write {main_db - 20:g}."
             )
+
+
+def _check_budget(scenario: "Scenario") -> None:
+    access, antennas = scenario.access, scenario.antennas
+    sbs_dbm = access.sbs_power_dbm + antennas.sbs_main_lobe_db
+    mbs_dbm = scenario.backhaul.mbs_power_dbm + antennas.mbs_main_lobe_db
+    loss_db = close_in_loss_db(np.ones(1), access.frequency_ghz, exponent=0)[0]
+    noise = noise_dbm(scenario.channel.noise_dbm_per_mhz, access.bandwidth_ghz)
+    snr_db = max(sbs_dbm, mbs_dbm) + antennas.ue_main_lobe_db - loss_db - noise
+    if snr_db > MAX_SNR_DB:
+        raise UsageError(
+            f"An access link of 1 m would have an SNR of {snr_db:.0f} dB, and the limit is "
+            f"{MAX_SNR_DB}. Lower the powers or the gains in [antennas], or raise "
+            "channel.noise_dbm_per_mhz."
+        )
 
 
 def _check_hold_time(scenario: "Scenario") -> None:

@@ -1,6 +1,5 @@
 """One superframe's signaling: all of it by role, and one node's share message by message."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from iabsim.experiment.folder import stage_path
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
 from iabsim.report.source import Source
-from iabsim.trace.records import BROADCAST_NAME, Transmission
+from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
 
 MAX_RUNGS, MAX_LIFELINES = 30, 4
 RUNG_IN, WIDTH_IN, MARGIN_IN = 0.3, 5.6, 1.05
@@ -32,9 +31,10 @@ def ladders(source: Source, superframe: int) -> Iterator[Plate]:
     for scheme, look in source.looks.items():
         if not stage_path(source.run.path, scheme, "evaluation", "trace.msgpack").is_file():
             continue
-        if not (sent := list(source.run.trace(scheme, superframe))):
+        if not any(source.run.trace(scheme, superframe)):
             continue
-        exchange = Exchange(source.run.open_trace(scheme).header, sent)
+        trace = source.run.open_trace(scheme)
+        exchange = Exchange(trace.header, *trace.superframes(range(superframe, superframe + 1)))
         where = f"{scheme}, superframe {superframe:,}."
         lifelines, rungs = exchange.by_role()
         caption = (
@@ -59,10 +59,9 @@ def _key(rungs: list[Rung], failure: str) -> str:
 class Exchange:
     """A superframe's transmissions, as the lifelines and rungs of a ladder."""
 
-    def __init__(self, header: dict[str, Any], sent: list[Transmission]) -> None:
-        self._sent = sorted(sent, key=lambda line: line["sent_ns"])
-        self._origin_ns = sent[0]["superframe"] * header["superframe_ns"]
-        self._phase_starts_ns = [start_ns for _, start_ns, _ in header["windows"]]
+    def __init__(self, header: dict[str, Any], superframe: Superframe) -> None:
+        self._sent = sorted(superframe.transmissions, key=lambda line: line["sent_ns"])
+        self._superframe = superframe
         self._names = {role: header["nodes"][slice(*at)] for role, at in header["roles"].items()}
         self._roles = {name: role for role, names in self._names.items() for name in names}
         self._audiences = {
@@ -71,10 +70,10 @@ class Exchange:
         }
 
     def by_role(self) -> tuple[dict[str, str], list[Rung]]:
-        groups: dict[tuple[int, str, str, tuple[str, ...]], list[Transmission]] = {}
+        groups: dict[tuple[str, str, str, tuple[str, ...]], list[Transmission]] = {}
         for line in self._sent:
             route = (line["kind"], self._roles[line["src"]], tuple(self._receiving_roles(line)))
-            phase = bisect_right(self._phase_starts_ns, line["sent_ns"] - self._origin_ns)
+            phase = self._superframe.phase_of(line)
             groups.setdefault((phase, *route), []).append(line)
         rungs = []
         for (_, kind, sender, receivers), lines in groups.items():
@@ -136,7 +135,7 @@ class Exchange:
         return [self._roles[line["dst"]]]
 
     def _ms(self, line: Transmission) -> float:
-        return (line["sent_ns"] - self._origin_ns) / 1e6
+        return (line["sent_ns"] - self._superframe.origin_ns) / 1e6
 
 
 def _label(line: Transmission) -> str:

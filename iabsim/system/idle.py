@@ -60,7 +60,7 @@ def idle_keys(needs: Needs, stages: Stages) -> dict[str, str]:
 
 def set_in_vain(needs: Needs, stages: Sequence[Scenario]) -> dict[str, str]:
     """The same, for each key that differs from its default only in stages that do not read it."""
-    model, in_vain = type(stages[0]), {}
+    model, synonyms, in_vain = type(stages[0]), stages[0].synonyms(), {}
     defaults, chosen = model.model_validate({}), stages[0].model_dump(include={"training"})
     for name in list(chosen["training"]):  # what a recipe implies is no choice of the user's
         model.forget_implied(chosen, f"training.{name}")
@@ -69,7 +69,8 @@ def set_in_vain(needs: Needs, stages: Sequence[Scenario]) -> dict[str, str]:
         if section == "training" and name not in chosen["training"]:
             continue
         value_of = attrgetter(key)
-        changed = [stage for stage in stages if value_of(stage) != value_of(defaults)]
+        unchanged = (value_of(defaults), synonyms.get(key))
+        changed = [stage for stage in stages if value_of(stage) not in unchanged]
         if changed and not _is_read(conditions, changed):
             in_vain[key] = _why(key, conditions)
     return in_vain

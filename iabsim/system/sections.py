@@ -59,7 +59,7 @@ class Control(Section):
         le=1e9,
     )
     jitter_ms: float = key(0.0, "The most extra delay, drawn uniformly.", ge=0, le=60_000)
-    retries: int = key(2, "Retransmissions of a unicast message; 0 turns them off.", ge=0, le=100)
+    retries: int = key(2, "The most repeats of a message; 0 turns them off.", ge=0, le=100)
     ack: Literal["ideal", "explicit"] = key(
         "ideal", "Free link-layer feedback, or acknowledgements that count and can be lost."
     )

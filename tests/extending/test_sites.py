@@ -346,7 +346,7 @@ def test_wrong_keys(keys, message):
 
 def test_other_models_start_the_same_ues_from_the_tracks():
     keys = {"mobility": {"model": "static", "tracks": [[[0, 1, 2], [5, 3, 4]]]}}
-    loaded = iabsim.load(keys, {"topology.ues": 9})
+    loaded = iabsim.load(keys | {"topology": {"ues": 9}})
     assert (loaded.scenario.topology.ues, loaded.scenario.mobility.tracks) == ([[1, 2]], None)
     assert [remark.split()[0] for remark in loaded.remarks] == ["topology.ues", "mobility.tracks"]
 

@@ -151,3 +151,11 @@ def test_a_broken_rule_is_not_effective_and_is_named(
     assert (figures["effective_fraction"], figures["served_ues"]) == (rule is None, served)
     notes = cli("trace", run.path, "--superframe", 1, "--node", "ue0").stdout
     assert rule in notes if rule else "no data" not in notes
+
+
+def test_a_ue_that_never_appears_does_not_count_against_fairness(tmp_path):
+    tracks = [[[0, 10, 0]], [[50, 20, 0], [60, 30, 0]]]
+    keys = {"mobility.model": "tracks", "mobility.tracks": tracks, "evaluation.superframes": 2}
+    (figures,) = iabsim.run({"schemes": ["sl"]}, STEADY | keys, out=tmp_path / "run").results()
+    assert figures["jain_index"] == pytest.approx(1)
+    assert figures["p5_ue_gbps"] == pytest.approx(figures["throughput_gbps"])

@@ -131,3 +131,12 @@ def test_an_outage_after_the_end_gets_a_remark(system, node, shared, evaluated, 
     assert len(remarks) == len(stages)
     for remark, stage in zip(remarks, stages, strict=True):
         assert f"{stage}, before {node} fails" in remark
+
+
+def test_gains_that_no_number_can_hold_are_refused_and_the_largest_others_run(tmp_path):
+    keys = {"schemes": ["joint", "matched"], "evaluation.superframes": 2}
+    keys |= {"antennas.sbs_main_lobe_db": 80, "antennas.ue_main_lobe_db": 60}
+    with pytest.raises(iabsim.UsageError, match="SNR of 253 dB"):
+        iabsim.load("tiny", keys | {"access.sbs_power_dbm": 90})
+    joint, matched = iabsim.run("tiny", keys, out=tmp_path / "run").results()
+    assert joint["throughput_gbps"] >= matched["throughput_gbps"] > 0

@@ -103,3 +103,12 @@ def test_a_report_that_fails_leaves_the_earlier_files(write, tmp_path):
     with files_limited_to(1000), pytest.raises(OSError, match="too large"):
         write(folder)
     assert contents(folder) == before
+
+
+def test_a_sweeps_table_that_was_cut_at_a_line_end_is_named(tmp_path):
+    keys = {"schemes": ["sl", "da"], "evaluation.superframes": 2}
+    sweep = iabsim.sweep("tiny", {}, keys, jobs=1, out=tmp_path / "sweep")
+    lines = sweep.results_path.read_bytes().splitlines(keepends=True)
+    sweep.results_path.write_bytes(b"".join(lines[:-1]))
+    with pytest.raises(iabsim.UsageError, match=r"results\.csv has 1 whole rows"):
+        iabsim.write_report(sweep.path)
