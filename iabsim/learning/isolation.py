@@ -7,7 +7,7 @@ import torch
 
 # PyTorch has no error type for these, only a RuntimeError with one of these phrases.
 ALLOCATION_FAILURES = ("DefaultCPUAllocator", "bad_alloc", "out of memory", "ALLOC_FAILED")
-MATRIX_BACKENDS = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)
+MATRIX_BACKENDS = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
 
 
 @contextmanager
