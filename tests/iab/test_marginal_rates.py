@@ -106,6 +106,10 @@ def test_a_block_that_a_ue_can_use_only_in_part_is_worth_that_part():
     assert granted(case, 2) == ([1, 0, 1], pytest.approx(5), pytest.approx(24 + 7))
 
 
+def test_a_band_that_is_just_enough_has_no_price():
+    assert granted(([0, 1], [5.0, 7.0], [511.5, 7.5]), 2) == ([1, 1], 0, pytest.approx(5 + 7))
+
+
 # sbs0's backhaul is 40 dB better than sbs1's. One block is enough for the last UE, and the others
 # could each use the whole band.
 UNEVEN = [0, 0, 1, 1, 1], [400.0, 300.0, 30.0, 20.0, 0.003], [100.0, 0.01]
@@ -126,10 +130,21 @@ def test_floors_come_first_and_the_ues_of_a_cell_take_turns(blocks, floor, limit
     assert granted(UNEVEN, blocks, floor, limit)[0] == counts
 
 
+def test_the_ues_of_a_cell_take_turns_although_one_could_use_more():
+    assert granted(([0, 0], [400.0, 60.0], [100.0]), 8)[0] == [4, 4]
+
+
 def test_with_free_blocks_the_reward_is_the_change_in_the_cells_mean_rate():
     """UEs share a cell's time equally: all three get 7 together, and 4.5, 7.5 or 9 without one."""
     assert rewards_gbps([12.0, 6.0, 3.0], 1e4, 0.0) == pytest.approx([2.5, -0.5, -2], abs=0.05)
+    assert rewards_gbps([9.0, 0.2], 1e4, 0.0) == pytest.approx([4.4, -4.4], abs=0.05)
     assert rewards_gbps([5.0], 1e4, 0.0) == pytest.approx([5], abs=0.05)
+
+
+def test_on_a_weak_backhaul_a_lone_ue_adds_what_the_band_carries_less_its_price():
+    assert rewards_gbps([14.0], 1.0, 0.0) == pytest.approx([6 * log2(1 + 1)])
+    best_gbps = references.cell_surplus_gbps([14.0], 1.0, 300 * 0.02)
+    assert rewards_gbps([14.0], 1.0, 0.02) == pytest.approx([best_gbps], abs=0.05)
 
 
 @pytest.mark.parametrize("alone_gbps", [[9.0], [12.0, 2.0], [0.4, 6.0, 13.0]], ids=len)
@@ -139,7 +154,7 @@ def test_the_reward_is_the_cells_surplus_with_the_ue_less_that_without(alone_gbp
         shares = len(rates_gbps) * floor / 300, min(len(rates_gbps) * (limit or 300) / 300, 1)
         return references.cell_surplus_gbps(rates_gbps, snr, 300 * price_gbps, *shares)
 
-    for snr, price_gbps in [(1e4, 0.1), (1e4, 0.32), (300.0, 0.22), (300.0, 0.4), (10.0, 0.15)]:
+    for snr, price_gbps in [(1e4, 0.1), (1e4, 0.32), (300, 0.22), (300, 0.4), (10, 0.15)]:
         expected_gbps = [
             surplus_gbps(alone_gbps, snr, price_gbps)
             - surplus_gbps(alone_gbps[:ue] + alone_gbps[ue + 1 :], snr, price_gbps)

@@ -241,3 +241,23 @@ def test_a_resumed_trainer_carries_on_exactly():
     other = resumed(trainer, keys)
     assert teach(other, [2.0], 3) == teach(trainer, [2.0], 3)
     np.testing.assert_equal(weights_of(other), weights_of(trainer))
+
+
+def test_the_learning_table_has_the_means_of_what_the_trace_of_training_shows(tmp_path):
+    """Five UEs want four places, so a greedy superframe is never effective, but may carry data."""
+    keys = PLAIN | DENSE | sized(5, 4) | {"schemes": ["maddqn"], "access.max_ues_per_sbs": 1}
+    keys |= {"training.episodes": 1, "training.superframes_per_episode": 30}
+    keys |= {"training.epsilon_start": 0.5, "evaluation.superframes": 1}
+    run = iabsim.run({}, keys | {"trace.record": "all"}, out=tmp_path / "emulated")
+    feedback = run.trace(kinds="throughput-feedback", stage="training")
+    totals_gbps = np.array([line["fields"]["total_gbps"] for line in feedback])
+    rejected = {line["superframe"] for line in run.trace(kinds="access-reject", stage="training")}
+    is_effective = ~np.isin(range(30), list(rejected))
+    expected = [totals_gbps.mean(), (totals_gbps * is_effective).mean(), is_effective.mean()]
+    assert expected[0] > expected[1] > 0
+
+    keys |= {"training.engine": "batched", "training.lanes": 1}
+    for each in (run, iabsim.run({}, keys, out=tmp_path / "batched")):
+        (row,) = each.table("learning")
+        names = ("throughput_gbps", "effective_throughput_gbps", "effective_fraction")
+        assert_close([row[name] for name in names], expected)

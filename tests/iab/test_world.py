@@ -4,7 +4,7 @@ A user's scheme commits to whatever a script says. Every link is in LOS with no 
 beam covers the whole circle, so each rate follows from the distances alone.
 """
 
-from math import dist, log2
+from math import dist, log2, log10
 from statistics import fmean, quantiles
 
 import pytest
@@ -27,19 +27,23 @@ SOURCE = """
 from iabsim.iab import DATA, START, Message, Phase, Scheme
 
 FILLER = Message("filler", "ue", "mbs", "Takes up time.")
+LINKS = Message("links", "ue", "mbs", "", sbs=list[int], snr_db=list[float], sinr_db=list[float])
 
 
 class Scripted(Scheme):
     direct = {direct}
 
     def phases(self):
-        return [Phase("before", FILLER.load(40)), Phase(DATA), Phase("after", FILLER.load(90))]
+        reports = LINKS.load(4, [1] * 2, [1.0] * 2, [1.0] * 2)
+        return [Phase("before", reports), Phase(DATA), Phase("after", FILLER.load(90))]
 
     def follow(self, node, part, commit):
         script = {script}
         while True:
             yield node.until(START)
             step = script[node.superframe % len(script)][part]
+            if part == "attach":
+                node.send(0, LINKS, *node.links())
             if node.index in step:
                 commit(step[node.index])
 
@@ -153,10 +157,11 @@ def test_a_larger_grant_carries_no_more_than_the_cell_hands_out(play):
 
 
 def test_grants_of_more_than_the_band_are_all_void(play):
-    run = play([step(BOTH, grant={0: 0.5, 1: 0.501}), step(BOTH)])
-    assert ue_gbps(run) == [[0] * 4, close_to(expected_gbps(BOTH))]
-    assert column(run, "superframes", "effective_fraction") == [0, 1]
-    assert run.results()[0]["effective_fraction"] == 0.5
+    too_much = {0: 0.5, 1: 0.501}
+    run = play([step(BOTH, grant=too_much), step(BOTH), step({}, grant=too_much)])
+    assert ue_gbps(run) == [[0] * 4, close_to(expected_gbps(BOTH)), [0] * 4]
+    assert column(run, "superframes", "effective_fraction") == [0, 1, 0]
+    assert run.results()[0]["effective_fraction"] == close_to(1 / 3)
 
 
 def test_a_cell_with_more_than_n_s_ues_carries_nothing(play):
@@ -179,27 +184,29 @@ def test_a_ue_gets_data_only_from_the_cell_that_it_and_the_cell_agree_on(play):
 
 
 def test_a_node_that_is_down_takes_down_what_depends_on_it_and_no_more(play):
-    outages = [down("sbs0", 0), down("sbs1", 1), down("ue0", 2), down("mbs", 3)]
+    outages = [down("sbs0", 0), down("sbs1", 1), down("ue1", 2), down("mbs", 3)]
     run = play([step(BOTH)] * 5, {"control.outages": outages})
     assert ue_gbps(run) == [
         close_to(expected_gbps(EAST, interferers=[1])),
         close_to(expected_gbps(WEST, interferers=[0])),
-        close_to(expected_gbps({0: {1: 0.3}} | EAST)),
+        close_to(expected_gbps({0: {0: 0.02}} | EAST)),
         [0] * 4,
         close_to(expected_gbps(BOTH)),
     ]
     west_down, east_down, ue_off, mbs_down, none_down = notes_of(run)
     assert west_down == {"sbs0": "down"} | dict.fromkeys(["ue0", "ue1"], "its cell, sbs0, is down")
     assert east_down == {"sbs1": "down"} | dict.fromkeys(["ue2", "ue3"], "its cell, sbs1, is down")
-    assert (ue_off, mbs_down["mbs"], none_down) == ({"ue0": "switched off"}, "down", {})
-    assert column(run, "associations", "on") == [1] * 8 + [0] + [1] * 11
+    assert (ue_off, mbs_down["mbs"], none_down) == ({"ue1": "switched off"}, "down", {})
+    assert mbs_down["ue0"] == "attached to sbs0, with no backhaul granted for it"
+    assert column(run, "associations", "on") == [1] * 9 + [0] + [1] * 10
 
 
 def test_an_idle_cell_does_not_interfere_if_only_busy_ones_do(play):
-    run = play([step(WEST), step(BOTH), step(EAST)], {"channel.interference": "busy"})
+    one_each = {0: {1: 0.3}, 1: {2: 0.4}}
+    run = play([step(WEST), step(one_each), step(EAST)], {"channel.interference": "busy"})
     assert ue_gbps(run) == [
         close_to(expected_gbps(WEST, interferers=[0])),
-        close_to(expected_gbps(BOTH)),
+        close_to(expected_gbps(one_each)),
         close_to(expected_gbps(EAST, interferers=[1])),
     ]
 
@@ -220,7 +227,7 @@ def test_a_handover_is_a_change_from_the_last_cell_and_costs_the_interruption(pl
 @pytest.mark.parametrize(("superframe_ms", "latency_ms"), [(100.0, 0.5), (20.0, 4.0)])
 def test_goodput_leaves_out_the_time_before_data(play, superframe_ms, latency_ms):
     keys = {"control.superframe_ms": superframe_ms, "control.latency_ms": latency_ms}
-    run = play([step(BOTH), step(WEST)], keys)
+    run = play([step(BOTH), step(WEST)], keys | {"control.retries": 0})
     rows = run.table("superframes")
     for row, served in zip(rows, (BOTH, WEST), strict=True):
         assert latency_ms < row["setup_ms"] < latency_ms + 0.5  # one hop, and a little airtime
@@ -290,7 +297,9 @@ def test_an_association_row_says_where_the_ue_is_and_what_serves_it(play):
         ("ue2", 150, -20, "sbs1", "los", 0.4),
         ("ue3", 100, 0, None, None, 0),
     ]
-    assert [rows[0][f"{name}_gbps"] for name in ("access", "backhaul", "throughput")] == [0] * 3
+    rates = ["access_gbps", "backhaul_gbps", "throughput_gbps"]
+    assert set(rows[0]) == {"scheme", "superframe", "on", *names, *rates}
+    assert [rows[0][name] for name in rates] == [0] * 3
 
 
 def test_a_ue_is_served_unless_its_link_is_in_outage_and_faster_in_los(play):
@@ -304,3 +313,29 @@ def test_a_ue_is_served_unless_its_link_is_in_outage_and_faster_in_los(play):
     for row, notes in zip(rows, notes_of(run), strict=True):
         assert row["throughput_gbps"] == close_to(expected[row["link"]])
         assert (notes.get("ue3") == "its link to sbs1 is in outage") == (row["link"] == "outage")
+
+
+def test_each_superframes_goodput_follows_its_own_setup(tmp_path):
+    """An episode opens with a report of every link, so its first set-up is the longest."""
+    source = "from iabsim.iab import PaperProtocol\nclass First(PaperProtocol):\n"
+    (tmp_path / "first.py").write_text(source + "    def choose(self, ue, seen): return 0, 1\n")
+    (tmp_path / "scenario.toml").write_text('schemes = ["first:First"]')
+    keys = {"channel.blockage": "off", "topology.ues": 20, "evaluation.superframes": 2}
+    first, second = iabsim.run(tmp_path / "scenario.toml", keys, out=tmp_path / "run").table(
+        "superframes"
+    )
+    assert first["setup_ms"] > second["setup_ms"] + 1
+    for row in (first, second):
+        assert row["throughput_gbps"] > 0
+        assert row["goodput_gbps"] == close_to(row["throughput_gbps"] * (1 - row["setup_ms"] / 100))
+
+
+def test_a_ue_measures_its_links_strongest_first(play):
+    reports = list(play([step({})]).trace(kinds="links"))
+    for report, ue_xy_m, order in zip(reports, UE_XY_M, [[0, 1]] * 2 + [[1, 0]] * 2, strict=True):
+        strong, weak = (references.access_snr(dist(ue_xy_m, SBS_XY_M[sbs])) for sbs in order)
+        fields = report["fields"]
+        assert fields["sbs"] == order
+        assert fields["snr_db"] == close_to([10 * log10(strong), 10 * log10(weak)])
+        sinrs = strong / (1 + weak), weak / (1 + strong)
+        assert fields["sinr_db"] == close_to([10 * log10(sinr) for sinr in sinrs])

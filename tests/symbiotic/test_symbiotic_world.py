@@ -40,19 +40,18 @@ UNHEARD = "reflects to user0, which does not listen for it"
 USUAL_NOTES = {"device2": UNHEARD, "device3": "knows of no user to reflect to", "device4": UNHEARD}
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
+@pytest.fixture
+def run(tmp_path):
     """Superframe 0 has no fault. In 1, 2 and 3, device1, user0 and the base station are down."""
-    folder = tmp_path_factory.mktemp("fixed")
-    (folder / "fixed.py").write_text(SOURCE)
-    (folder / "scenario.toml").write_text('system = "symbiotic"\nschemes = ["fixed:Fixed"]')
+    (tmp_path / "fixed.py").write_text(SOURCE)
+    (tmp_path / "scenario.toml").write_text('system = "symbiotic"\nschemes = ["fixed:Fixed"]')
     keys = {"topology.users": 2, "topology.devices": 5, "channel.spreading": SPREADING}
     keys["evaluation.superframes"] = 4
     keys["control.outages"] = [
         {"node": node, "start_superframe": start, "superframes": 1}
         for start, node in enumerate(["device1", "user0", "bs"], 1)
     ]
-    return iabsim.run(folder / "scenario.toml", keys, out=folder / "run")
+    return iabsim.run(tmp_path / "scenario.toml", keys, out=tmp_path / "run")
 
 
 def notes_of(run):
