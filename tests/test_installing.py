@@ -24,6 +24,8 @@ ALLOWED = {
 # The last release of each that iabsim fails with, and what it lacks.
 TOO_OLD = [
     ("matplotlib", "3.9.4", "legends with labels that start with an underscore"),
+    ("msgpack", "1.2.1", "error for a number that overflows a 32-bit float"),
+    ("pydantic", "2.11.10", "way to name a slip in channel.reflection before its limit"),
     ("structlog", "25.4.0", "pad_event_to"),
     ("torch", "2.10.0", "torch.cpu.get_capabilities"),
     ("typer", "0.18.0", "Literal options"),
