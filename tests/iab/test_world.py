@@ -198,6 +198,7 @@ def test_a_node_that_is_down_takes_down_what_depends_on_it_and_no_more(play):
     assert east_down == {"sbs1": "down"} | dict.fromkeys(["ue2", "ue3"], "its cell, sbs1, is down")
     assert (ue_off, mbs_down["mbs"], none_down) == ({"ue1": "switched off"}, "down", {})
     assert mbs_down["ue0"] == "attached to sbs0, with no backhaul granted for it"
+    assert column(run, "associations", "cell")[4:8] == ["sbs0", "sbs0", None, None]
     assert column(run, "associations", "on") == [1] * 9 + [0] + [1] * 10
 
 

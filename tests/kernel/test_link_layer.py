@@ -25,16 +25,28 @@ AIRTIME_NS, LATENCY_NS, SUPERFRAME_NS = 14_000, 500_000, 10**8
 HOP_NS = AIRTIME_NS + LATENCY_NS
 SETTINGS = ChannelSettings(SUPERFRAME_NS, 8, LATENCY_NS, header_bytes=12, retries=2)
 ROOMY = [Phase("talk", PING.load(200), CALL.load(1)), Phase(DATA)]
+TIGHT = [Phase("talk", PING.load(1)), Phase(DATA)]
 
 
 def timetable_of(phases, **changes):
     return Timetable(phases, ROSTER, replace(SETTINGS, **changes))
 
 
-def play(senders, message=PING, phases=ROOMY, at=START, superframes=1, lost=(), seed=1, **changes):
+def play(
+    senders,
+    message=PING,
+    phases=ROOMY,
+    at=START,
+    superframes=1,
+    lost=(),
+    seed=1,
+    waits=True,
+    **changes,
+):
     """In each superframe, these leaves send `message` when the phase `at` ends.
 
-    With a `loss`, the receptions that fail are those whose number, from 0, is in `lost`.
+    With a `loss`, the receptions that fail are those whose number, from 0, is in `lost`. The hub
+    `waits` for each message, or else collects them all later.
     """
     emulator = Emulator(timetable_of(phases, **changes), seed)
     seen = SimpleNamespace(sent=[], receptions=[], served=[], unconfirmed=[])
@@ -52,6 +64,8 @@ def play(senders, message=PING, phases=ROOMY, at=START, superframes=1, lost=(), 
     def hub(node):
         while True:
             yield node.until(START)
+            if not waits:
+                yield node.until("talk")
             yield from node.serve(
                 message, DATA, lambda sender: seen.served.append((sender, emulator.env.now))
             )
@@ -81,6 +95,18 @@ def test_a_waiting_program_gets_each_message_as_it_arrives_and_knows_its_sender(
     seen = play([1, 2], message)
     assert seen.served == [(1, HOP_NS), (2, AIRTIME_NS + HOP_NS)]
     assert columns(seen, "attempt", "fate") == [(0, DELIVERED)] * 2
+
+
+@pytest.mark.parametrize("message", [PING, CALL], ids=lambda message: message.kind)
+def test_a_program_that_collects_later_finds_the_same_messages(message):
+    seen = play([1, 2], message, waits=False)
+    assert [sender for sender, _ in seen.served] == [1, 2]
+    assert columns(seen, "attempt", "fate") == [(0, DELIVERED)] * 2
+
+
+def test_a_backlog_carries_over_from_every_superframe_to_the_next():
+    seen = play([0] * 100, superframes=3, phases=TIGHT, superframe_ns=10**6)  # 1.4 ms of airtime
+    assert [row.sent_ns for row in seen.sent[::100]] == [0, 400_000, 800_000]
 
 
 def test_free_feedback_takes_one_latency():
