@@ -10,7 +10,7 @@ from iabsim.kernel.timetable import Timetable
 from iabsim.system.contract import CONTROL_METRICS, EVALUATION, TRAINING, Trial
 
 PROGRAM_BYTES = 150_000_000
-TORCH_BYTES = 250_000_000
+TORCH_BYTES = 600_000_000  # a CUDA build's; one for the CPU alone takes less than half
 MAX_MEMORY_BYTES = 512_000_000_000
 TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
 TABLE_BYTES_PER_SUPERFRAME = 200

@@ -16,7 +16,7 @@ from iabsim.system.footprint import detail_bytes
 LINK_BYTES = 200  # its draws, and the steps that lead to them
 HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
 LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
-CANDIDATE_BYTES = 130  # for each block that the MBS weighs granting
+CANDIDATE_BYTES = 260  # for each block that the MBS weighs granting
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
 WAYPOINT_BYTES = 120
 

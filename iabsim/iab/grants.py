@@ -11,7 +11,7 @@ from iabsim.radio.units import Floats, Ints
 
 FLOOR_PRIORITY = 1e6  # above any rate in Gbit/s
 MOST_REFINEMENTS = 200  # a handful are enough, unless the backhaul SNR is far below 0 dB
-CANDIDATES_PER_BLOCK = 4
+CANDIDATES_PER_BLOCK = 2
 
 
 class Grants(NamedTuple):
@@ -36,9 +36,11 @@ def grant_blocks(
     """
     block_ghz, total_blocks = network.backhaul_ghz / network.blocks, network.blocks
     access_gbps, snr = alone_gbps / np.bincount(sbs)[sbs], backhaul_snr[sbs]
-    wanted = _wanted_blocks(network, sbs, access_gbps, snr)
+    wanted = _wanted_blocks(network, sbs, access_gbps, snr, total_blocks)
     if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
-        wanted = np.minimum(wanted, _most_won(network, sbs, wanted, backhaul_snr) + floor_blocks)
+        most_won = _most_won(network, sbs, wanted, backhaul_snr)
+        wanted = _wanted_blocks(network, sbs, access_gbps, snr, most_won)
+        wanted = np.minimum(wanted, most_won + floor_blocks)
 
     # A candidate for each block that a UE can use; the last of them only in part.
     counts = np.ceil(wanted).astype(np.intp)
@@ -53,7 +55,7 @@ def grant_blocks(
     earlier = np.arange(len(owner)) - np.searchsorted(cell, cell)
     cell_snr = snr[owner]
     before, after = (band_efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1))
-    worth_gbps = block_ghz * (used * after - earlier * (before - after) * (used == 1))
+    worth_gbps = block_ghz * (used * after - earlier * (before - after))
 
     price_gbps = 0.0
     if len(owner) > total_blocks:
@@ -67,7 +69,9 @@ def grant_blocks(
     return Grants(blocks, price_gbps, float(throughput_gbps))
 
 
-def _wanted_blocks(network: Network, sbs: Ints, access_gbps: Floats, snr: Floats) -> Floats:
+def _wanted_blocks(
+    network: Network, sbs: Ints, access_gbps: Floats, snr: Floats, most_held: Floats | int
+) -> Floats:
     """The blocks, the last one in part, that carry each UE's access rate.
 
     What a block carries falls with the whole blocks that its cell holds, so the two are worked out
@@ -77,7 +81,7 @@ def _wanted_blocks(network: Network, sbs: Ints, access_gbps: Floats, snr: Floats
     for _ in range(MOST_REFINEMENTS):
         block_gbps = block_ghz * band_efficiency(snr, cell_blocks / network.blocks)
         wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), network.grant_limit)
-        held = np.minimum(np.bincount(sbs, np.ceil(wanted))[sbs], network.blocks)
+        held = np.minimum(np.bincount(sbs, np.ceil(wanted))[sbs], most_held)
         if (held <= cell_blocks).all():
             break
         cell_blocks = np.maximum(held, 1)
