@@ -6,8 +6,8 @@ import msgpack
 from fault_simulation import play, scheme_type
 
 import iabsim
-from iabsim.iab.draws import ChannelDraws
-from iabsim.iab.network import Network
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.loss import LossProcess
 from iabsim.system.contract import EVALUATION

@@ -20,14 +20,14 @@ from unittest.mock import patch
 
 import numpy as np
 
-from iabsim.iab.bound import bound_gbps
-from iabsim.iab.draws import ChannelDraws, Draws
-from iabsim.iab.network import Network
-from iabsim.iab.scenario import Scenario
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.schemes.da import RETRY_NEARER_EVERY
 from iabsim.iab.system import Iab
 from iabsim.iab.trial import emulate
+from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import ChannelDraws, Draws
 from iabsim.kernel import log as logs
 from iabsim.kernel.loss import LossProcess
 from iabsim.kernel.timetable import Timetable

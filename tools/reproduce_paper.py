@@ -20,7 +20,7 @@ from iabsim.cli.sweeps import exit_if_failed
 from iabsim.experiment.loading import parse_overrides
 from iabsim.report import style
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 
 class Point(NamedTuple):

@@ -14,7 +14,7 @@ from iabsim.cli.app import exit_on_mistakes
 from iabsim.cli.sweeps import exit_if_failed
 from iabsim.experiment.loading import parse_overrides
 from iabsim.report.statistics import mean_interval, paired_ratio
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 Keys = dict[str, Any]
 Table = Iterator[list[Any]]

@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from iabsim.iab import messages
-from iabsim.iab.recipes import RECIPES
-from iabsim.iab.scenario import Scenario
+from iabsim.iab.scenario.recipes import RECIPES
+from iabsim.iab.scenario.scenario import Scenario
 from iabsim.kernel.messages import Message
 from iabsim.system.sections import Outage
 

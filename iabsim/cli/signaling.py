@@ -14,10 +14,10 @@ from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
+from iabsim.tables import Row, write_rows
 from iabsim.trace.export import View, dissector_path, excerpt_of, render, save
 from iabsim.trace.overhead import BYTE_PARTS, MEASURES
 from iabsim.trace.reader import EVERY_SUPERFRAME
-from iabsim.trace.tables import Row, write_rows
 from iabsim.trace.text import printable
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]

@@ -12,7 +12,7 @@ from iabsim.experiment.loading import parse_values, split_assignments
 from iabsim.experiment.sweep_folder import Sweep, seeds_text
 from iabsim.report.statistics import mean_interval
 from iabsim.report.sweep_labels import distinct_labels
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 from iabsim.trace.text import printable
 
 FAILED_STATUS = 1

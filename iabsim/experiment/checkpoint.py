@@ -8,9 +8,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from iabsim.arrays import Arrays
 from iabsim.errors import UsageError
 from iabsim.experiment.files import replacing
-from iabsim.learning.settings import Arrays
 
 FORMAT = 1
 

@@ -10,10 +10,10 @@ from iabsim.errors import UsageError, suggest
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.files import object_in, read_json, read_toml
 from iabsim.experiment.row_counts import row_counts
+from iabsim.tables import Row, damaged, read_table, require_rows
 from iabsim.trace.overhead import overhead_rows
 from iabsim.trace.reader import Trace
 from iabsim.trace.records import Transmission
-from iabsim.trace.tables import Row, damaged, read_table, require_rows
 
 FORMAT = 1
 SCENARIO_FILE, SUMMARY_FILE = "scenario.toml", "summary.json"

@@ -11,7 +11,7 @@ from iabsim.experiment.grid import Grid, Job, as_cell
 from iabsim.experiment.software import installed_software
 from iabsim.experiment.sweep_folder import RESULTS_FILE, SWEEP_FILE
 from iabsim.experiment.workers import Mishap
-from iabsim.trace.tables import Row, write_rows
+from iabsim.tables import Row, write_rows
 
 SPARE_RESULTS_FILES = [f"results.spare-{number}.csv" for number in range(1, 10)]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from iabsim.trace.tables import read_table
+from iabsim.tables import read_table
 
 
 def row_counts(folder: Path, summary: dict[str, Any], scenario: dict[str, Any]) -> dict[str, int]:

@@ -36,7 +36,7 @@ from iabsim.experiment.overriding import HIDDEN_BY, for_evaluation, value_at
 from iabsim.experiment.plan import Plan
 from iabsim.experiment.registry import system_type
 from iabsim.experiment.software import LIBRARIES
-from iabsim.trace.tables import count_rows, table_bytes
+from iabsim.tables import count_rows, table_bytes
 
 RESULT_FILE = "result.json"  # marks a scheme as done until the summary replaces it
 REMARK_ON_A_KEY = re.compile(r"(\w+\.\w+): ")

@@ -16,7 +16,7 @@ from iabsim.experiment.recorder import Recorder
 from iabsim.kernel.emulator import World
 from iabsim.kernel.log import SuperframeLog
 from iabsim.system.contract import EVALUATION, SETUP, TRAINING, Trial
-from iabsim.trace.tables import count_rows, table_bytes
+from iabsim.tables import count_rows, table_bytes
 
 PROGRESS_EVERY_SUPERFRAMES = 50
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from iabsim.errors import UsageError
 from iabsim.experiment.folder import SUMMARY_FILE, Run, read_versioned
-from iabsim.trace.tables import Row, count_rows, read_table, require_rows
+from iabsim.tables import Row, count_rows, read_table, require_rows
 
 SWEEP_FILE, RESULTS_FILE = "sweep.json", "results.csv"
 

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from iabsim.arrays import Floats
 from iabsim.errors import UsageError, suggest
-from iabsim.iab.agents.agent import BETA, OWN_GBPS, TOTAL_GBPS
-from iabsim.iab.batched import PaperLanes
-from iabsim.iab.draws import LOS, ChannelDraws
-from iabsim.iab.network import Network
-from iabsim.iab.scenario import Scenario
+from iabsim.iab.agents.lanes import PaperLanes
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS, TOTAL_GBPS
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import LOS, ChannelDraws
 from iabsim.kernel.streams import stream
-from iabsim.radio.units import Floats
 from iabsim.system.contract import EVALUATION, TRAINING
 
 try:

@@ -4,11 +4,11 @@ The sizes are rounded up from the peak resident memory of large runs under 64-bi
 """
 
 from iabsim.iab.agents.game import Game
-from iabsim.iab.draws import BLOCK_LINKS
-from iabsim.iab.grants import CANDIDATES_PER_BLOCK
-from iabsim.iab.ledger import PENDING_SUPERFRAMES
-from iabsim.iab.loads import most_heard_links
-from iabsim.iab.network import Network
+from iabsim.iab.schemes.grants import CANDIDATES_PER_BLOCK
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import BLOCK_LINKS
+from iabsim.iab.world.ledger import PENDING_SUPERFRAMES
+from iabsim.iab.world.planning import most_heard_links
 from iabsim.learning.footprint import STATE_BYTES_PER_WEIGHT, agents_at_once, update_bytes
 from iabsim.learning.settings import dense_weight_count
 from iabsim.system.footprint import detail_bytes

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from iabsim.iab import draws
+from iabsim.iab.world import draws
 from iabsim.kernel.messages import Broadcast, Message
 
 

@@ -4,29 +4,29 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from iabsim.errors import UsageError
-from iabsim.iab import inert
-from iabsim.iab.bound import bound_gbps
-from iabsim.iab.draws import ChannelDraws
-from iabsim.iab.network import Network
-from iabsim.iab.scenario import MAX_LINKS, Scenario
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.scenario import inert
+from iabsim.iab.scenario.scenario import MAX_LINKS, Scenario
 from iabsim.iab.trial import IabTrial
+from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import ChannelDraws
 from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
 from iabsim.system.idle import no_effect, set_in_vain
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 
 class Iab(System):
     scenario_type = Scenario
     scheme_type = Scheme
     schemes: ClassVar = {
-        "maddqn": "iabsim.iab.schemes.paper:Maddqn",
+        "maddqn": "iabsim.iab.schemes.maddqn.scheme:Maddqn",
         "hl": "iabsim.iab.schemes.hl:Hl",
         "sl": "iabsim.iab.schemes.sl:Sl",
         "da": "iabsim.iab.schemes.da:Da",
         "mbs-only": "iabsim.iab.schemes.mbs_only:MbsOnly",
         "matched": "iabsim.iab.schemes.matched:Matched",
-        "maddqn-plus": "iabsim.iab.schemes.maddqn_plus:MaddqnPlus",
+        "maddqn-plus": "iabsim.iab.schemes.maddqn_plus.scheme:MaddqnPlus",
         "joint": "iabsim.iab.schemes.joint:Joint",
     }
     metrics = (

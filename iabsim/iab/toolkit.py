@@ -1,14 +1,14 @@
 """The names that `iabsim.iab` offers to those who write their own scheme."""
 
-from iabsim.iab.agents.agent import Agent, Observation
 from iabsim.iab.messages import LinkState
-from iabsim.iab.network import Network
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
-from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.rules import NO_CELL
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.schemes.maddqn.agent import Agent, Observation
+from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
-from iabsim.iab.schemes.paper import PaperProtocol
 from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.iab.world.deployment import Network
 from iabsim.kernel.messages import Broadcast, Load, Message
 from iabsim.kernel.node import Program, Steps
 from iabsim.kernel.timetable import DATA, START, Phase

@@ -3,23 +3,22 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from iabsim.arrays import Arrays, Floats
 from iabsim.errors import UsageError
 from iabsim.iab import footprint
-from iabsim.iab.agents.agents import Agents, Policy
-from iabsim.iab.batched import play_episode
-from iabsim.iab.draws import ChannelDraws
-from iabsim.iab.ledger import Ledger
-from iabsim.iab.network import Network
+from iabsim.iab.agents.ddqn import Agents, Policy
+from iabsim.iab.agents.lanes import play_episode
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
-from iabsim.iab.scheme import Scheme
-from iabsim.iab.world import World
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import ChannelDraws
+from iabsim.iab.world.ledger import Ledger
+from iabsim.iab.world.world import World
 from iabsim.kernel.emulator import Observer
 from iabsim.kernel.timetable import Timetable
-from iabsim.learning.settings import Arrays
-from iabsim.radio.units import Floats
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
 from iabsim.system.footprint import emulation_bytes
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 if TYPE_CHECKING:
     from iabsim.iab.agents.trainer import Trainer

@@ -7,10 +7,10 @@ import simpy
 from simpy.events import EventPriority
 
 from iabsim.errors import UsageError, suggest
-from iabsim.kernel.channel import ControlChannel
+from iabsim.kernel.link import ControlChannel
 from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.mailboxes import Route
 from iabsim.kernel.node import Program
-from iabsim.kernel.route import Route
 from iabsim.kernel.timetable import DATA, START, Layout, Timetable
 
 # SimPy's ordinary events have priority 1; these follow all of them at the same instant.

@@ -8,18 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from iabsim.arrays import Array, Arrays
 from iabsim.learning.isolation import isolated
 from iabsim.learning.networks import QNetwork, TensorInputs, Weights
 from iabsim.learning.optimizers import Adam, RmsProp
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import (
-    CPU_CHUNK_VALUES,
-    GPU_CHUNK_VALUES,
-    Array,
-    Arrays,
-    Inputs,
-    LearnerSettings,
-)
+from iabsim.learning.settings import CPU_CHUNK_VALUES, GPU_CHUNK_VALUES, Inputs, LearnerSettings
 
 LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
 

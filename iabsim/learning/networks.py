@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from iabsim.arrays import Array
 from iabsim.learning.isolation import isolated
-from iabsim.learning.settings import Array
 
 Weights = list[Tensor]
 EXCLUDED = 1e6  # finite, so that a choice remains when every option is excluded

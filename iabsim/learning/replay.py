@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iabsim.learning.settings import Array, Arrays
+from iabsim.arrays import Array, Arrays
 
 
 class Replay:

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
-Arrays = dict[str, Array]
+from iabsim.arrays import Array
 
 CPU_CHUNK_VALUES = 1_000_000  # agents are taken in runs whose activations stay in the cache
 GPU_CHUNK_VALUES = 200_000_000

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iabsim.radio.units import Floats, from_db
+from iabsim.arrays import Floats
+from iabsim.radio.units import from_db
 
 
 class Sector(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iabsim.radio.units import Floats
+from iabsim.arrays import Floats
 
 
 def uniform_in_disc(rng: "np.random.Generator", count: int, radius_m: float) -> Floats:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from iabsim.arrays import Floats
 from iabsim.radio.geometry import uniform_in_disc
-from iabsim.radio.units import Floats
 
 MAX_SPEED_M_S = 500
 SLACK_S = 1e-7  # three steps of 0.1 s come to more than 0.3 s in floats

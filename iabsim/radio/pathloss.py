@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from iabsim.radio.units import SPEED_OF_LIGHT_M_S, Floats
+from iabsim.arrays import Floats
+from iabsim.radio.units import SPEED_OF_LIGHT_M_S
 
 
 def close_in_loss_db(distance_m: Floats, frequency_ghz: float, exponent: float) -> Floats:

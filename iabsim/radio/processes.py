@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iabsim.radio.units import Bools, Floats
+from iabsim.arrays import Bools, Floats
 
 
 class HeldUniforms:

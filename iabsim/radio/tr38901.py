@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iabsim.radio.units import Floats
+from iabsim.arrays import Floats
 
 UE_HEIGHT_M = 1.5
 ENVIRONMENT_HEIGHT_M = 1.0

@@ -1,13 +1,9 @@
-"""Array types and decibels."""
-
-from typing import Any
+"""Decibels, and the speed of light."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
+from iabsim.arrays import Floats
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 _NEPERS_PER_DB = np.log(10) / 10

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from iabsim.radio.units import Bools, Floats
+from iabsim.arrays import Bools, Floats
 from iabsim.report.source import Source
 
 MAX_FRAMES = 300

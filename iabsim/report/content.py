@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from iabsim.report.style import Look
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 
 class Plate(NamedTuple):

@@ -14,7 +14,7 @@ from iabsim.report.run_page import run_page
 from iabsim.report.style import VECTOR_SUFFIXES, house_style, render
 from iabsim.report.sweep_page import sweep_page
 from iabsim.report.sweep_results import SweepResults
-from iabsim.trace.tables import table_bytes
+from iabsim.tables import table_bytes
 
 
 def write_report(folder: Path) -> Path:

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from iabsim.report import style
 from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Source
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 MAX_BARS = 80
 BYTES_LABEL = "Control bytes per superframe"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from iabsim.experiment.folder import Run
 from iabsim.report.style import scheme_looks
 from iabsim.system.contract import Metric
-from iabsim.trace.tables import damaged, read_cells
+from iabsim.tables import damaged, read_cells
 
 
 class Curves(NamedTuple):

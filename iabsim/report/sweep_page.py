@@ -7,7 +7,7 @@ from iabsim.experiment.sweep_folder import seeds_text
 from iabsim.report.content import Page, Part, Table, first_of
 from iabsim.report.sweep_plots import sweep_plates
 from iabsim.report.sweep_results import SweepResults, cells_of
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 MAX_TABLE_ROWS = 2000
 

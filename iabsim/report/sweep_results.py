@@ -7,7 +7,7 @@ from iabsim.experiment.sweep_folder import Sweep
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
 from iabsim.report.style import scheme_looks
 from iabsim.system.contract import Metric
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 PREFERRED_REFERENCE = "hl"
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from iabsim.radio.units import Bools
+from iabsim.arrays import Bools
 from iabsim.report import style
 from iabsim.report.associations import UNATTACHED, Associations, square_around
 from iabsim.report.content import Plate, first_of

@@ -4,16 +4,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from iabsim.arrays import Arrays, Floats, Ints
 from iabsim.kernel.streams import stream
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import (
-    Arrays,
-    Inputs,
-    LearnerSettings,
-    decayed_rate,
-    dense_weight_count,
-)
-from iabsim.radio.units import Floats, Ints
+from iabsim.learning.settings import Inputs, LearnerSettings, decayed_rate, dense_weight_count
 from iabsim.symbiotic.history import History
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.scenario import Scenario

@@ -5,8 +5,7 @@ from math import log10
 
 import numpy as np
 
-from iabsim.learning.settings import Arrays
-from iabsim.radio.units import Floats
+from iabsim.arrays import Arrays, Floats
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.rates import Link
 

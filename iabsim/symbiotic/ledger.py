@@ -6,7 +6,7 @@ from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.rates import NO_USER
 from iabsim.symbiotic.world import World
 from iabsim.system.contract import Evaluated
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 
 class Ledger:

@@ -6,13 +6,14 @@ from itertools import count, islice
 
 import numpy as np
 
+from iabsim.arrays import Floats
 from iabsim.errors import UsageError
 from iabsim.kernel.settings import Role, Roster
 from iabsim.kernel.streams import stream
 from iabsim.radio.geometry import distances_m
 from iabsim.radio.pathloss import close_in_loss_db
 from iabsim.radio.processes import GaussMarkov
-from iabsim.radio.units import Floats, from_db, to_db
+from iabsim.radio.units import from_db, to_db
 from iabsim.symbiotic.scenario import Scenario
 from iabsim.system.contract import TRAINING
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
-from iabsim.radio.units import Floats, Ints
 from iabsim.symbiotic.network import Network
 
 MAX_ASSOCIATIONS = 10_000

@@ -5,10 +5,10 @@ A commitment holds for one superframe, and must be made before the data phase en
 
 from collections.abc import Iterable
 
+from iabsim.arrays import Floats
 from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.node import Node
-from iabsim.radio.units import Floats
 from iabsim.symbiotic.rates import Link
 from iabsim.symbiotic.world import World
 

@@ -9,7 +9,7 @@ from iabsim.symbiotic.scenario import Scenario
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.trial import SymbioticTrial
 from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 
 class Symbiotic(System):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from iabsim.arrays import Arrays
 from iabsim.kernel.emulator import Observer
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.timetable import Timetable
 from iabsim.learning.footprint import STATE_BYTES_PER_WEIGHT, update_bytes
-from iabsim.learning.settings import Arrays
 from iabsim.symbiotic.agent import ROWS_PER_TRANSITION, Agent
 from iabsim.symbiotic.ledger import Ledger
 from iabsim.symbiotic.network import BLOCK_LINKS, Network
@@ -17,7 +17,7 @@ from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.world import World
 from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
 from iabsim.system.footprint import detail_bytes, emulation_bytes
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean", "load_input")
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from iabsim.arrays import Array
 from iabsim.kernel.emulator import Batch, Emulator
-from iabsim.learning.settings import Array, Inputs
+from iabsim.learning.settings import Inputs
 from iabsim.symbiotic.agent import Design, new_learner
 from iabsim.symbiotic.history import History
 from iabsim.symbiotic.network import Network

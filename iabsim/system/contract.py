@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from iabsim.arrays import Arrays
 from iabsim.kernel.emulator import Emulator, Observer
 from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Phase, Timetable
-from iabsim.learning.settings import Arrays
 from iabsim.system import idle
 from iabsim.system.sections import Scenario
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 SETUP, TRAINING, EVALUATION = "setup", "training", "evaluation"
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from iabsim.trace.tables import Row
+from iabsim.tables import Row
 
 FORMAT = 1
 BYTE_PARTS = ("payload_bytes", "header_bytes", "ack_bytes", "retransmission_bytes")

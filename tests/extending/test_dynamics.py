@@ -6,9 +6,9 @@ from support import STEADY, draws_of, network_of
 
 import iabsim
 from iabsim.iab import draws as drawing
-from iabsim.iab.draws import LOS, NLOS, OUTAGE, ChannelDraws
-from iabsim.iab.rates import Allocation, small_cell_rates
 from iabsim.iab.system import Iab
+from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws
+from iabsim.iab.world.rates import Allocation, small_cell_rates
 from iabsim.radio.tr38901 import URBAN, UrbanModel
 
 TINY = {"topology.ues": 4, "topology.sbs": 3, "topology.radius_m": 80, "backhaul.blocks": 20}

@@ -7,8 +7,8 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import iabsim
 from iabsim.iab import PaperProtocol, draws
-from iabsim.iab.agents.agent import PolicyAgent
 from iabsim.iab.environment import IabEnv
+from iabsim.iab.schemes.maddqn.agent import PolicyAgent
 from iabsim.iab.trial import emulate
 from iabsim.system.contract import lay_out
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import iabsim
-from iabsim.iab.sites import source
+from iabsim.places import source
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MBS = {"topology.mbs_latitude_deg": 45.0, "topology.mbs_longitude_deg": -70.0}

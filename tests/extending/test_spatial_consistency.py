@@ -7,8 +7,8 @@ import pytest
 from support import draws_of, network_of, sized
 
 import iabsim
-from iabsim.iab.draws import LOS, NLOS, ChannelDraws
 from iabsim.iab.environment import IabEnv
+from iabsim.iab.world.draws import LOS, NLOS, ChannelDraws
 
 UMI = {"channel.model": "umi"}
 

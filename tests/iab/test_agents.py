@@ -5,10 +5,10 @@ import pytest
 from support import episode_of, network_of, sized
 
 import iabsim
-from iabsim.iab.agents.agent import BETA, OWN_GBPS
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import CellGame, PaperGame
 from iabsim.iab.agents.trainer import Trainer
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
 from iabsim.system.contract import TRAINING
 
 KEYS = sized(4, 3) | {

@@ -5,9 +5,9 @@ import pytest
 from fault_simulation import scripted_policy
 from support import draws_of, episode_of, network_of, sized, throughputs_gbps
 
-from iabsim.iab.agents.agent import BETA, OWN_GBPS
 from iabsim.iab.agents.game import PaperGame
-from iabsim.iab.batched import play_episode
+from iabsim.iab.agents.lanes import play_episode
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
 from iabsim.system.contract import TRAINING
 
 SUPERFRAMES = 40

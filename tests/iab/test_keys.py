@@ -9,7 +9,7 @@ from fault_simulation import scheme_type
 from support import episode_of, network_of, sized
 
 import iabsim
-from iabsim.iab.scenario import Scenario
+from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.system import Iab
 
 SECTIONS = (

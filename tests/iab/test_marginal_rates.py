@@ -9,7 +9,7 @@ import references
 from support import STEADY, network_of
 
 import iabsim
-from iabsim.iab.grants import contributions_gbps, grant_blocks
+from iabsim.iab.schemes.grants import contributions_gbps, grant_blocks
 
 
 def network_with(blocks, floor=0, limit=None):

@@ -7,10 +7,10 @@ import pytest
 from support import STEADY, draws_of, episode_of, network_of, sized
 
 import iabsim
-from iabsim.iab.batched import PaperLanes
-from iabsim.iab.draws import LOS, NLOS, OUTAGE, ChannelDraws
-from iabsim.iab.rates import Allocation, direct_rates, small_cell_rates
-from iabsim.iab.rules import NO_CELL, draw_exploration, draw_own_exploration
+from iabsim.iab.agents.lanes import PaperLanes
+from iabsim.iab.nodes.rules import NO_CELL, draw_exploration, draw_own_exploration
+from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws
+from iabsim.iab.world.rates import Allocation, direct_rates, small_cell_rates
 
 DISTANCES_M = [0.0, 0.5, 1.0, 10.0, 200.0]
 

@@ -7,10 +7,10 @@ import pytest
 from support import FRAGILE, STEADY, dropping, episode_of, throughputs_gbps, transcript
 
 from iabsim.iab import messages as m
-from iabsim.iab.agents.agent import BETA, OWN_GBPS, TOTAL_GBPS
-from iabsim.iab.draws import LOS, OUTAGE
-from iabsim.iab.rules import draw_exploration
-from iabsim.iab.schemes.paper import PaperProtocol
+from iabsim.iab.nodes.rules import draw_exploration
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS, TOTAL_GBPS
+from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
+from iabsim.iab.world.draws import LOS, OUTAGE
 from iabsim.kernel.log import DUPLICATE, LATE
 from iabsim.system.contract import EVALUATION, TRAINING
 

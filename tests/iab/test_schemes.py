@@ -19,7 +19,7 @@ from support import (
     transcript,
 )
 
-from iabsim.iab.bound import bound_gbps
+from iabsim.iab.world.bound import bound_gbps
 
 NETWORKS = [
     sized(ues, sbs, 200.0, seed) | {"access.max_ues_per_sbs": places}

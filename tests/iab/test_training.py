@@ -5,11 +5,11 @@ import pytest
 from support import network_of, sized
 
 import iabsim
-from iabsim.iab.agents.agent import BETA, EPISODE, EPSILON, OWN_GBPS
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import CellGame, PaperGame
-from iabsim.iab.agents.pricing import STRAYING
 from iabsim.iab.agents.trainer import Trainer
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, EPSILON, OWN_GBPS
+from iabsim.iab.schemes.maddqn.pricing import STRAYING
 
 NAN = float("nan")
 LOS = 2

@@ -9,7 +9,7 @@ import iabsim
 ODD_SCHEME = r"""
 from enum import IntEnum
 
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.kernel.encoding import Field
 from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.timetable import DATA, START, Phase

@@ -116,7 +116,7 @@ def test_another_traces_dissector_names_nothing(show, tshark, lossy_run):
 
 
 LONG_SCHEME = """
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.kernel.messages import Message
 from iabsim.kernel.timetable import DATA, START, Phase
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from iabsim.iab.agents.agent import SCALARS
-from iabsim.iab.network import Network
-from iabsim.radio.units import Bools, Floats, Ints
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.schemes.maddqn.agent import SCALARS
+from iabsim.iab.world.deployment import Network
 
 
 class Experience(NamedTuple):

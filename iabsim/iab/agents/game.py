@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from iabsim.iab.agents.agent import EPISODE, OWN_GBPS, SCALARS, TOTAL_GBPS
-from iabsim.iab.draws import LOS, NLOS
-from iabsim.iab.network import Network
-from iabsim.iab.rates import band_efficiency
-from iabsim.learning.settings import Array, Arrays, Inputs
-from iabsim.radio.units import Floats, Ints, from_db
+from iabsim.arrays import Array, Arrays, Floats, Ints
+from iabsim.iab.schemes.maddqn.agent import EPISODE, OWN_GBPS, SCALARS, TOTAL_GBPS
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.draws import LOS, NLOS
+from iabsim.iab.world.rates import band_efficiency
+from iabsim.learning.settings import Inputs
+from iabsim.radio.units import from_db
 
 
 class Game(ABC):

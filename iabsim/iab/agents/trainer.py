@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from iabsim.iab.agents.agent import EPISODE, OWN_GBPS
+from iabsim.arrays import Arrays, Floats, Ints
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import Game, PaperGame
-from iabsim.iab.agents.pricing import Pricing, refusals
+from iabsim.iab.schemes.maddqn.agent import EPISODE, OWN_GBPS
+from iabsim.iab.schemes.maddqn.pricing import Pricing, refusals
 from iabsim.kernel.streams import stream
 from iabsim.learning.dqn import Learner
 from iabsim.learning.networks import DenseNetwork, FactoredNetwork, QNetwork
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import Arrays, LearnerSettings, decayed_rate
-from iabsim.radio.units import Floats, Ints
+from iabsim.learning.settings import LearnerSettings, decayed_rate
 
 
 class Trainer:

@@ -1,1 +1,1 @@
-"""What each kind of node can measure and commit, and the programs of Section IV-C."""
+"""What a node has: its configuration, what it can measure, and what it can commit to."""

@@ -6,11 +6,11 @@ program does with them afterwards changes nothing else.
 
 import numpy as np
 
+from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
-from iabsim.iab.world import Links, World
+from iabsim.iab.world.world import Links, World
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.node import Node
-from iabsim.radio.units import Floats, Ints
 
 MBS = 0  # the MBS's index, for `send`
 

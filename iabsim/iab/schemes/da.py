@@ -5,11 +5,11 @@ from operator import itemgetter
 import numpy as np
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_rounds
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
-from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.rules import NO_CELL
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.schemes.ue_chooses import answer_loads, take_best
+from iabsim.iab.world.planning import most_rounds
 from iabsim.kernel.node import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 from iabsim.radio.geometry import distances_m

@@ -8,7 +8,7 @@ import numpy as np
 
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import Mbs
-from iabsim.iab.rules import NO_CELL, cell_admits
+from iabsim.iab.nodes.rules import NO_CELL, cell_admits
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 
 

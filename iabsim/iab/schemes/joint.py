@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from iabsim.iab.grants import Grants, access_alone_gbps, cell_surplus_gbps, grant_blocks
+from iabsim.arrays import Floats, Ints
 from iabsim.iab.nodes.roles import Mbs
-from iabsim.iab.rates import band_efficiency
-from iabsim.iab.rules import NO_CELL
+from iabsim.iab.nodes.rules import NO_CELL
+from iabsim.iab.schemes.grants import Grants, access_alone_gbps, cell_surplus_gbps, grant_blocks
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
-from iabsim.radio.units import Floats, Ints
+from iabsim.iab.world.rates import band_efficiency
 
 PRICE_ROUNDS = 3
 MIN_GAIN_GBPS = 1e-6

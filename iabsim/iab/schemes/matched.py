@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from iabsim.iab import messages as m
-from iabsim.iab.grants import access_alone_gbps, grant_blocks
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.schemes.grants import access_alone_gbps, grant_blocks
 from iabsim.iab.schemes.ue_chooses import UeChooses
 from iabsim.kernel.messages import Load
 from iabsim.kernel.node import Program

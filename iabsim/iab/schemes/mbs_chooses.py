@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_heard_links
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
-from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.rules import NO_CELL
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.world.planning import most_heard_links
 from iabsim.kernel.messages import Message
 from iabsim.kernel.node import Program
 from iabsim.kernel.timetable import DATA, START, Phase

@@ -2,7 +2,7 @@
 
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.kernel.node import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 

@@ -7,10 +7,10 @@ from operator import itemgetter
 from typing import Any, ClassVar
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import askers_by_round
-from iabsim.iab.network import Network
 from iabsim.iab.nodes.roles import Sbs, Ue
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.planning import askers_by_round
 from iabsim.kernel.messages import Load, Message
 from iabsim.kernel.node import Program, Steps
 from iabsim.kernel.timetable import DATA, START, Phase

@@ -1,0 +1,1 @@
+"""The scenario keys of the IAB system, and what they must satisfy together."""

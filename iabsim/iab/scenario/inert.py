@@ -1,0 +1,95 @@
+"""What each key of the IAB system needs in order to count.
+
+A key that is set in vain gets a remark rather than a refusal, so that one scenario can be swept
+over the key that switches it on.
+"""
+
+from collections.abc import Sequence
+
+from iabsim.iab.scenario.recipes import Training
+from iabsim.system.idle import SHARED_NEEDS, Condition, Needs, lists, messages_can_fail, set_in_vain
+from iabsim.system.idle import no_effect as no_effect
+from iabsim.system.sections import Scenario
+
+WAYPOINT = Condition('mobility.model is "waypoint"', lambda s: s.mobility.model == "waypoint")
+DECORRELATING = Condition(
+    'mobility.model is not "static"',
+    # Under TR 38.901 with changing states, any number also gives LOS and NLOS one shadowing.
+    lambda s: (
+        s.mobility.model != "static"
+        or (s.channel.model != "paper" and s.channel.blockage_in_force not in ("static", "off"))
+    ),
+)
+PER_LINK = Condition('channel.shadowing is "per-link"', lambda s: s.channel.shadowing == "per-link")
+SHADOWED = Condition('channel.shadowing is not "off"', lambda s: s.channel.shadowing != "off")
+MARKOV = Condition('channel.blockage is "markov"', lambda s: s.channel.blockage == "markov")
+BLOCKED = Condition('channel.blockage is not "off"', lambda s: s.channel.blockage != "off")
+PAPER = Condition('channel.model is "paper"', lambda s: s.channel.model == "paper")
+SWITCHING = Condition("activity.mean_off_s is above 0", lambda s: s.activity.mean_off_s > 0)
+BATCHED = Condition('training.engine is "batched"', lambda s: s.training.engine == "batched")
+
+NEEDS: Needs = {
+    **SHARED_NEEDS,
+    "mobility.speed_m_s": [WAYPOINT],
+    "mobility.pause_s": [WAYPOINT],
+    "mobility.decorrelation_m": [DECORRELATING, PER_LINK],
+    "activity.mean_on_s": [SWITCHING],
+    "channel.blockage_hold_ms": [MARKOV],
+    "access.los_exponent": [PAPER],
+    "access.nlos_exponent": [PAPER, BLOCKED],
+    "access.los_shadowing_db": [PAPER, SHADOWED],
+    "access.nlos_shadowing_db": [PAPER, SHADOWED, BLOCKED],
+    "access.los_decay_m": [PAPER, BLOCKED],
+    "access.outage_decay_m": [PAPER, BLOCKED],
+    "access.outage_offset": [PAPER, BLOCKED],
+    "backhaul.shadowing_db": [SHADOWED],
+    "training.lanes": [BATCHED],
+}
+
+LEARNER = lists("maddqn", "maddqn-plus")
+PAPER_LEARNER = lists("maddqn")
+MATCHING = lists("matched", "maddqn-plus")
+BEYOND_THE_PAPER = lists("matched", "maddqn-plus", "joint")
+SMALL_CELLS = Condition("schemes lists more than mbs-only", lambda s: s.schemes != ["mbs-only"])
+COUNTS_BLOCKS = Condition(
+    "schemes lists more than sl, da and mbs-only, which share the band in fractions",
+    lambda s: not set(s.schemes) <= {"sl", "da", "mbs-only"},
+)
+HELD_TO_MAX_BLOCKS = Condition(
+    f"{PAPER_LEARNER.wording}, or backhaul.limit_all_schemes holds a listed scheme to it",
+    lambda s: (
+        PAPER_LEARNER.holds(s) or (s.backhaul.limit_all_schemes and BEYOND_THE_PAPER.holds(s))
+    ),
+)
+FALLIBLE = messages_can_fail(lambda s: SWITCHING.holds(s) or s.mobility.model == "tracks")
+
+BUILT_IN_NEEDS: Needs = {
+    **{f"training.{name}": [LEARNER] for name in Training.model_fields},
+    "training.selfishness": [PAPER_LEARNER],
+    "training.block_price": [PAPER_LEARNER],
+    "training.sit_out_penalty": [lists("maddqn-plus")],
+    "trace.every_episodes": [LEARNER],
+    "control.link_states": [PAPER_LEARNER],
+    "control.retries": [FALLIBLE],
+    "backhaul.blocks": [COUNTS_BLOCKS],
+    "backhaul.floor_blocks": [MATCHING],
+    "backhaul.max_blocks_per_ue": [HELD_TO_MAX_BLOCKS],
+    "backhaul.limit_all_schemes": [BEYOND_THE_PAPER],
+    "access.max_ues_per_sbs": [SMALL_CELLS],
+    "mobility.handover_interruption_ms": [SMALL_CELLS],
+}
+
+# Loading clears each of these once it has applied it to the sites, so one that is left did nothing.
+SITE_KEYS = {
+    "keep_sbs": "topology.sbs is a file or a list",
+    "keep_ues": "topology.ues is a file or a list",
+    "mbs_latitude_deg": "a file in degrees is read",
+    "mbs_longitude_deg": "a file in degrees is read",
+    "mbs_x_m": "a file in metres is read",
+    "mbs_y_m": "a file in metres is read",
+}
+
+
+def remarks_on_inert_keys(stages: Sequence[Scenario]) -> list[str]:
+    """Those that hold whichever schemes are listed."""
+    return list(set_in_vain(NEEDS, stages).values())

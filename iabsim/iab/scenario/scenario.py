@@ -1,0 +1,335 @@
+"""The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from iabsim.iab.scenario.inert import no_effect, remarks_on_inert_keys
+from iabsim.iab.scenario.plausibility import refuse_impossible
+from iabsim.iab.scenario.recipes import RECIPES, Training
+from iabsim.kernel.streams import stream
+from iabsim.places.projection import Area
+from iabsim.places.resolve import Resolver, remarks_on_absent_ues, starts_m
+from iabsim.places.selection import Thinning
+from iabsim.places.source import MAX_POSITIONS
+from iabsim.radio.mobility import MAX_SPEED_M_S
+from iabsim.system import sections
+from iabsim.system.contract import EVALUATION
+from iabsim.system.sections import Decibels, Exponent, Point, Section, key, section
+from iabsim.system.slips import LOST_MINUS, Slip, in_db, in_dbm, in_ghz, in_metres, unit
+
+MAX_UES = 10_000
+MAX_SBS = 5_000
+MAX_BLOCKS = 100_000
+MAX_LINKS = 3_000_000
+MAX_COORDINATE_M = 1e7
+MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
+PAPER_DECORRELATION_M = 10.0  # the paper's UEs stand still, so this is UMi's distance in LOS
+MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
+
+Auto = Literal["auto"]
+Beamwidth = Annotated[float, Field(gt=0, le=360)]
+Sigma = Annotated[float, Field(ge=0, le=30)]
+Gigahertz = Annotated[float, Field(ge=1e-6, le=1000), in_ghz(1000)]
+Power = Annotated[Decibels, in_dbm(90)]  # a megawatt
+Gain = Annotated[Decibels, in_db(80)]  # a radio telescope's
+# A receiver at 4 K has -133 dBm/MHz. Below -180, the user means to have no noise at all.
+PER_HZ = Slip(-180, -150, "dBm per Hz", lambda dbm_per_hz: dbm_per_hz + 60)
+NoiseDensity = Annotated[Decibels, unit("in dBm per MHz", PER_HZ, LOST_MINUS)]
+# The lower limit itself is how to ask for a state that never occurs.
+PER_METRE = Slip(1e-3, 0.999, "the paper's rate per metre", lambda rate: 1 / rate)
+Decay = Annotated[float, Field(ge=1e-3), unit("a distance in metres", PER_METRE)]
+UeCount = Annotated[int, Field(ge=1, le=MAX_UES)]
+SbsCount = Annotated[int, Field(ge=1, le=MAX_SBS)]
+Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
+Waypoint = Annotated[list[float], Field(min_length=3, max_length=3)]
+Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_POSITIONS)]
+
+
+class Topology(Section):
+    """Where the nodes stand. The MBS is the origin."""
+
+    radius_m: Annotated[float, in_metres(1)] = key(
+        200.0, "Random nodes are uniform in this disc; files are clipped to it.", ge=1, le=1e5
+    )
+    sbs: SbsCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_SBS)] | str = key(
+        20, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+    )
+    ues: UeCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_UES)] | str = key(
+        30, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+    )
+    mbs_latitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-90, le=90)
+    mbs_longitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-180, le=180)
+    mbs_x_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
+    mbs_y_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
+    keep_sbs: SbsCount | None = key(None, "Thin the SBS sites to this many, spread out.")
+    keep_ues: UeCount | None = key(None, "Thin the UE sites or tracks to this many, at random.")
+
+    @model_validator(mode="after")
+    def _check_mbs(self) -> Self:
+        if (self.mbs_latitude_deg is None) != (self.mbs_longitude_deg is None):
+            raise ValueError(
+                "topology.mbs_latitude_deg and mbs_longitude_deg go together. Set both."
+            )
+        return self
+
+    def area(self) -> Area:
+        centre_deg = centre_m = None
+        if self.mbs_longitude_deg is not None and self.mbs_latitude_deg is not None:
+            centre_deg = (self.mbs_longitude_deg, self.mbs_latitude_deg)
+        if (self.mbs_x_m, self.mbs_y_m) != (None, None):
+            centre_m = (self.mbs_x_m or 0.0, self.mbs_y_m or 0.0)
+        return Area(self.radius_m, centre_deg, centre_m)
+
+
+class Access(Section):
+    """The links from SBSs to UEs."""
+
+    max_ues_per_sbs: UeCount = key(20, "N_s.")
+    frequency_ghz: Gigahertz = key(28.0, "The carrier.")
+    bandwidth_ghz: Gigahertz = key(1.0, "W_ac.")
+    sbs_power_dbm: Power = key(30.0, "P_S.")
+    los_exponent: Exponent = key(2.1, "The path-loss exponent in LOS.")
+    los_shadowing_db: Sigma = key(3.6, "The standard deviation of shadowing in LOS.")
+    nlos_exponent: Exponent = key(3.4, "The path-loss exponent in NLOS.")
+    nlos_shadowing_db: Sigma = key(9.7, "The standard deviation of shadowing in NLOS.")
+    los_decay_m: Decay = key(50.0, "1 / a_los in (11).")
+    outage_decay_m: Decay = key(50.0, "1 / a_out in (13).")
+    outage_offset: float = key(1.8, "b_out in (13).")
+
+
+class Backhaul(Section):
+    """The links from the MBS to SBSs."""
+
+    blocks: Blocks = key(300, "L.")
+    max_blocks_per_ue: Blocks | Auto = key(
+        "auto", "l_max; `auto` is round(1.2 L / N), from 1 to L."
+    )
+    frequency_ghz: Gigahertz = key(73.0, "The carrier.")
+    bandwidth_ghz: Gigahertz = key(6.0, "W_bk.")
+    mbs_power_dbm: Power = key(40.0, "P_M.")
+    exponent: Exponent = key(2.0, "The path-loss exponent.")
+    shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing.")
+    floor_blocks: Annotated[int, Field(ge=0, le=MAX_BLOCKS)] | Auto = key(
+        "auto",
+        "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
+        "`auto` is 4, or L / 2N if less.",
+    )
+    limit_all_schemes: bool = key(False, "Hold `matched`, `maddqn-plus` and `joint` to l_max too.")
+
+
+class Antennas(Section):
+    """The sector antennas of (6)."""
+
+    mbs_main_lobe_db: Gain = key(20.0, "The MBS's gain.")
+    sbs_main_lobe_db: Gain = key(10.0, "An SBS's gain, in access and backhaul.")
+    sbs_side_lobe_db: Gain = key(0.0, "An SBS's gain outside its beam.")
+    sbs_beamwidth_deg: Beamwidth = key(40.0, "An SBS's main lobe.")
+    ue_main_lobe_db: Gain = key(5.0, "A UE's gain.")
+    ue_side_lobe_db: Gain = key(0.0, "A UE's gain outside its beam.")
+    ue_beamwidth_deg: Beamwidth = key(50.0, "A UE's main lobe.")
+
+
+class Channel(Section):
+    """How the mmWave links vary."""
+
+    model: Literal["paper", "umi", "uma"] = key(
+        "paper", "Access links by (3) and (11) to (13), or by 3GPP TR 38.901."
+    )
+    shadowing: Literal["per-link", "per-superframe", "off"] = key(
+        "per-link", "One draw for the whole run, a new one each superframe, or none."
+    )
+    blockage: Literal["auto", "independent", "markov", "static", "off"] = key(
+        "auto",
+        "Link states drawn each superframe, held for a while, held until the UE moves, or always "
+        "LOS; `auto` is `independent` under the paper's model, and `static` under TR 38.901's.",
+    )
+    blockage_hold_ms: float = key(
+        300.0, "Under `markov`, the mean time until a link's state is drawn again.", gt=0
+    )
+    interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
+    noise_dbm_per_mhz: NoiseDensity = key(-114.0, "N_0.")
+
+    @property
+    def blockage_in_force(self) -> str:
+        """`auto` stays in the scenario, so that it follows a model that a stage overrides."""
+        if self.blockage != "auto":
+            return self.blockage
+        return "independent" if self.model == "paper" else "static"
+
+
+class Mobility(Section):
+    """How UEs move."""
+
+    model: Literal["static", "waypoint", "tracks"] = key("static", "`waypoint` is random waypoint.")
+    speed_m_s: float = key(1.4, "The speed between random waypoints.", gt=0, le=MAX_SPEED_M_S)
+    pause_s: float = key(0.0, "The wait at each random waypoint.", ge=0, le=1e9)
+    tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
+        None,
+        "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs, and each is "
+        "on from its first waypoint to its last, or always if it has only one.",
+    )
+    decorrelation_m: Annotated[float, Field(gt=0)] | Auto = key(
+        "auto",
+        "The distance over which `per-link` shadowing falls to a correlation of 1/e; `auto` is 10 "
+        "under the paper's model, and TR 38.901's distances under its models.",
+    )
+    handover_interruption_ms: float = key(0.0, "Data time that a UE loses on changing cell.", ge=0)
+
+    @model_validator(mode="after")
+    def _check_tracks(self) -> Self:
+        if self.model == "tracks" and self.tracks is None:
+            raise ValueError('mobility.model is "tracks". Set mobility.tracks to a CSV file.')
+        if self.tracks is not None and "model" not in self.model_fields_set:
+            raise ValueError('mobility.tracks is set. Also set mobility.model = "tracks".')
+        listed = self.tracks if isinstance(self.tracks, list) else []
+        if sum(map(len, listed)) > MAX_POSITIONS:
+            raise ValueError(f"mobility.tracks has over {MAX_POSITIONS:,} waypoints. Use fewer.")
+        for ue, track in enumerate(listed):
+            if track[0][0] < 0 or any(a[0] >= b[0] for a, b in pairwise(track)):
+                raise ValueError(
+                    f"mobility.tracks: the times of ue{ue} must rise, from 0 or later. Write each "
+                    "waypoint as [time_s, x_m, y_m], in order."
+                )
+            if any(max(abs(x_m), abs(y_m)) > MAX_COORDINATE_M for _, x_m, y_m in track):
+                raise ValueError(
+                    f"mobility.tracks: ue{ue} goes over {MAX_COORDINATE_M:,.0f} m from the MBS. "
+                    "Correct or delete that waypoint."
+                )
+        return self
+
+
+class Activity(Section):
+    """UEs that switch on and off."""
+
+    mean_on_s: float = key(60.0, "The mean time that a UE stays on.", ge=1e-6, le=1e9)
+    mean_off_s: float = key(
+        0.0, "The mean time that it stays off; 0 keeps all UEs on.", ge=0, le=1e9
+    )
+
+
+class Control(sections.Control):
+    """The sub-6 GHz control channel."""
+
+    link_states: Literal["on-change", "packed", "local"] = key(
+        "on-change",
+        "How `maddqn`'s UEs learn their link states: a message for each change, one broadcast "
+        "from each SBS, or by measuring.",
+    )
+
+    def first_fault(self) -> str | None:
+        """A key that is set, and that an engine without messages would ignore."""
+        return next(
+            (name for name in ("loss", "jitter_ms", "outages") if getattr(self, name)), None
+        )
+
+
+class Scenario(sections.Scenario):
+    system: Literal["iab"] = key("iab", "Which system to emulate.")
+    schemes: list[str] = key(
+        ["maddqn", "hl", "sl", "da", "mbs-only"], "Built-in names, or `module:Name`."
+    )
+    control: Control = section(Control)
+    training: Training = section(Training)
+    topology: Topology = section(Topology)
+    access: Access = section(Access)
+    backhaul: Backhaul = section(Backhaul)
+    antennas: Antennas = section(Antennas)
+    channel: Channel = section(Channel)
+    mobility: Mobility = section(Mobility)
+    activity: Activity = section(Activity)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for name in ("max_blocks_per_ue", "floor_blocks"):
+            blocks = getattr(self.backhaul, name)
+            if blocks != "auto" and blocks > self.backhaul.blocks:
+                raise ValueError(
+                    f"backhaul.{name} is {blocks}. "
+                    f"Lower it to backhaul.blocks ({self.backhaul.blocks}) or less."
+                )
+        if self.mobility.handover_interruption_ms > self.control.superframe_ms:
+            raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_waypoints(self) -> Self:
+        mobility, ues = self.mobility, self.topology.ues
+        if mobility.model == "waypoint" and not isinstance(ues, str):
+            superframes = max(self.training.superframes_per_episode, self.evaluation.superframes)
+            leg_s = self.topology.radius_m / mobility.speed_m_s + mobility.pause_s  # roughly
+            legs_each = superframes * self.control.superframe_ms / 1000 / leg_s
+            if legs_each * (ues if isinstance(ues, int) else len(ues)) > MAX_RANDOM_WAYPOINTS:
+                raise ValueError(
+                    f"The UEs would pass over {MAX_RANDOM_WAYPOINTS:,} waypoints in one episode. "
+                    "Lower mobility.speed_m_s or the superframes, or raise topology.radius_m."
+                )
+        return self
+
+    @classmethod
+    def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
+        training = keys.get("training")
+        if changed_key == "training.recipe" and isinstance(training, dict):
+            for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
+                if training.get(name) == implied:
+                    del training[name]
+
+    def synonyms(self) -> dict[str, Any]:
+        stages = (self, self.in_stage(EVALUATION))
+        if any(stage.channel.model != "paper" for stage in stages):
+            return {}
+        return {
+            "channel.blockage": Channel().blockage_in_force,
+            "mobility.decorrelation_m": PAPER_DECORRELATION_M,
+        }
+
+    def resolved(self, folder: Path) -> tuple[Self, list[str]]:
+        """Keys that were applied to the files are cleared, so a second pass changes nothing."""
+        keys = self.model_dump(exclude_none=True)
+        topology, resolver = keys["topology"], Resolver(folder, self.topology.area())
+        ue_rng = stream(self.seed, "thinning") if self.topology.keep_ues else None
+        thinnings = {
+            "sbs": Thinning("topology.keep_sbs", self.topology.keep_sbs, MAX_SBS, None),
+            "ues": Thinning("topology.keep_ues", self.topology.keep_ues, MAX_UES, ue_rng),
+        }
+        remarks = resolver.remarks
+        if self.mobility.tracks is not None:
+            self._follow_tracks(keys, resolver, thinnings.pop("ues"))
+        for role, thinning in thinnings.items():
+            if not isinstance(topology[role], int):
+                topology[role] = resolver.sites(f"topology.{role}", topology[role], thinning)
+                topology.pop(f"keep_{role}", None)
+            elif thinning.keep:
+                remarks.append(no_effect(thinning.key, f"topology.{role} is a file or a list"))
+        for kind, names in MBS_KEYS.items():
+            for name in (name for name in names if name in topology):
+                if kind in resolver.units_read:
+                    del topology[name]
+                else:
+                    remarks.append(no_effect(f"topology.{name}", f"a file in {kind} is read"))
+        scenario = self.model_validate(keys)
+        stages = [scenario, scenario.in_stage(EVALUATION)]
+        for stage in stages:
+            refuse_impossible(stage)
+        remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
+        return scenario, remarks
+
+    def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
+        """Tracks set the UEs under every model, so that models can be compared on the same UEs."""
+        topology, mobility = keys["topology"], keys["mobility"]
+        paths = resolver.tracks("mobility.tracks", mobility.pop("tracks"), thinning)
+        topology["ues"] = starts_m(paths).tolist()
+        topology.pop("keep_ues", None)
+        if "ues" in self.topology.model_fields_set and self.topology.ues != topology["ues"]:
+            resolver.remarks.append("topology.ues has no effect: mobility.tracks sets the UEs.")
+        if self.mobility.model == "tracks":
+            mobility["tracks"] = [path.tolist() for path in paths]
+            superframe_s = self.in_stage(EVALUATION).control.superframe_ms / 1000
+            last_s = (self.evaluation.superframes - 1) * superframe_s
+            resolver.remarks += remarks_on_absent_ues(paths, last_s)
+        else:
+            resolver.remarks.append(
+                'mobility.tracks only sets where the UEs start, as mobility.model is not "tracks".'
+            )

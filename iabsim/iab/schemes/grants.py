@@ -1,0 +1,127 @@
+"""Granting backhaul blocks by marginal rate, and what a UE adds to its cell at a given price."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.world.bound import water_fill
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.rates import band_efficiency
+
+FLOOR_PRIORITY = 1e6  # above any rate in Gbit/s
+MOST_REFINEMENTS = 200  # a handful are enough, unless the backhaul SNR is far below 0 dB
+CANDIDATES_PER_BLOCK = 4
+
+
+class Grants(NamedTuple):
+    blocks: Ints  # for each UE
+    price_gbps: float  # what one more block would have carried
+    throughput_gbps: float  # what the MBS expects of them
+
+
+def access_alone_gbps(network: Network, sinr_db: Floats) -> Floats:
+    """(15) for a UE that has its cell to itself."""
+    return network.access_ghz * np.logaddexp2(0, sinr_db * (np.log2(10) / 10))
+
+
+def grant_blocks(
+    network: Network, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats, floor_blocks: int
+) -> Grants:
+    """Give each block to the UE where it carries most, once each has the floor that it can use.
+
+    `sbs` and `alone_gbps` have an entry for each attached UE, and `backhaul_snr` for each SBS. A
+    block's worth falls slowly as its cell's band widens, and to nothing once its UE's access rate
+    is met. Within a cell, UEs take turns.
+    """
+    block_ghz, total_blocks = network.backhaul_ghz / network.blocks, network.blocks
+    access_gbps, snr = alone_gbps / np.bincount(sbs)[sbs], backhaul_snr[sbs]
+    wanted = _wanted_blocks(network, sbs, access_gbps, snr)
+    if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
+        wanted = np.minimum(wanted, _most_won(network, sbs, wanted, backhaul_snr) + floor_blocks)
+
+    # A candidate for each block that a UE can use; the last of them only in part.
+    counts = np.ceil(wanted).astype(np.intp)
+    owner = np.repeat(np.arange(len(sbs)), counts)
+    turn = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    used = np.minimum(wanted[owner] - turn, 1)
+    is_floor = turn < floor_blocks
+    tier = ~is_floor * (1 + (used < 1))  # floors, then whole blocks, then parts
+    order = np.argsort((sbs[owner] * 3 + tier) * total_blocks + turn, kind="stable")
+    owner, turn, used, is_floor = owner[order], turn[order], used[order], is_floor[order]
+    cell = sbs[owner]
+    earlier = np.arange(len(owner)) - np.searchsorted(cell, cell)
+    cell_snr = snr[owner]
+    before, after = (band_efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1))
+    worth_gbps = block_ghz * (used * after - earlier * (before - after) * (used == 1))
+
+    price_gbps = 0.0
+    if len(owner) > total_blocks:
+        priority = worth_gbps + is_floor * FLOOR_PRIORITY * (floor_blocks - turn)
+        ranked = np.argpartition(-priority, total_blocks)
+        price_gbps = float(worth_gbps[ranked[total_blocks]])
+        owner = owner[ranked[:total_blocks]]
+    blocks = np.bincount(owner, minlength=len(sbs))
+    efficiency = band_efficiency(snr, np.bincount(sbs, blocks)[sbs] / total_blocks)
+    throughput_gbps = np.minimum(access_gbps, blocks * block_ghz * efficiency).sum()
+    return Grants(blocks, price_gbps, float(throughput_gbps))
+
+
+def _wanted_blocks(network: Network, sbs: Ints, access_gbps: Floats, snr: Floats) -> Floats:
+    """The blocks, the last one in part, that carry each UE's access rate.
+
+    What a block carries falls with the whole blocks that its cell holds, so the two are worked out
+    in turn. The counts only rise, and stop at the smallest that are enough.
+    """
+    block_ghz, cell_blocks = network.backhaul_ghz / network.blocks, np.ones(len(sbs))
+    for _ in range(MOST_REFINEMENTS):
+        block_gbps = block_ghz * band_efficiency(snr, cell_blocks / network.blocks)
+        wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), network.grant_limit)
+        held = np.minimum(np.bincount(sbs, np.ceil(wanted))[sbs], network.blocks)
+        if (held <= cell_blocks).all():
+            break
+        cell_blocks = np.maximum(held, 1)
+    return wanted
+
+
+def _most_won(network: Network, sbs: Ints, wanted: Floats, backhaul_snr: Floats) -> Floats:
+    """More blocks than each UE's cell can win, so that no others need to be ranked."""
+    snr = np.maximum(backhaul_snr, 1e-200)
+    whole_blocks = np.bincount(sbs, np.floor(wanted), len(snr))
+    band_blocks = network.blocks + len(snr)
+    return np.ceil(band_blocks * water_fill(whole_blocks / band_blocks, snr))[sbs] + 2
+
+
+def cell_surplus_gbps(
+    network: Network, ues: Any, total_gbps: Any, snr: Any, price_gbps: Any, floor_blocks: int = 0
+) -> Floats:
+    """A cell's throughput less the price of its blocks, if it takes the most profitable number.
+
+    `total_gbps` is the sum of what its `ues` UEs would each get with the cell to themselves.
+    """
+    band_ghz, access_gbps = network.backhaul_ghz, total_gbps / np.maximum(ues, 1)
+    share = access_gbps / band_ghz / (band_efficiency(snr, 1 / network.sbs_count) + 1e-30)
+    share = access_gbps / band_ghz / (band_efficiency(snr, share) + 1e-30)
+    # The marginal rate is close to log2(snr / share / e), which meets the price at this share.
+    price_efficiency = price_gbps * network.blocks / band_ghz
+    profitable = snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30)
+    share = np.minimum(share, np.maximum(profitable, ues * floor_blocks / network.blocks))
+    share = np.minimum(share, np.minimum(ues * network.grant_limit / network.blocks, 1))
+    carried_gbps = np.minimum(access_gbps, band_ghz * share * band_efficiency(snr, share))
+    return carried_gbps - price_gbps * network.blocks * share
+
+
+def contributions_gbps(
+    network: Network, ues: Any, total_gbps: Any, alone_gbps: Floats, snr: Any, price_gbps: Any
+) -> Floats:
+    """What each UE adds to the surplus of its cell, which has `ues` UEs with it."""
+    leaves = np.array([[0], [1]])
+    with_ue, without_ue = cell_surplus_gbps(
+        network,
+        ues - leaves,
+        np.maximum(total_gbps - leaves * alone_gbps, 0),
+        snr,
+        price_gbps,
+        network.floor_blocks,
+    )
+    return with_ue - without_ue

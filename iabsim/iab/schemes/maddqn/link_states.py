@@ -1,0 +1,99 @@
+"""The three ways in which a UE can learn its link states: both ends, and what each costs."""
+
+from collections.abc import Callable, Collection
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from iabsim.iab import messages as m
+from iabsim.iab.nodes.roles import Sbs, Ue
+from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.planning import most_heard_links, most_link_changes
+from iabsim.kernel.messages import Load
+
+UNKNOWN = 255  # differs from every state, so the link is reported again
+PLACE_VALUES = np.array([1, 4, 16, 64], np.uint8)
+
+
+def link_state_loads(network: Network) -> list[Load]:
+    mode = network.scenario.control.link_states
+    if mode == "on-change":
+        changes = m.LINK_STATE.load(most_link_changes(network), m.LinkState.LOS)
+        return [changes._replace(opening_messages=most_heard_links(network))]
+    if mode == "packed":
+        return [m.PACKED_LINK_STATES.load(network.sbs_count, bytes(-(-network.ue_count // 4)))]
+    return []
+
+
+def reporter(sbs: Sbs, network: Network) -> Callable[[], None]:
+    """What an SBS does at the start of each superframe."""
+    told = bytearray(network.ue_count)  # a UE starts out assuming outage
+    ues, padding = range(network.ue_count), bytes(-network.ue_count % 4)
+    send, link_state = sbs.send, m.LINK_STATE
+
+    def report_changes() -> None:
+        for ue in sbs.unconfirmed(link_state):
+            told[ue] = UNKNOWN
+        states, hears_all = sbs.link_states(), sbs.hears_all()
+        differences = (int.from_bytes(states) ^ int.from_bytes(told)).to_bytes(len(told))
+        for ue in compress(ues, differences):
+            if hears_all or sbs.hears(ue):  # a UE that is off is told when it returns
+                told[ue] = state = states[ue]
+                send(ue, link_state, state)
+
+    def report_all() -> None:
+        states = np.frombuffer(sbs.link_states() + padding, np.uint8).reshape(-1, 4)
+        sbs.broadcast(m.PACKED_LINK_STATES, (states @ PLACE_VALUES).tobytes())
+
+    reporters = {"on-change": report_changes, "packed": report_all, "local": lambda: None}
+    return reporters[network.scenario.control.link_states]
+
+
+class Listener:
+    """A UE's end. `update` brings `links`, its belief, up to date as a superframe begins.
+
+    An SBS that is down reports no change, so under `on-change` the UE takes a silent one to be in
+    outage, until the silence ends or that SBS reports again.
+    """
+
+    def __init__(self, ue: Ue, links: Any, network: Network) -> None:
+        mode = network.scenario.control.link_states
+        self.update = {"packed": self._hear_all, "local": self._measure}.get(
+            mode, self._hear_changes
+        )
+        self.down: Collection[int] = ()  # the silent SBSs that the MBS has named
+        self._silent: dict[int, int] = {}  # by SBS, the state that it reported last
+        self._infers_outages = mode == "on-change"
+        self._ue, self._links = ue, links
+
+    def _hear_changes(self) -> None:
+        links, silent = self._links, self._silent
+        for sbs, state in self._ue.collect(m.LINK_STATE):
+            links[sbs] = state
+            if silent and silent.pop(sbs, None) is not None:
+                self.down = set(self.down) - {sbs}
+
+    def _hear_all(self) -> None:
+        byte, shift = self._ue.index // 4, 2 * (self._ue.index % 4)
+        self._links[:] = bytes(len(self._links))  # an SBS that goes unheard is not worth asking
+        for sbs, states in self._ue.collect(m.PACKED_LINK_STATES):
+            self._links[sbs] = states[byte] >> shift & 3
+
+    def _measure(self) -> None:
+        self._links[:] = self._ue.link_states().tobytes()
+
+    def note_silence(self, unanswered_sbs: int | None) -> None:
+        """As a superframe ends: the SBS that left a request unanswered, and any the MBS names."""
+        if not self._infers_outages:
+            return
+        notices = self._ue.collect(m.SILENT_CELLS)
+        if not (notices or self._silent or unanswered_sbs is not None):
+            return
+        for sbs, state in self._silent.items():
+            self._links[sbs] = state
+        self.down = {sbs for _, cells in notices for sbs in cells}
+        suspects = self.down if unanswered_sbs is None else {*self.down, unanswered_sbs}
+        self._silent = {sbs: self._links[sbs] for sbs in suspects}
+        for sbs in suspects:
+            self._links[sbs] = m.LinkState.OUTAGE

@@ -1,0 +1,100 @@
+"""The MBS of Section IV-C, with the network controller that it hosts in training."""
+
+from collections import defaultdict
+
+from iabsim.iab import messages as m
+from iabsim.iab.nodes.roles import Mbs
+from iabsim.iab.nodes.rules import (
+    NO_CELL,
+    Exploration,
+    allocated_share,
+    backhaul_admits,
+    draw_exploration,
+)
+from iabsim.iab.world.deployment import Network
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import START
+from iabsim.system.contract import TRAINING
+
+SILENT_AFTER_DEMANDS = 2  # missing in a row; a single one is more likely lost than its SBS down
+
+
+def run_mbs(mbs: Mbs, network: Network, episode: int) -> Program:
+    exploration = draw_exploration(network, episode) if network.stage == TRAINING else None
+    epsilon = network.scenario.training.epsilon(episode)
+    previous_sbs: dict[int, int] = {}
+    names_silent_cells = network.scenario.control.link_states == "on-change"
+    missed_demands: dict[int, int] = {}  # by SBS
+    silent: list[int] = []
+    while True:
+        # In training, the controller draws the mode, and if it explores, every UE's action.
+        yield mbs.until(START)
+        cell_blocks = None
+        if exploration:
+            explores = bool(exploration.explores[mbs.superframe])
+            mbs.broadcast(m.MODE, explores, episode, epsilon)
+            if explores:
+                cell_blocks = _assign(mbs, exploration, previous_sbs, silent)
+
+        # Otherwise it answers the SBSs' demands. Either way the UEs learn beta.
+        yield mbs.until("demand")
+        if cell_blocks is None:
+            demands: dict[int, int] = dict(mbs.collect(m.BACKHAUL_DEMAND))
+            cell_blocks = _answer_demands(mbs, demands, network)
+            if names_silent_cells:
+                unheard = (sbs for sbs in range(network.sbs_count) if sbs not in demands)
+                missed_demands = {s: missed_demands.get(s, 0) + 1 for s in unheard if mbs.is_on}
+                silent = [s for s, count in missed_demands.items() if count >= SILENT_AFTER_DEMANDS]
+        mbs.grant({sbs: blocks / network.blocks for sbs, blocks in cell_blocks.items()})
+        mbs.broadcast(
+            m.ALLOCATION_FEEDBACK, allocated_share(sum(cell_blocks.values()), network.blocks)
+        )
+
+        # It adds up the cells' reports, and says whether the total is whole.
+        yield mbs.until("cell-report")
+        reports = mbs.collect(m.CELL_REPORT)
+        whole = {sbs for sbs, _, _, complete in reports if complete}
+        is_complete = all(sbs in whole for sbs, blocks in cell_blocks.items() if blocks)
+        mbs.broadcast(
+            m.THROUGHPUT_FEEDBACK, sum((report[1] for report in reports), 0.0), is_complete
+        )
+        if silent:
+            mbs.broadcast(m.SILENT_CELLS, silent)
+        if exploration:
+            previous_sbs = {ue: sbs for sbs, _, ues, _ in reports for ue in ues}
+
+
+def _answer_demands(mbs: Mbs, demands: dict[int, int], network: Network) -> dict[int, int]:
+    """Grant every demand or refuse them all; return the blocks granted to each SBS."""
+    demands = {sbs: blocks for sbs, blocks in demands.items() if blocks}
+    demanded_blocks = sum(demands.values())
+    if backhaul_admits(demanded_blocks, network.blocks):
+        for sbs, blocks in demands.items():
+            mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
+        return demands
+    mbs.note_violation()
+    for sbs in demands:
+        mbs.send(sbs, m.BACKHAUL_REJECT, m.Reason.OVERDRAWN, demanded_blocks)
+    return {}
+
+
+def _assign(
+    mbs: Mbs, exploration: Exploration, previous_sbs: dict[int, int], silent: list[int]
+) -> dict[int, int]:
+    """Send out the random actions and their grants; return the blocks granted to each SBS."""
+    cells, counts = (drawn[mbs.superframe].tolist() for drawn in exploration[1:])
+    relayed: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
+    cell_blocks: defaultdict[int, int] = defaultdict(int)
+    for ue, (sbs, blocks) in enumerate(zip(cells, counts, strict=True)):
+        if sbs == NO_CELL or sbs in silent or not mbs.hears(ue):
+            continue
+        cell_blocks[sbs] += blocks
+        if ue in previous_sbs:
+            relayed[previous_sbs[ue]].append((ue, sbs, blocks))
+        else:
+            mbs.send(ue, m.DIRECT_ASSIGNMENT, sbs, blocks)
+    for sbs, assignments in relayed.items():
+        mbs.send(sbs, m.CELL_ASSIGNMENTS, *zip(*assignments, strict=True))
+    for sbs, blocks in cell_blocks.items():
+        mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
+    return cell_blocks

@@ -1,0 +1,85 @@
+"""The SBS of Section IV-C."""
+
+from iabsim.iab import messages as m
+from iabsim.iab.nodes.roles import Sbs
+from iabsim.iab.nodes.rules import cell_admits
+from iabsim.iab.schemes.maddqn.link_states import reporter
+from iabsim.iab.world.deployment import Network
+from iabsim.kernel.node import Program, Steps
+from iabsim.kernel.timetable import START
+from iabsim.system.contract import TRAINING
+
+
+def run_sbs(sbs: Sbs, network: Network) -> Program:
+    is_training = network.stage == TRAINING
+    report_link_states = reporter(sbs, network)
+    while True:
+        yield sbs.until(START)
+        report_link_states()
+
+        # Admit UEs: those that the controller assigned, or those that chose this cell.
+        assigned_blocks = (yield from _hear_controller(sbs)) if is_training else None
+        if assigned_blocks is not None:
+            admitted = yield from _accept_at_once(sbs, assigned_blocks, network)
+            is_granted = True
+        else:
+            yield sbs.until("request")
+            admitted = _accept_all_or_none(sbs, network)
+            sbs.send(sbs.parent, m.BACKHAUL_DEMAND, sum(admitted.values()))
+            if not admitted:
+                continue
+            yield sbs.until("grant")
+            is_granted = bool(sbs.collect(m.BACKHAUL_GRANT))
+        if not admitted:
+            continue
+        sbs.admit({ue: is_granted * blocks / network.blocks for ue, blocks in admitted.items()})
+
+        # Pass the UEs' throughput on to the MBS.
+        yield sbs.until("report")
+        reports: dict[int, float] = dict(sbs.collect(m.THROUGHPUT_REPORT))
+        is_complete = len(reports) == len(admitted)
+        sbs.send(sbs.parent, m.CELL_REPORT, sum(reports.values(), 0.0), list(reports), is_complete)
+
+
+def _accept_all_or_none(sbs: Sbs, network: Network) -> dict[int, int]:
+    """Answer the window's requests; return the blocks that each admitted UE wants."""
+    requests: dict[int, int] = dict(sbs.collect(m.ACCESS_REQUEST))
+    if cell_admits(len(requests), network.max_ues_per_sbs):
+        for ue in requests:
+            sbs.send(ue, m.ACCESS_ACCEPT)
+        return requests
+    sbs.note_violation()
+    for ue in requests:
+        sbs.send(ue, m.ACCESS_REJECT, m.Reason.OVERLOADED)
+    return {}
+
+
+def _hear_controller(sbs: Sbs) -> Steps[int | None]:
+    """Relay any assignments. Returns this cell's blocks if it knows the superframe explores.
+
+    Any one of the mode, the assignments and an early grant shows that it does.
+    """
+    yield sbs.until("observe")
+    explores = any(explore for _, explore, _, _ in sbs.collect(m.MODE))
+    for _, ues, cells, blocks in sbs.collect(m.CELL_ASSIGNMENTS):
+        explores = True
+        for ue, cell, count in zip(ues, cells, blocks, strict=True):
+            sbs.send(ue, m.ASSIGNMENT, cell, count)
+    for _, granted_blocks in sbs.collect(m.BACKHAUL_GRANT):
+        return granted_blocks
+    return 0 if explores else None
+
+
+def _accept_at_once(sbs: Sbs, granted_blocks: int, network: Network) -> Steps[dict[int, int]]:
+    admitted: dict[int, int] = {}
+
+    def answer(ue: int, blocks: int) -> None:
+        fits = sum(admitted.values()) + blocks <= granted_blocks
+        if fits and cell_admits(len(admitted) + 1, network.max_ues_per_sbs):
+            admitted[ue] = blocks
+            sbs.send(ue, m.ACCESS_ACCEPT)
+        else:
+            sbs.send(ue, m.ACCESS_REJECT, m.Reason.NOT_ASSIGNED)
+
+    yield from sbs.serve(m.ACCESS_REQUEST, "request", answer)
+    return admitted

@@ -1,0 +1,93 @@
+"""The protocol of Section IV-C: with a DDQN in each UE, or with any other policy."""
+
+from functools import partial
+
+from iabsim.errors import UsageError
+from iabsim.iab import messages as m
+from iabsim.iab.agents.game import PaperGame
+from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.schemes.maddqn.agent import Agent, Observation, PolicyAgent
+from iabsim.iab.schemes.maddqn.link_states import link_state_loads
+from iabsim.iab.schemes.maddqn.mbs import run_mbs
+from iabsim.iab.schemes.maddqn.sbs import run_sbs
+from iabsim.iab.schemes.maddqn.ue import run_ue
+from iabsim.kernel.node import Program
+from iabsim.kernel.timetable import DATA, Phase
+from iabsim.system.contract import TRAINING
+
+
+class PaperProtocol(Scheme):
+    """Section IV-C's messages and rules. A subclass gives the UEs' policy by defining `choose`."""
+
+    def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
+        """The SBS to ask, and the blocks to ask for."""
+        raise UsageError(f"{type(self).__name__} must define choose(self, ue, seen).")
+
+    def agent(self, ue: Ue) -> Agent:
+        return PolicyAgent(self.network, partial(self.choose, ue))
+
+    def phases(self) -> list[Phase]:
+        network = self.network
+        ues, cells, busy = (
+            network.ue_count,
+            network.sbs_count,
+            min(network.sbs_count, network.ue_count),
+        )
+        ue_blocks = network.max_blocks_per_ue
+        all_blocks, per_cell = ues * ue_blocks, -(-ues // busy)
+        grants = m.BACKHAUL_GRANT.load(busy, network.blocks)
+        opening = [Phase("observe", *link_state_loads(network))]
+        if network.stage == TRAINING:
+            assignments = ([ues] * per_cell, [cells] * per_cell, [ue_blocks] * per_cell)
+            controller = (
+                m.MODE.load(1, True, network.scenario.training.episodes, 1.0),
+                m.CELL_ASSIGNMENTS.load(busy, *assignments),
+                m.DIRECT_ASSIGNMENT.load(ues, cells, ue_blocks),
+                grants,
+            )
+            opening = [
+                Phase("observe", *opening[0].loads, *controller),
+                Phase("relay", m.ASSIGNMENT.load(ues, cells, ue_blocks)),
+            ]
+        closing = [m.THROUGHPUT_FEEDBACK.load(1, 1.0, True)]
+        if network.scenario.control.link_states == "on-change":
+            closing.append(m.SILENT_CELLS.load(1, [cells] * cells))
+        return [
+            *opening,
+            Phase("request", m.ACCESS_REQUEST.load(ues, ue_blocks)),
+            Phase(
+                "demand",
+                m.ACCESS_ACCEPT.load(0),  # a UE gets one answer, and a rejection is the larger
+                m.ACCESS_REJECT.load(ues, m.Reason.OVERLOADED),
+                m.BACKHAUL_DEMAND.load(cells, all_blocks),
+            ),
+            Phase(
+                "grant",
+                m.BACKHAUL_GRANT.load(0, 0),
+                m.BACKHAUL_REJECT.load(busy, m.Reason.OVERDRAWN, all_blocks),
+                m.ALLOCATION_FEEDBACK.load(1, 1.0),
+            ),
+            Phase(DATA),
+            Phase("report", m.THROUGHPUT_REPORT.load(ues, 1.0)),
+            Phase("cell-report", m.CELL_REPORT.load(busy, 1.0, [ues] * (per_cell + 1), True)),
+            Phase("feedback", *closing),
+        ]
+
+    def ue(self, ue: Ue) -> Program:
+        return run_ue(ue, self.agent(ue), self.network)
+
+    def sbs(self, sbs: Sbs) -> Program:
+        return run_sbs(sbs, self.network)
+
+    def mbs(self, mbs: Mbs) -> Program:
+        return run_mbs(mbs, self.network, self.episode)
+
+
+class Maddqn(PaperProtocol):
+    """The paper's scheme: each UE's own double DQN picks its SBS and its blocks."""
+
+    game = PaperGame
+
+    def agent(self, ue: Ue) -> Agent:
+        return self.agents.of(ue.index)

@@ -1,0 +1,1 @@
+"""A DDQN in each UE picks its cell, and the MBS grants blocks by marginal rate."""

@@ -1,0 +1,129 @@
+"""The network that a scenario describes: where its nodes stand, and its fixed properties."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from iabsim.arrays import Floats
+from iabsim.iab.scenario.scenario import PAPER_DECORRELATION_M, Scenario
+from iabsim.kernel.settings import Role, Roster
+from iabsim.kernel.streams import stream
+from iabsim.radio.geometry import uniform_in_disc
+from iabsim.radio.pathloss import LinkModel, ThreeStateModel, close_in_loss_db
+from iabsim.radio.tr38901 import STATE_DECORRELATION_M, URBAN, UrbanModel
+from iabsim.radio.units import noise_dbm
+
+
+class Network:
+    """One stage's view of the scenario. Nodes may read it as their configuration."""
+
+    def __init__(self, scenario: Scenario, stage: str) -> None:
+        self.scenario = scenario = scenario.in_stage(stage)
+        self.stage = stage
+        self.sbs_xy_m = self._positions("sbs", scenario.topology.sbs)
+        self.ue_xy_m = self._positions("ues", scenario.topology.ues)
+        self.sbs_count = len(self.sbs_xy_m)
+        self.ue_count = len(self.ue_xy_m)
+        self.roster = Roster(
+            Role("mbs", numbered=False),
+            Role("sbs", self.sbs_count),
+            Role("ue", self.ue_count, terminal=True),
+        )
+        self.max_ues_per_sbs = scenario.access.max_ues_per_sbs
+        self.access_ghz = scenario.access.bandwidth_ghz
+        self.blockage = scenario.channel.blockage_in_force
+
+        backhaul = scenario.backhaul
+        self.backhaul_ghz = backhaul.bandwidth_ghz
+        self.blocks = backhaul.blocks
+        self.max_blocks_per_ue = min(max(1, round(1.2 * self.blocks / self.ue_count)), self.blocks)
+        if backhaul.max_blocks_per_ue != "auto":
+            self.max_blocks_per_ue = backhaul.max_blocks_per_ue
+        self.floor_blocks = min(4, self.blocks // (2 * self.ue_count))
+        if backhaul.floor_blocks != "auto":
+            self.floor_blocks = backhaul.floor_blocks
+        # The most that the schemes beyond the paper may grant one UE.
+        self.grant_limit = self.max_blocks_per_ue if backhaul.limit_all_schemes else self.blocks
+
+    def _positions(self, role: str, given: int | list[list[float]] | str) -> Floats:
+        if isinstance(given, int):
+            rng = stream(self.scenario.seed, "positions", role)
+            return uniform_in_disc(rng, given, self.scenario.topology.radius_m)
+        return np.array(given, float)
+
+    @cached_property
+    def link_model(self) -> LinkModel:
+        access, model = self.scenario.access, self.scenario.channel.model
+        if model != "paper":
+            return UrbanModel(URBAN[model], access.frequency_ghz)
+        return ThreeStateModel(
+            access.frequency_ghz,
+            (access.los_exponent, access.nlos_exponent),
+            (access.los_shadowing_db, access.nlos_shadowing_db),
+            access.los_decay_m,
+            access.outage_decay_m,
+            access.outage_offset,
+        )
+
+    def state_probabilities(self, distance_m: Floats) -> tuple[Floats, Floats]:
+        """The probability of LOS, and of LOS or NLOS."""
+        if self.blockage == "off":
+            return np.ones_like(distance_m), np.ones_like(distance_m)
+        return self.link_model.probabilities(distance_m)
+
+    def renewal_probability(self, moved_m: Floats | float) -> Floats:
+        """The chance that a link's state is drawn again in a superframe in which its UE moves by
+        `moved_m`, in the same shape. The state's correlation over the superframe is 1 minus this.
+        """
+        if self.blockage == "static":
+            return -np.expm1(-np.divide(moved_m, STATE_DECORRELATION_M))
+        chance = float(self.blockage == "independent")
+        if self.blockage == "markov":
+            hold_ms = self.scenario.channel.blockage_hold_ms
+            chance = -np.expm1(-self.scenario.control.superframe_ms / hold_ms)
+        return chance + np.zeros(np.shape(moved_m))
+
+    @cached_property
+    def decorrelation_m(self) -> tuple[float, ...]:
+        """For each of a link's shadowing processes: one for all its states, or LOS and NLOS.
+
+        TR 38.901 has two. A scenario that replaces both the standard's distances and its lasting
+        states takes only the path loss from it, and has one, as the paper's model does.
+        """
+        model, given_m = self.scenario.channel.model, self.scenario.mobility.decorrelation_m
+        if given_m == "auto":
+            return (PAPER_DECORRELATION_M,) if model == "paper" else URBAN[model].decorrelation_m
+        return (given_m, given_m) if model != "paper" and self.blockage == "static" else (given_m,)
+
+    @cached_property
+    def median_backhaul_snr_db(self) -> Floats:
+        """(16) to (18) for each SBS, were it given the whole band, without shadowing."""
+        backhaul, antennas = self.scenario.backhaul, self.scenario.antennas
+        loss_db = close_in_loss_db(
+            np.hypot(*self.sbs_xy_m.T), backhaul.frequency_ghz, backhaul.exponent
+        )
+        gain_db = antennas.mbs_main_lobe_db + antennas.sbs_main_lobe_db
+        noise = noise_dbm(self.scenario.channel.noise_dbm_per_mhz, backhaul.bandwidth_ghz)
+        return backhaul.mbs_power_dbm + gain_db - loss_db - noise
+
+    @cached_property
+    def link_shadowing(self) -> Floats:
+        """Standard normals by (shadowing process, UE, station): the MBS, and then the SBSs."""
+        purposes = ("link shadowing", "link shadowing in NLOS")[: len(self.decorrelation_m)]
+        return np.array(
+            [
+                [rng.standard_normal(1 + self.sbs_count) for rng in self._streams_by_ue(purpose)]
+                for purpose in purposes
+            ]
+        )
+
+    @cached_property
+    def link_uniforms(self) -> Floats:
+        """By (UE, station), the draws that set the `static` states where the UEs start."""
+        streams = self._streams_by_ue("link state")
+        return np.array([rng.random(1 + self.sbs_count, np.float32) for rng in streams])
+
+    def _streams_by_ue(self, purpose: str) -> Iterator["np.random.Generator"]:
+        """Each UE has its own stream, so a network keeps its links when nodes are added."""
+        return (stream(self.scenario.seed, purpose, ue) for ue in range(self.ue_count))

@@ -1,0 +1,219 @@
+"""Draws the mmWave channel of an episode: equations (2), (3), (10) to (14) and (16) to (18).
+
+Nothing here depends on a scheme or on what nodes do, so every scheme meets the same draws.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.world.deployment import Network
+from iabsim.kernel.streams import stream
+from iabsim.radio.antenna import Sector, stray_gains
+from iabsim.radio.geometry import distances_m
+from iabsim.radio.mobility import positions_at, random_waypoints, spans_s
+from iabsim.radio.processes import GaussMarkov, HeldUniforms, OnOff
+from iabsim.radio.units import from_db, noise_dbm
+
+OUTAGE, NLOS, LOS = range(3)
+CHUNK_LINKS = 30_000  # links worked on at once: few enough to stay in the cache
+BLOCK_LINKS = 150_000  # links that an emulated world holds at once
+BLOCK_SUPERFRAMES = 250
+
+
+class Draws(NamedTuple):
+    """Consecutive superframes. Powers are linear, relative to the noise over the whole band."""
+
+    states: Ints  # by (superframe, UE, cell): OUTAGE, NLOS or LOS
+    snr: Floats  # the same axes, with beams aligned
+    sinr: Floats  # (14), with every other SBS interfering
+    stray: Floats | None  # each cell's interference at each UE, if only busy cells interfere
+    backhaul_snr: Floats  # by (superframe, SBS)
+    ue_xy_m: Floats  # by (superframe, UE, axis)
+    is_on: Bools  # by (superframe, address)
+
+
+class ChannelDraws:
+    """With `direct`, the one cell is the MBS itself, transmitting in the access band."""
+
+    def __init__(self, network: Network, episode: int, superframes: int, direct: bool = False):
+        self._network = network
+        self._scenario = scenario = network.scenario
+        self._superframes = superframes
+        self._next_superframe = 0
+        self._step_s = scenario.control.superframe_ms / 1000
+        cells = "direct" if direct else "access"
+
+        def rng(*purpose: str | int) -> "np.random.Generator":
+            return stream(scenario.seed, *purpose, network.stage, episode)
+
+        self._cell_addresses = slice(0, 1) if direct else slice(1, 1 + network.sbs_count)
+        self._cell_xy_m = np.zeros((1, 2)) if direct else network.sbs_xy_m
+        self._shape = (network.ue_count, len(self._cell_xy_m))
+        antennas = scenario.antennas
+        self._sbs = Sector(
+            antennas.sbs_main_lobe_db, antennas.sbs_side_lobe_db, antennas.sbs_beamwidth_deg
+        )
+        self._ue = Sector(
+            antennas.ue_main_lobe_db, antennas.ue_side_lobe_db, antennas.ue_beamwidth_deg
+        )
+        cell_gain_db = antennas.mbs_main_lobe_db if direct else antennas.sbs_main_lobe_db
+        power_dbm = scenario.backhaul.mbs_power_dbm if direct else scenario.access.sbs_power_dbm
+        noise = noise_dbm(scenario.channel.noise_dbm_per_mhz, network.access_ghz)
+        self._aligned_gain = from_db(cell_gain_db + antennas.ue_main_lobe_db)
+        self._budget_db = power_dbm - noise
+
+        self._blockage_rng = rng("blockage", cells)
+        self._first_uniforms = None
+        if network.blockage == "static":
+            self._first_uniforms = network.link_uniforms[:, self._cell_addresses]
+        self._held_uniforms = HeldUniforms(
+            self._blockage_rng, rng("renewal", cells), self._shape, self._first_uniforms
+        )
+        self._beam_rng = rng("beams")
+        self._shadowing_rng = rng("shadowing", cells)
+        self._backhaul_rng = rng("backhaul shadowing")
+        self._link_shadowing = network.link_shadowing[..., self._cell_addresses]
+        self._moving_shadowing = GaussMarkov(self._shadowing_rng, self._link_shadowing)
+        self._last_xy_m = network.ue_xy_m
+        self._still_links: tuple[Floats, Floats, Floats, Floats] | None = None
+
+        mobility = scenario.mobility
+        self._paths = [np.array(track) for track in mobility.tracks or ()]
+        self._spans_s = spans_s(self._paths) if self._paths else None
+        if mobility.model == "waypoint":
+            walk = (scenario.topology.radius_m, mobility.speed_m_s, mobility.pause_s)
+            self._paths = [
+                random_waypoints(rng("waypoints", ue), start, *walk, superframes * self._step_s)
+                for ue, start in enumerate(network.ue_xy_m)
+            ]
+        self._activity = None
+        if scenario.activity.mean_off_s:
+            on_s, off_s = scenario.activity.mean_on_s, scenario.activity.mean_off_s
+            self._activity = OnOff(
+                rng("activity"), network.ue_count, on_s / self._step_s, off_s / self._step_s
+            )
+
+    def blocks(self) -> Iterator[Draws]:
+        """The rest of the episode, a few superframes at a time."""
+        most = min(max(1, BLOCK_LINKS // (self._shape[0] * self._shape[1])), BLOCK_SUPERFRAMES)
+        while self._next_superframe < self._superframes:
+            yield self.take(min(most, self._superframes - self._next_superframe))
+
+    def take(self, count: int) -> Draws:
+        superframes = np.arange(self._next_superframe, self._next_superframe + count)
+        self._next_superframe += count
+        shape, ue_xy_m = (count, *self._shape), self._network.ue_xy_m
+        only_busy = self._scenario.channel.interference == "busy"
+        draws = Draws(
+            states=np.empty(shape, np.uint8),
+            snr=np.empty(shape, np.float32),
+            sinr=np.empty(shape, np.float32),
+            stray=np.empty(shape, np.float32) if only_busy else None,
+            backhaul_snr=self._backhaul_snr(count),
+            ue_xy_m=positions_at(self._paths, superframes * self._step_s)
+            if self._paths
+            else np.broadcast_to(ue_xy_m, (count, *ue_xy_m.shape)),
+            is_on=self._who_is_on(superframes),
+        )
+        chunk = max(1, CHUNK_LINKS // (self._shape[0] * self._shape[1]))
+        for start in range(0, count, chunk):
+            self._fill_links(draws, slice(start, start + chunk))
+        return draws
+
+    def _fill_links(self, draws: Draws, span: slice) -> None:
+        ue_xy_m, is_on = draws.ue_xy_m[span], draws.is_on[span]
+        moved_m = self._move_to(ue_xy_m)
+        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m)
+        uniforms = self._state_uniforms(moved_m)
+        if not is_on.all():
+            ue_is_on = is_on[:, -self._shape[0] :, None]
+            uniforms = np.where(ue_is_on & is_on[:, None, self._cell_addresses], uniforms, 2)
+        is_los, is_reached = uniforms < los_chance, uniforms < reach_chance
+        np.add(is_los.view(np.uint8), is_reached.view(np.uint8), out=draws.states[span])
+
+        # In float64, since each cell's own share is subtracted from the total interference.
+        power = is_los * los_power
+        power += (is_reached ^ is_los) * nlos_power
+        stray = stray_gains(self._beam_rng.random(power.shape, np.float32), self._sbs, self._ue)
+        stray *= power
+        power *= self._aligned_gain
+        draws.snr[span] = power
+        if draws.stray is not None:
+            draws.stray[span] = stray
+        np.subtract(stray.sum(-1, keepdims=True), stray, out=stray)
+        stray += 1
+        np.divide(power, stray, out=draws.sinr[span], casting="same_kind")
+
+    def _move_to(self, ue_xy_m: Floats) -> Floats:
+        """By (superframe, UE), the distance from the place of the superframe before."""
+        if not self._paths:
+            return np.zeros(ue_xy_m.shape[:2])
+        steps_m = np.diff(ue_xy_m, axis=0, prepend=[self._last_xy_m])
+        self._last_xy_m = ue_xy_m[-1]
+        return np.linalg.norm(steps_m, axis=-1)
+
+    def _state_uniforms(self, moved_m: Floats) -> Floats:
+        """By (superframe, UE, cell). A link is in LOS if its draw is below the chance of LOS."""
+        shape = (len(moved_m), *self._shape)
+        if self._network.blockage in ("independent", "off"):
+            return self._blockage_rng.random(shape, np.float32)
+        if self._first_uniforms is not None and not self._paths:
+            return np.broadcast_to(self._first_uniforms, shape)
+        return self._held_uniforms.take(self._network.renewal_probability(moved_m)[..., None])
+
+    def _shadowing_normals(self, moved_m: Floats) -> Floats:
+        """By (superframe, process, UE, cell), or a shape that broadcasts to that."""
+        mode = self._scenario.channel.shadowing
+        if mode == "off":
+            return np.zeros((1, 1, 1))
+        if mode == "per-superframe":  # only one state is met in a superframe
+            return self._shadowing_rng.standard_normal((len(moved_m), 1, *self._shape))
+        if not self._paths:
+            return self._link_shadowing
+        decorrelation_m = np.reshape(self._network.decorrelation_m, (-1, 1, 1))
+        return self._moving_shadowing.take(np.exp(-moved_m[:, None, :, None] / decorrelation_m))
+
+    def _links(self, ue_xy_m: Floats, moved_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains."""
+        if self._still_links:
+            return self._still_links
+        model, mode = self._network.link_model, self._scenario.channel.shadowing
+        distance_m = distances_m(ue_xy_m if self._paths else ue_xy_m[0], self._cell_xy_m)
+        normals = self._shadowing_normals(moved_m)
+        los_db, nlos_db = model.loss_db(distance_m)
+        los_sigma_db, nlos_sigma_db = model.shadowing_db
+        # The first process is that of LOS and the last that of NLOS; they may be the same one.
+        los_power = from_db(self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :])
+        nlos_power = from_db(self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :])
+        los_chance, reach_chance = (
+            chance.astype(np.float32) for chance in self._network.state_probabilities(distance_m)
+        )
+        links = (los_chance, reach_chance, los_power, nlos_power)
+        if not self._paths and mode != "per-superframe":
+            self._still_links = links
+        return links
+
+    def _backhaul_snr(self, count: int) -> Floats:
+        scenario, normals = self._scenario, np.zeros((count, self._network.sbs_count))
+        if scenario.channel.shadowing == "per-superframe":
+            self._backhaul_rng.standard_normal(out=normals)
+        elif scenario.channel.shadowing == "per-link":
+            normals += stream(scenario.seed, "backhaul links").standard_normal(normals.shape[1])
+        median_db = self._network.median_backhaul_snr_db
+        return from_db(median_db - scenario.backhaul.shadowing_db * normals)
+
+    def _who_is_on(self, superframes: Ints) -> Bools:
+        names = self._network.roster.names
+        is_on = np.ones((len(superframes), len(names)), bool)
+        if self._activity:
+            is_on[:, -self._network.ue_count :] = self._activity.take(len(superframes))
+        if self._spans_s is not None:
+            times_s, (first_s, last_s) = superframes[:, None] * self._step_s, self._spans_s.T
+            is_on[:, -self._network.ue_count :] &= (first_s <= times_s) & (times_s <= last_s)
+        for outage in self._scenario.control.outages:
+            is_down = (superframes >= outage.span.start) & (superframes < outage.span.stop)
+            is_on[is_down, names.index(outage.node)] = False
+        return is_on
