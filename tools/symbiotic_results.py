@@ -17,7 +17,7 @@ from iabsim.experiment.plan import Plan
 from iabsim.learning.hardware import threads
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.optimum import Associations
-from iabsim.system.contract import EVALUATION
+from iabsim.system.stages import EVALUATION
 
 Keys = dict[str, Any]
 Table = Iterator[list[Any]]

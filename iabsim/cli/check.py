@@ -1,5 +1,7 @@
 """What `check` prints. All but the scenario itself is comments, so the output is a scenario too."""
 
+import json
+
 from iabsim.cli.tables import format_table
 from iabsim.experiment.plan import Plan
 from iabsim.kernel.settings import NS_PER_MS
@@ -9,6 +11,9 @@ from iabsim.trace.text import printable
 def print_plan(plan: Plan) -> None:
     derived = ", ".join(f"{name} = {value}" for name, value in plan.system.derived().items())
     notes = [*plan.loaded.remarks, f"Derived: {derived}"]
+    for scheme, options in plan.options().items():
+        if listed := ", ".join(f"{name} = {json.dumps(v)}" for name, v in options.items()):
+            notes.append(f"Options of {scheme}: {listed}")
     for (scheme, stage), timetable in plan.timetables.items():
         rows = [
             [phase.name, f"{start_ns / NS_PER_MS:.3f}", f"{end_ns / NS_PER_MS:.3f}"]

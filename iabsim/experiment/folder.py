@@ -10,10 +10,10 @@ from iabsim.errors import UsageError, suggest
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.files import object_in, read_json, read_toml
 from iabsim.experiment.row_counts import row_counts
+from iabsim.tables import Row, damaged, read_table, require_rows
 from iabsim.trace.overhead import overhead_rows
 from iabsim.trace.reader import Trace
-from iabsim.trace.records import Transmission
-from iabsim.trace.tables import Row, damaged, read_table, require_rows
+from iabsim.trace.records import Superframe, Transmission, Unserved
 
 FORMAT = 1
 SCENARIO_FILE, SUMMARY_FILE = "scenario.toml", "summary.json"
@@ -203,13 +203,34 @@ class Run:
         stage: str = "evaluation",
     ) -> Iterator[Transmission]:
         """The transmissions, optionally only those that some nodes sent or could hear."""
+        stored = self._traced(scheme, superframes, nodes, kinds, stage)
+        return (line for superframe in stored for line in superframe.transmissions)
+
+    def unserved(
+        self,
+        scheme: str | None = None,
+        superframes: int | range | None = None,
+        nodes: Iterable[str] = (),
+        stage: str = "evaluation",
+    ) -> Iterator[Unserved]:
+        """From the trace, why each node that carried no data in a superframe carried none."""
+        stored = self._traced(scheme, superframes, nodes, (), stage)
+        return (note for superframe in stored for note in superframe.notes)
+
+    def _traced(
+        self,
+        scheme: str | None,
+        superframes: int | range | None,
+        nodes: Iterable[str],
+        kinds: Iterable[str],
+        stage: str,
+    ) -> Iterator[Superframe]:
         span = range(superframes, superframes + 1) if isinstance(superframes, int) else superframes
         nodes, kinds = ([names] if isinstance(names, str) else names for names in (nodes, kinds))
         trace = self.open_trace(scheme, stage)
         if self.is_finished and not trace.is_complete:
             raise damaged(trace.path, "is cut short")
-        stored = trace.superframes(span, nodes, kinds)
-        return (line for superframe in stored for line in superframe.transmissions)
+        return trace.superframes(span, nodes, kinds)
 
     def _scheme(self, scheme: str | None) -> str:
         schemes = self.scenario["schemes"]

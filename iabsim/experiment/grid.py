@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iabsim.errors import SignalingDoesNotFit, UsageError
+from iabsim.experiment.listing import listed_schemes
 from iabsim.experiment.loading import Loaded, flatten, plain
 from iabsim.experiment.monitor import Progress
 from iabsim.experiment.no_effect import EffectCheck
@@ -125,13 +126,14 @@ class Grid:
     def _check_point(self, job: Job, local: bool) -> None:
         loaded, point = self.loader(job)(), self.points[job.point]
         scenario = loaded.scenario
-        scheme_types = [self.snapshot.scheme_types[name] for name in scenario.schemes]
+        kind = system_type(self.system)
+        schemes = list(listed_schemes(scenario, kind, self.snapshot.scheme_type).values())
         try:
             plan = Plan(loaded)
         except SignalingDoesNotFit as error:
             self.unfit[job] = str(error)
-            system, learns = system_type(self.system)(scenario), True  # under another seed, it may
-            remarks = loaded.remarks + system.remarks(scheme_types)
+            system, learns = kind(scenario), True  # under another seed, it may
+            remarks = loaded.remarks + system.remarks(schemes)
         else:
             if local:
                 plan.require_this_machine()
@@ -142,7 +144,7 @@ class Grid:
             self.threads = max(self.threads, scenario.training.threads)
         for remark in dict.fromkeys(remarks):
             self._remarked.setdefault(remark, []).append(job.point)
-        self.effects.note(point, loaded, system.idle_keys(scheme_types))
+        self.effects.note(point, loaded, system.idle_keys(schemes))
         self._training_keys.append(_training_key(point, loaded) if learns else None)
 
 

@@ -17,8 +17,8 @@ from iabsim.experiment.overriding import flatten as flatten
 from iabsim.experiment.overriding import override, remark_on_dropping, value_at
 from iabsim.experiment.overriding import plain as plain
 from iabsim.experiment.registry import DEFAULT_SYSTEM, system_type
-from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Scenario
+from iabsim.system.stages import EVALUATION
 
 QUOTED_OR_PUNCTUATION = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""")
 

@@ -4,10 +4,14 @@ import os
 from typing import Any
 
 from iabsim.errors import UsageError
+from iabsim.experiment.listing import listed_schemes
 from iabsim.experiment.loading import Loaded
 from iabsim.experiment.registry import SchemeLoader, system_type
 from iabsim.kernel.timetable import Timetable
-from iabsim.system.contract import CONTROL_METRICS, EVALUATION, TRAINING, Trial
+from iabsim.system.contract import CONTROL_METRICS, Metric
+from iabsim.system.footprint import trial_bytes
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.system.trial import Trial
 
 PROGRAM_BYTES = 150_000_000
 TORCH_BYTES = 600_000_000  # a CUDA build's; one for the CPU alone takes less than half
@@ -28,12 +32,12 @@ class Plan:
         self.scenario = scenario = loaded.scenario
         system = system_type(scenario.system)
         loader = SchemeLoader(system, loaded.folder)
-        self._scheme_types = {name: loader.load(name) for name in scenario.schemes}
+        self.schemes = listed_schemes(scenario, system, loader.load)
         self.running = loader.running
         self.system = system(scenario)
         with self.running():
             self._lay_out_trials()
-            remarks = loaded.remarks + self.system.remarks(self._scheme_types.values())
+            remarks = loaded.remarks + self.system.remarks(list(self.schemes.values()))
         self.loaded = loaded._replace(remarks=list(dict.fromkeys(remarks)))
         self.sources = loader.sources  # the user's code and data, by path within `loaded.folder`
 
@@ -41,7 +45,7 @@ class Plan:
         self.trials = {name: self.new_trial(name) for name in self.scenario.schemes}
         self.learns = any(trial.learns for trial in self.trials.values())
         self.memory_bytes = PROGRAM_BYTES + self.learns * TORCH_BYTES
-        self.memory_bytes += max(trial.memory_bytes() for trial in self.trials.values())
+        self.memory_bytes += max(map(trial_bytes, self.trials.values()))
         if self.memory_bytes > MAX_MEMORY_BYTES:
             self._refuse_memory(MAX_MEMORY_BYTES, "the limit is")
         self.timetables: dict[tuple[str, str], Timetable] = {}
@@ -53,7 +57,11 @@ class Plan:
                     raise type(error)(f"{name}, in {stage}: {error}") from None
 
     def new_trial(self, scheme: str) -> Trial:
-        return self.system.trial(self._scheme_types[scheme])
+        return self.system.trial(self.schemes[scheme])
+
+    def options(self) -> dict[str, dict[str, Any]]:
+        """By scheme, every option with the value that it has in the evaluation."""
+        return {n: t.options[EVALUATION].model_dump(mode="json") for n, t in self.trials.items()}
 
     def require_this_machine(self) -> None:
         if self.memory_bytes > installed_memory_bytes():
@@ -65,7 +73,13 @@ class Plan:
 
     def legend(self) -> dict[str, Any]:
         """Which figures to show and how, so that a folder can be read without its system."""
-        metrics = [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
+        own = {
+            metric.key: Metric(metric.key, metric.label or metric.key, metric.format, own=True)
+            for scheme in self.schemes.values()
+            for metric in scheme.type.metrics
+        }
+        shown = (*self.system.metrics, *own.values(), *CONTROL_METRICS)
+        metrics = [metric._asdict() for metric in shown]
         yardstick = self.system.yardstick
         return {"metrics": metrics} | ({"yardstick": yardstick._asdict()} if yardstick else {})
 

@@ -10,15 +10,17 @@ from typing import IO, Any
 from iabsim.experiment.files import write_json
 from iabsim.experiment.folder import stage_path
 from iabsim.experiment.monitor import Monitor
-from iabsim.kernel.emulator import World
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
-from iabsim.system.contract import EVALUATION
+from iabsim.system.stages import EVALUATION
+from iabsim.system.trial import World
 from iabsim.trace.overhead import MEASURES
 from iabsim.trace.records import Decoder, Selection
 from iabsim.trace.tally import Tally
 from iabsim.trace.writer import TraceWriter, header_of, record_of
+
+Figures = Mapping[str, float | None]
 
 FLUSH_TRANSMISSIONS = 30_000
 FLUSH_SUPERFRAMES = 500
@@ -48,7 +50,7 @@ class Recorder(ExitStack):
         self._overhead_csv = self._table(self._report_path.with_suffix(".csv"))
         if stage == EVALUATION:
             self._figures_csv = self._table(self._report_path.with_name("superframes.csv"))
-        self._figures: list[Mapping[str, float]] = []
+        self._figures: list[Figures] = []
         self._sums: dict[str, float] = {}
 
         header = header_of(timetable, scheme, stage)
@@ -62,7 +64,7 @@ class Recorder(ExitStack):
         self._files.append(self.enter_context(path.open("a", encoding="utf-8", newline="")))
         return csv.writer(self._files[-1], lineterminator="\n")
 
-    def observe(self, superframe: int, log: SuperframeLog, world: World) -> None:
+    def observe(self, superframe: int, log: SuperframeLog, figures: Figures, world: World) -> None:
         if self.is_tracing or self._live:
             notes = world.notes() if superframe >= 0 else []
             number = self.first_superframe + superframe
@@ -72,7 +74,7 @@ class Recorder(ExitStack):
             if self._live:
                 self._monitor.show_signaling(self._scheme, self._stage, self._live.decode(record))
         self.tally.add(log)
-        self._figures.append(world.figures())
+        self._figures.append(figures)
         is_full = self.tally.pending_transmissions >= FLUSH_TRANSMISSIONS
         if is_full or len(self._figures) >= FLUSH_SUPERFRAMES:
             self.flush()
@@ -101,13 +103,13 @@ class Recorder(ExitStack):
             "setup_ms": self._timetable.layout(superframe).setup_ns / NS_PER_MS,
         }
 
-    def _write_figures(self, superframe: int, figures: dict[str, float]) -> None:
+    def _write_figures(self, superframe: int, figures: Figures) -> None:
         if not superframe:
             self._figures_csv.writerow(["scheme", "superframe", *figures])
             self._sums = dict.fromkeys(figures, 0.0)
         self._figures_csv.writerow([self._scheme, superframe, *figures.values()])
         for name, value in figures.items():
-            self._sums[name] += value
+            self._sums[name] += value or 0
 
     def means(self) -> dict[str, float]:
         """Of an evaluation's figures."""

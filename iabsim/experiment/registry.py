@@ -13,6 +13,7 @@ from iabsim.errors import UsageError, suggest
 from iabsim.experiment.own_files import OwnFiles
 from iabsim.experiment.own_modules import OwnModules
 from iabsim.system.contract import System
+from iabsim.system.scheme import Scheme
 
 SYSTEMS = {"iab": "iabsim.iab.system:Iab", "symbiotic": "iabsim.symbiotic.system:Symbiotic"}
 DEFAULT_SYSTEM = "iab"
@@ -49,13 +50,14 @@ class SchemeLoader:
                 stack.enter_context(self._modules.importable())
             yield
 
-    def load(self, name: str) -> type:
+    def load(self, name: str) -> type[Scheme]:
+        """`name` is a built-in one, or "module:Class"."""
         system = self._system
         reference = REFERENCE.fullmatch(system.schemes.get(name, name))
         if not reference:
             raise UsageError(
                 f"schemes: there is no scheme '{name}'. {suggest(name, system.schemes)} "
-                "Name your own as 'module:Class'."
+                "Name your own as 'module:Class', or give [scheme.NAME] a `use`."
             )
         module_name, class_name = reference.groups()
         if module_name not in self._loaded:

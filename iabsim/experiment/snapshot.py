@@ -29,7 +29,6 @@ class Snapshot:
                     self._copy(name, base.folder / name, scratch / f"file-{len(self._copies)}")
         base = base._replace(given=self.redirected(base.given))
 
-        self.scheme_types: dict[str, type] = {}
         self.sources: dict[str, bytes] = {}
         self._read_schemes(base, points)
         code.mkdir()
@@ -62,13 +61,19 @@ class Snapshot:
             shutil.copyfile(original, copy)
 
     def _read_schemes(self, base: Loaded, points: Sequence[Mapping[str, Any]]) -> None:
-        loader = SchemeLoader(self._system, base.folder)
+        loader, given = SchemeLoader(self._system, base.folder), flatten(base.given)
+        self.scheme_type, known = loader.load, set[str]()
         for point in points:
-            listed = point.get("schemes", base.scenario.schemes)
+            keys = given | flatten(point)
+            listed = keys.get("schemes", base.scenario.schemes)
             # Anything but a list of names is refused when its point is checked.
-            names = [n for n in listed if isinstance(n, str)] if isinstance(listed, list) else []
-            new = {name: loader.load(name) for name in names if name not in self.scheme_types}
-            self.scheme_types |= new
+            used = (
+                [keys.get(f"scheme.{n}.use", n) for n in listed] if isinstance(listed, list) else []
+            )
+            new = [name for name in used if isinstance(name, str) and name not in known]
+            for name in new:
+                loader.load(name)
+            known.update(new)
             if new and loader.sources:
                 with suppress(UsageError):  # a plan also finds what a scheme opens as it is made
                     self.sources |= Plan(base.changed(self.redirected(point))).sources

@@ -12,11 +12,11 @@ from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import checkpoint_path, scheme_folder
 from iabsim.experiment.monitor import Monitor, deferred_interrupt
 from iabsim.experiment.plan import Plan
-from iabsim.experiment.recorder import Recorder
-from iabsim.kernel.emulator import World
+from iabsim.experiment.recorder import Figures, Recorder
 from iabsim.kernel.log import SuperframeLog
-from iabsim.system.contract import EVALUATION, SETUP, TRAINING, Trial
-from iabsim.trace.tables import count_rows, table_bytes
+from iabsim.system.stages import EVALUATION, PRELUDE, TRAINING
+from iabsim.system.trial import Trial, World
+from iabsim.tables import count_rows, table_bytes
 
 PROGRESS_EVERY_SUPERFRAMES = 50
 
@@ -100,7 +100,7 @@ def _cut_back(folder: Path, stage: str, sizes: dict[str, int]) -> None:
 def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
     """Test the scheme, and write its tables into its folder."""
     trial, folder = plan.new_trial(scheme), scheme_folder(run, scheme)
-    for stage in (SETUP, EVALUATION):
+    for stage in (PRELUDE, EVALUATION):
         _cut_back(folder, stage, {})
     (folder / "superframes.csv").unlink(missing_ok=True)
     tables: dict[str, Any] = {}
@@ -131,21 +131,21 @@ def _observe_evaluation(
     task, started_s = f"Evaluating {scheme}", time.perf_counter()
     with ExitStack() as stack:
         recorder = stack.enter_context(Recorder(run, scheme, EVALUATION, *recording))
-        if trial.setup_superframes:
-            setup = stack.enter_context(Recorder(run, scheme, SETUP, *recording))
-            setup.first_superframe = trial.setup_superframes
+        if trial.prelude_superframes:
+            prelude = stack.enter_context(Recorder(run, scheme, PRELUDE, *recording))
+            prelude.first_superframe = trial.prelude_superframes
 
-        def observe(superframe: int, log: SuperframeLog, world: World) -> None:
-            (recorder if superframe >= 0 else setup).observe(superframe, log, world)
+        def observe(superframe: int, log: SuperframeLog, figures: Figures, world: World) -> None:
+            (recorder if superframe >= 0 else prelude).observe(superframe, log, figures, world)
             if superframe % PROGRESS_EVERY_SUPERFRAMES == 0:
-                remark = f"{headline.label}: {world.figures()[headline.key]:{headline.format}}"
+                remark = f"{headline.label}: {figures[headline.key]:{headline.format}}"
                 monitor.progress(task, max(superframe, 0), superframes, remark)
 
         evaluated = trial.evaluate(observe)
         recorder.finish()
         figures = recorder.means() | evaluated.figures
         figures["setup_control_bytes"] = (
-            setup.finish()["bytes"]["total"] if trial.setup_superframes else 0
+            prelude.finish()["bytes"]["total"] if trial.prelude_superframes else 0
         )
     remark = f"{headline.label}: {figures[headline.key]:{headline.format}}"
     monitor.progress(task, superframes, superframes, remark)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     # Submodules have lower-case names, and are left to the import system.
-    if name[:1].isupper() or name == "__all__":
+    if name[:1].isupper() or name in ("__all__", "key"):
         toolkit = import_module("iabsim.iab.toolkit")
         if hasattr(toolkit, name):
             return getattr(toolkit, name)

@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from iabsim.arrays import Floats
 from iabsim.errors import UsageError, suggest
-from iabsim.iab.agents.agent import BETA, OWN_GBPS, TOTAL_GBPS
-from iabsim.iab.batched import PaperLanes
-from iabsim.iab.draws import LOS, ChannelDraws
-from iabsim.iab.network import Network
-from iabsim.iab.scenario import Scenario
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS, TOTAL_GBPS
+from iabsim.iab.schemes.maddqn.game import PaperLanes
+from iabsim.iab.schemes.maddqn.options import PaperOptions
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import LOS, ChannelDraws
 from iabsim.kernel.streams import stream
-from iabsim.radio.units import Floats
-from iabsim.system.contract import EVALUATION, TRAINING
+from iabsim.system.stages import EVALUATION, TRAINING
 
 try:
     from gymnasium.spaces import Box, MultiDiscrete
@@ -51,14 +52,18 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         }
         if stage not in lengths:
             raise UsageError(f"There is no stage '{stage}'. {suggest(str(stage), lengths)}")
-        self.network = network = Network(scenario, stage)
+        self._deployment = network = Deployment(scenario, stage)
         if fault := network.scenario.control.first_fault():
             raise UsageError(
                 f"The environment sends no messages, so it would ignore control.{fault}. Remove "
                 "it, or run your policy in the emulator as a subclass of PaperProtocol."
             )
         self.superframes = lengths[stage]
-        self.possible_agents = network.roster.names[-network.ue_count :]
+        self._options = PaperOptions(
+            link_states=network.scenario.control.link_states,
+            selfishness=scenario.training.selfishness,
+        )
+        self.possible_agents = [network.roster.names[address] for address in network.ue_addresses]
         self.agents: list[str] = []
         highest = np.array([LOS] * network.sbs_count + [1, np.inf, np.inf], np.float32)
         choices = [network.sbs_count, network.max_blocks_per_ue + 1]
@@ -82,10 +87,10 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         if seed is not None:
             self._episodes = count(int(stream(seed, "environment").integers(2**32, 2**62)))
         # One superframe more gives the last observation.
-        self._blocks = ChannelDraws(
-            self.network, next(self._episodes), self.superframes + 1
-        ).blocks()
-        self._game = PaperLanes(self.network, next(self._blocks), lanes=1)
+        self._stretches = ChannelDraws(
+            self._deployment, next(self._episodes), self.superframes + 1
+        ).stretches()
+        self._game = PaperLanes(self._deployment, next(self._stretches), 1, self._options)
         self._played = 0
         self.agents = list(self.possible_agents)
         return self._observe({})
@@ -105,7 +110,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
             self.agents = []
         observations, infos = self._observe(
             {
-                "throughput_gbps": float(outcome.throughput_gbps[0]),
+                "throughput_gbps": float(outcome.own_gbps.sum()),
                 "is_effective": bool(outcome.is_effective[0]),
             }
         )
@@ -128,7 +133,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
     def _observe(self, shared_info: dict[str, Any]) -> tuple[Observations, Infos]:
         game, ues = self._game, self.possible_agents
         if game.superframes[0] == len(game.draws.states):
-            game.draws, game.superframes = next(self._blocks), np.zeros(1, int)
+            game.draws, game.superframes = next(self._stretches), np.zeros(1, int)
         rows = np.hstack([game.observe()[0], game.scalars[0][:, [BETA, TOTAL_GBPS, OWN_GBPS]]])
         infos = (shared_info | {"is_on": is_on} for is_on in game.is_on[0].tolist())
         return dict(zip(ues, rows, strict=True)), dict(zip(ues, infos, strict=True))

@@ -1,32 +1,38 @@
 """The IAB system, as the rest of iabsim sees it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 from iabsim.errors import UsageError
-from iabsim.iab import inert
-from iabsim.iab.bound import bound_gbps
-from iabsim.iab.draws import ChannelDraws
-from iabsim.iab.network import Network
-from iabsim.iab.scenario import MAX_LINKS, Scenario
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.scenario import inert
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.scenario.sections import MAX_LINKS
+from iabsim.iab.schemes.grants import Granter
 from iabsim.iab.trial import IabTrial
-from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
+from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import ChannelDraws
+from iabsim.system.contract import Metric, System, roster_rows
 from iabsim.system.idle import no_effect, set_in_vain
-from iabsim.trace.tables import Row
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION
+from iabsim.tables import Row
 
 
 class Iab(System):
     scenario_type = Scenario
     scheme_type = Scheme
     schemes: ClassVar = {
-        "maddqn": "iabsim.iab.schemes.paper:Maddqn",
+        "maddqn": "iabsim.iab.schemes.maddqn.scheme:Maddqn",
         "hl": "iabsim.iab.schemes.hl:Hl",
         "sl": "iabsim.iab.schemes.sl:Sl",
         "da": "iabsim.iab.schemes.da:Da",
         "mbs-only": "iabsim.iab.schemes.mbs_only:MbsOnly",
         "matched": "iabsim.iab.schemes.matched:Matched",
-        "maddqn-plus": "iabsim.iab.schemes.maddqn_plus:MaddqnPlus",
+        "maddqn-plus": "iabsim.iab.schemes.maddqn_plus.scheme:MaddqnPlus",
         "joint": "iabsim.iab.schemes.joint:Joint",
     }
     metrics = (
@@ -46,25 +52,25 @@ class Iab(System):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
-        self.networks = {stage: Network(scenario, stage) for stage in (TRAINING, EVALUATION)}
-        self._network = network = self.networks[EVALUATION]
+        self._deploy = cache(self._new_deployment)
+        self._deployment, self._network = _, network = self._deploy(EVALUATION, "sbs")
         if network.ue_count * network.sbs_count > MAX_LINKS:
             raise UsageError(
                 f"topology.ues times topology.sbs is {network.ue_count * network.sbs_count:,} "
                 f"links, and the limit is {MAX_LINKS:,}. Use fewer of either."
             )
 
-    def trial(self, scheme_type: type[Scheme]) -> IabTrial:
-        return IabTrial(scheme_type, self.networks)
+    def _new_deployment(self, stage: str, serving_role: str) -> tuple[Deployment, Network]:
+        deployment = Deployment(self.scenario, stage, serving_role)
+        return deployment, Network.of(deployment)
+
+    def trial(self, listed: Listed) -> IabTrial:
+        return IabTrial(listed, self._deploy)
 
     def nodes(self) -> list[Row]:
-        network = self._network
-        roles = ["mbs"] + ["sbs"] * network.sbs_count + ["ue"] * network.ue_count
-        places = [[0.0, 0.0], *network.sbs_xy_m.tolist(), *network.ue_xy_m.tolist()]
-        return [
-            {"node": name, "role": role, "x_m": x_m, "y_m": y_m}
-            for name, role, (x_m, y_m) in zip(network.roster.names, roles, places, strict=True)
-        ]
+        deployment, roster = self._deployment, self._deployment.roster
+        places = {"mbs": deployment.stations.xy_m[[deployment.mbs]], "sbs": deployment.sbs_xy_m}
+        return roster_rows(roster, places | {"ue": deployment.ue_xy_m})
 
     def derived(self) -> dict[str, Any]:
         network = self._network
@@ -72,18 +78,20 @@ class Iab(System):
             "ues": network.ue_count,
             "sbs": network.sbs_count,
             "max_blocks_per_ue": network.max_blocks_per_ue,
-            "floor_blocks": network.floor_blocks,
+            "floor_blocks": Granter(
+                network, self.scenario.backhaul.floor_blocks, False
+            ).floor_blocks,
             "lanes": self.scenario.training.lane_count,
         }
 
     def yardsticks(self) -> dict[str, float]:
-        superframes = self.scenario.evaluation.superframes
-        blocks = ChannelDraws(self._network, 0, superframes).blocks()
-        total_gbps = sum(float(bound_gbps(self._network, draws).sum()) for draws in blocks)
+        deployment, superframes = self._deployment, self.scenario.evaluation.superframes
+        stretches = ChannelDraws(deployment, 0, superframes).stretches()
+        total_gbps = sum(float(bound_gbps(deployment, draws).sum()) for draws in stretches)
         return {"bound_gbps": total_gbps / superframes}
 
-    def idle_keys(self, scheme_types: Iterable[type]) -> dict[str, str]:
-        return super().idle_keys(scheme_types) | {
+    def idle_keys(self, schemes: Sequence[Listed]) -> dict[str, str]:
+        return super().idle_keys(schemes) | {
             f"topology.{name}": no_effect(f"topology.{name}", wording)
             for name, wording in inert.SITE_KEYS.items()
             if getattr(self.scenario.topology, name) is not None

@@ -1,17 +1,20 @@
 """The names that `iabsim.iab` offers to those who write their own scheme."""
 
-from iabsim.iab.agents.agent import Agent, Observation
 from iabsim.iab.messages import LinkState
-from iabsim.iab.network import Network
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.schemes.maddqn.agent import Observation
+from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
-from iabsim.iab.schemes.paper import PaperProtocol
 from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Broadcast, Load, Message
-from iabsim.kernel.node import Program, Steps
 from iabsim.kernel.timetable import DATA, START, Phase
+from iabsim.system.agent import Agent, Transition
+from iabsim.system.own_metrics import Mean, Total
+from iabsim.system.sections import key
 
 __all__ = [
     "DATA",
@@ -24,6 +27,7 @@ __all__ = [
     "Load",
     "Mbs",
     "MbsChooses",
+    "Mean",
     "Message",
     "Network",
     "Observation",
@@ -33,6 +37,9 @@ __all__ = [
     "Sbs",
     "Scheme",
     "Steps",
+    "Total",
+    "Transition",
     "Ue",
     "UeChooses",
+    "key",
 ]

@@ -1,148 +1,70 @@
-"""One IAB scheme on one network: its training and its evaluation."""
+"""One IAB scheme on one network."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
 
 from iabsim.errors import UsageError
-from iabsim.iab import footprint
-from iabsim.iab.agents.agents import Agents, Policy
-from iabsim.iab.batched import play_episode
-from iabsim.iab.draws import ChannelDraws
-from iabsim.iab.ledger import Ledger
-from iabsim.iab.network import Network
+from iabsim.iab.agents.ddqn import DdqnTeam
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
-from iabsim.iab.scheme import Scheme
-from iabsim.iab.world import World
-from iabsim.kernel.emulator import Observer
-from iabsim.kernel.timetable import Timetable
-from iabsim.learning.settings import Arrays
-from iabsim.radio.units import Floats
-from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
-from iabsim.system.footprint import emulation_bytes
-from iabsim.trace.tables import Row
-
-if TYPE_CHECKING:
-    from iabsim.iab.agents.trainer import Trainer
-
-
-def emulate(
-    scheme: Scheme,
-    timetable: Timetable,
-    superframes: int,
-    observe: Observer,
-    learned: tuple[Policy, int, Floats] | None = None,
-) -> Ledger:
-    """Run one episode of a scheme. `learned` is its UEs' policy, levels and fingerprints."""
-    network, episode = scheme.network, scheme.episode
-    emulator = new_emulator(timetable, network.scenario.seed, network.stage, episode)
-    draws = ChannelDraws(network, episode, superframes, scheme.direct)
-    world = World(network, draws.blocks(), timetable, scheme.direct)
-    if learned and scheme.game:
-        scheme.agents = Agents(network, emulator, scheme.game(network).options, *learned)
-    programs = [
-        scheme.mbs(Mbs(emulator, "mbs", 0, world)),
-        *(scheme.sbs(Sbs(emulator, "sbs", sbs, world)) for sbs in range(network.sbs_count)),
-        *(scheme.ue(Ue(emulator, "ue", ue, world)) for ue in range(network.ue_count)),
-    ]
-    emulator.run(programs, world, range(-scheme.setup_superframes, superframes), observe)
-    return world.ledger
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import ChannelDraws
+from iabsim.iab.world.footprint import world_bytes
+from iabsim.iab.world.ledger import curve_point
+from iabsim.iab.world.world import World
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.system.trial import Observer, Trial
+from iabsim.tables import Row
 
 
 class IabTrial(Trial):
-    def __init__(self, scheme_type: type[Scheme], networks: dict[str, Network]) -> None:
-        self._scheme_type = scheme_type
-        self._networks = networks
-        self._training = networks[TRAINING].scenario.training
-        self._timetables: dict[str, Timetable] = {}
-        self._game = scheme_type.game(networks[TRAINING]) if scheme_type.game else None
-        self._tested = scheme_type(networks[EVALUATION])
-        self.learns = self._game is not None
-        self.emulates_training = self._training.engine == "emulator"
-        self.setup_superframes = self._tested.setup_superframes
+    def __init__(self, listed: Listed, deploy: Callable[[str, str], tuple[Deployment, Network]]):
+        """`deploy` takes a stage and the role that serves UEs."""
+        assert issubclass(listed.type, Scheme)
+        self.node_types = {"mbs": Mbs, "sbs": Sbs, "ue": Ue}
+        self._deployed = {s: deploy(s, listed.type.serving_role) for s in (TRAINING, EVALUATION)}
+        scenarios = {stage: deployed[0].scenario for stage, deployed in self._deployed.items()}
+        super().__init__(listed, scenarios, self._deployed[TRAINING][0].roster)
+        self.emulates_training = scenarios[TRAINING].training.engine == "emulator"
         if self.learns and not self.emulates_training:
             self._refuse_what_batching_ignores()
 
     def _refuse_what_batching_ignores(self) -> None:
-        if fault := self._networks[TRAINING].scenario.control.first_fault():
+        scenario = self._deployed[TRAINING][0].scenario
+        if fault := scenario.control.first_fault():
             raise UsageError(
                 f"The batched engine sends no messages, so it would ignore control.{fault}. Set "
                 f'training.engine = "emulator", or move {fault} to [evaluation.control].'
             )
-        if self._networks[TRAINING].scenario.trace.record == "all":
+        if scenario.trace.record == "all":
             raise UsageError(
                 "The batched engine sends no messages, so training cannot be traced. Set "
                 'training.engine = "emulator", or trace.record = "evaluation".'
             )
-        if self._scheme_type.__module__.rpartition(".")[0] != "iabsim.iab.schemes":
+        if not vars(self.listed.type).get("plays_in_lanes"):
             raise UsageError(
-                f"The batched engine would ignore the programs of {self._scheme_type.__name__}. "
+                f"The batched engine would ignore the programs of {self.listed.type.__name__}. "
                 'Set training.engine = "emulator".'
             )
 
-    @cached_property
-    def trainer(self) -> "Trainer":
-        from iabsim.iab.agents.trainer import Trainer  # imports torch
+    def network(self, stage: str, episode: int = 0) -> Network:
+        return self._deployed[stage][1]
 
-        assert self._game
-        return Trainer(self._game)
-
-    def timetable(self, stage: str) -> Timetable:
-        if stage not in self._timetables:
-            network = self._networks[stage]
-            scheme = self._tested if stage == EVALUATION else self._scheme_type(network)
-            self._timetables[stage] = lay_out(scheme.phases(), network.roster, network.scenario)
-        return self._timetables[stage]
-
-    def _learned(self) -> tuple[Policy, int, Floats] | None:
-        if self._game is None:
-            return None
-        return self.trainer.policy, self._game.levels, self.trainer.fingerprints
+    def world(self, stage: str, episode: int) -> World:
+        deployment, network = self._deployed[stage]
+        draws = ChannelDraws(deployment, episode, network.superframes)
+        return World(deployment, draws.stretches(), self.timetable(stage))
 
     def train(self, episode: int, observe: Observer | None) -> Row:
-        network, trainer = self._networks[TRAINING], self.trainer
-        length = self._training.superframes_per_episode
-        if observe:
-            scheme = self._scheme_type(network, episode)
-            ledger = emulate(scheme, self.timetable(TRAINING), length, observe, self._learned())
-            experience = scheme.agents.experience()
-            sums = (ledger.total_gbps, ledger.effective_gbps, ledger.effective_superframes)
-        else:
-            draws = ChannelDraws(network, episode, length).take(length)
-            experience, gbps, is_effective = play_episode(
-                trainer.game, draws, trainer.policy, episode, trainer.fingerprints
-            )
-            sums = (gbps.sum(), gbps[is_effective].sum(), is_effective.sum())
-        names = ("throughput_gbps", "effective_throughput_gbps", "effective_fraction")
-        means = {name: float(total) / length for name, total in zip(names, sums, strict=True)}
-        return means | {"td_error": trainer.learn(experience, episode)}
+        if self.emulates_training:
+            return super().train(episode, observe)
+        team = self.teams["ue"]
+        assert isinstance(team, DdqnTeam)
+        gbps, is_effective = team.play_in_lanes(self._deployed[TRAINING][0], episode)
+        sums = float(gbps.sum()), float(gbps[is_effective].sum()), float(is_effective.sum())
+        return curve_point(*sums, len(gbps)) | team.finish_training()
 
-    def evaluate(self, observe: Observer) -> Evaluated:
-        superframes = self._tested.network.scenario.evaluation.superframes
-        timetable = self.timetable(EVALUATION)
-        return emulate(self._tested, timetable, superframes, observe, self._learned()).evaluated()
-
-    def memory_bytes(self) -> int:
-        stages = [TRAINING] * self.learns + [EVALUATION]
-        total = max(footprint.world_bytes(self._networks[stage]) for stage in stages)
-        total += emulation_bytes(self, self._networks[TRAINING].scenario)
-        return total + (footprint.training_bytes(self._game) if self._game else 0)
-
-    def checkpoint_bytes(self) -> int:
-        return footprint.learner_bytes(self._game) if self._game else 0
-
-    def shape(self) -> dict[str, Any]:
-        network = self._networks[TRAINING]
-        shape: dict[str, Any] = {
-            "topology.ues": network.ue_count,
-            "topology.sbs": network.sbs_count,
-        }
-        if self._game and self._game.levels > 1:
-            shape["backhaul.max_blocks_per_ue"] = network.max_blocks_per_ue
-        names = ("inputs", "network", "hidden")
-        return shape | {f"training.{name}": getattr(self._training, name) for name in names}
-
-    def state(self, to_resume: bool) -> Arrays:
-        return self.trainer.state(to_resume)
-
-    def restore(self, state: Arrays) -> None:
-        self.trainer.restore(state)
+    def world_bytes(self) -> int:
+        deployed = (self._deployed[stage] for stage in [TRAINING] * self.learns + [EVALUATION])
+        return max(world_bytes(d, network.planning.heard_links) for d, network in deployed)

@@ -1,135 +1,85 @@
-"""One episode: a fresh SimPy environment, its nodes, and the clock that keeps the timetable."""
+"""One episode: the programs, the control channel and the world, kept to the timetable."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import NoReturn, Protocol
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, Protocol, TypeVar
 
-import simpy
-from simpy.events import EventPriority
+from simpy import Event
 
-from iabsim.errors import UsageError, suggest
-from iabsim.kernel.channel import ControlChannel
+from iabsim.errors import UsageError
+from iabsim.kernel.clock import LAST, Clock
+from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import SuperframeLog
-from iabsim.kernel.node import Program
-from iabsim.kernel.route import Route
+from iabsim.kernel.mailboxes import Mailboxes
+from iabsim.kernel.medium import Medium
 from iabsim.kernel.timetable import DATA, START, Layout, Timetable
 
-# SimPy's ordinary events have priority 1; these follow all of them at the same instant.
-AFTER_NODES = EventPriority(2)
-LAST = EventPriority(3)
+Result = TypeVar("Result")
+Steps = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
+Program = Steps[None]
 
 
-class World(Protocol):
-    """The physics around the nodes. It is no node, and it sends nothing."""
+class Physics(Protocol):
+    """What surrounds the nodes. It is no node, and it sends nothing."""
 
-    def begin(self, superframe: int) -> Iterable[int]:
+    def begin(self, superframe: int) -> frozenset[int]:
         """Advance the radio channel; return the addresses of the nodes that are switched off."""
 
-    def settle(self) -> None:
-        """Carry data over what the nodes have set up. Called as the data phase ends."""
-
-    def figures(self) -> Mapping[str, float]:
-        """The superframe's results, always with the same keys."""
-
-    def notes(self) -> list[tuple[int, str]]:
-        """For the trace: addresses of nodes that carried no data, each with the reason."""
-
-
-Observer = Callable[[int, SuperframeLog, World], None]
-
-
-class Deadlines(dict[str, simpy.Event]):
-    """By phase, the one event that every node waiting for its next end shares."""
-
-    def __missing__(self, phase: str) -> NoReturn:
-        raise UsageError(f"The scheme has no phase '{phase}'. {suggest(str(phase), self)}")
+    def settle(self, log: SuperframeLog) -> None:
+        """Carry data over what the nodes have set up. `log` only serves to explain the result."""
 
 
 class Emulator:
     def __init__(self, timetable: Timetable, loss_seed: int) -> None:
-        self.env = simpy.Environment()
         self.timetable = timetable
-        self.channel = ControlChannel(self.env, timetable, loss_seed)
-        names = [START, *(window.phase.name for window in timetable.windows)]
-        self.deadlines = Deadlines({name: self.env.event() for name in names})
-        self.superframe = 0
-        self.woken_ns = 0  # the latest deadline, from the superframe's start
+        self.clock = Clock([START, *(window.phase.name for window in timetable.windows)])
+        medium = Medium(self.clock, timetable.settings, loss_seed)
+        self.link = LinkLayer(self.clock, medium, timetable)
 
     def run(
-        self, programs: Iterable[Program], world: World, superframes: range, observe: Observer
+        self,
+        programs: Iterable[Program],
+        physics: Physics,
+        superframes: range,
+        observe: Callable[[int, SuperframeLog], None],
     ) -> None:
+        """A node may have any number of programs. `observe` is called as each superframe ends."""
+        env = self.clock.env
         for program in programs:
             if not isinstance(program, Generator):
                 raise UsageError(
                     "A node's program never yields. Wait with `yield node.until(phase)`, or write "
                     "`yield from ()` for a node that stays idle."
                 )
-            self.env.process(program)
-        self.env.run(self.env.process(self._keep_time(world, superframes, observe)))
+            env.process(program)
+        env.run(env.process(self._keep_time(physics, superframes, observe)))
 
-    def later(self, priority: EventPriority) -> simpy.Event:
-        """An event at this instant, after those of a lower priority."""
-        event = self.env.event()
-        event._ok, event._value = True, None  # SimPy's own way to trigger with a priority
-        self.env.schedule(event, priority)
-        return event
-
-    def _keep_time(self, world: World, superframes: range, observe: Observer) -> Program:
-        timetable, channel = self.timetable, self.channel
-        usual, opening = self._schedule(timetable.usual), self._schedule(timetable.opening)
-        downtimes = [
-            (timetable.roster.names.index(node), span)
-            for node, span in timetable.settings.downtimes
-        ]
+    def _keep_time(
+        self, physics: Physics, superframes: range, observe: Callable[[int, SuperframeLog], None]
+    ) -> Program:
+        clock, link = self.clock, self.link
+        usual, opening = map(self._schedule, (self.timetable.usual, self.timetable.opening))
         for superframe in superframes:
-            self.superframe, self.woken_ns = superframe, 0
-            failed = (address for address, span in downtimes if superframe in span)
-            channel.begin_superframe(frozenset((*world.begin(superframe), *failed)))
+            clock.begin_superframe(superframe)
+            link.begin_superframe(physics.begin(superframe))
             for phase, deadline_ns, dues in usual if superframe else opening:
-                if deadline_ns > self.woken_ns:
-                    yield self.env.timeout(deadline_ns - self.woken_ns)
+                if deadline_ns > clock.woken_ns:
+                    yield clock.env.timeout(deadline_ns - clock.woken_ns)
                 elif phase != START:
-                    yield self.env.timeout(0)
-                    yield self.later(LAST)
+                    yield clock.later(LAST)
                 if phase == DATA:
-                    world.settle()
-                for route, due_ns in dues:
-                    route.due_ns = due_ns
-                self.woken_ns = deadline_ns
-                self._announce(phase)
-            yield self.later(LAST)
-            observe(superframe, channel.log, world)
+                    physics.settle(link.log)
+                for boxes, due_ns in dues:
+                    boxes.due_ns = due_ns
+                clock.announce(phase, deadline_ns)
+            yield clock.later(LAST)
+            observe(superframe, link.log)
 
-    def _schedule(self, layout: Layout) -> list[tuple[str, int, list[tuple[Route, int]]]]:
+    def _schedule(self, layout: Layout) -> list[tuple[str, int, list[tuple[Mailboxes, int]]]]:
         """Each moment at which programs wake, with the messages that then get a new deadline."""
-        routes = self.channel.routes
-        schedule = [(START, 0, [(route, layout.due_ns(m, 0)) for m, route in routes.items()])]
+        mailboxes = self.link.mailboxes
+        schedule = [(START, 0, [(boxes, layout.due_ns(m, 0)) for m, boxes in mailboxes.items()])]
         for position, (phase, _, _) in enumerate(layout.windows):
             messages = (load.message for load in phase.loads)
-            dues = [(routes[m], layout.due_ns(m, position + 1)) for m in messages]
+            dues = [(mailboxes[m], layout.due_ns(m, position + 1)) for m in messages]
             schedule.append((phase.name, layout.deadlines_ns[position], dues))
         return schedule
-
-    def _announce(self, phase: str) -> None:
-        deadline = self.deadlines[phase]
-        if deadline.callbacks:
-            self.deadlines[phase] = self.env.event()
-            deadline.succeed()
-
-
-class Batch:
-    """Runs `compute` once for all the nodes that ask at the same instant, then wakes them."""
-
-    def __init__(self, emulator: Emulator, compute: Callable[[], None]) -> None:
-        self._emulator = emulator
-        self._compute = compute
-        self._pending: simpy.Event | None = None
-
-    def join(self) -> simpy.Event:
-        if self._pending is None:
-            self._pending = self._emulator.later(AFTER_NODES)
-            self._pending.callbacks.append(self._run)
-        return self._pending
-
-    def _run(self, _: object) -> None:
-        self._pending = None
-        self._compute()

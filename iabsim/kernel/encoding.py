@@ -1,9 +1,11 @@
-"""From the values that a program sends to msgpack bytes, held to the types that were declared."""
+"""From the values that a program sends to msgpack bytes, in their declared types, and back."""
 
 import math
 import reprlib
+from collections import namedtuple
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -81,25 +83,38 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
         except (OverflowError, ValueError):
             return with_care(values)
 
-    if all(issubclass(declared, int) for declared in types):
-        return _Remembered(with_care).__getitem__
-    return quickly
+    return lru_cache(MOST_REMEMBERED_PAYLOADS)(with_care) if _are_few(fields) else quickly
+
+
+def decoder(fields: Sequence[Field], is_shared: bool) -> Callable[[int, bytes], Any]:
+    """From a sender's index and a payload to a named tuple. `is_shared` if many receive each."""
+    received, new, unpack = _named(*(f.name for f in fields)), tuple.__new__, msgpack.unpackb
+
+    def decode(sender: int, payload: bytes) -> Any:
+        values = unpack(payload)
+        values[0] = sender
+        return new(received, values)
+
+    # A list could be changed by one receiver, so each must get its own.
+    is_reusable = not any(field.is_list for field in fields) and (is_shared or _are_few(fields))
+    return (
+        lru_cache(MOST_REMEMBERED_PAYLOADS if _are_few(fields) else 64)(decode)
+        if is_reusable
+        else decode
+    )
+
+
+def _are_few(fields: Sequence[Field]) -> bool:
+    """Messages of whole numbers alone have few payloads, so each is packed and unpacked once."""
+    return all(issubclass(field.element, int) and not field.is_list for field in fields)
+
+
+@cache
+def _named(*names: str) -> Any:
+    return namedtuple("Received", ["sender", *names], rename=True)
 
 
 def conformed(fields: Sequence[Field], values: Sequence[Any]) -> list[Any]:
     if len(values) != len(fields):
         raise WrongValue(f"takes one value for each of {[field.name for field in fields]}")
     return [field.conformed(value) for field, value in zip(fields, values, strict=True)]
-
-
-class _Remembered(dict[tuple[Any, ...], bytes]):
-    """Messages of whole numbers alone have few payloads, so each is packed once."""
-
-    def __init__(self, encode: Encoder) -> None:
-        self._encode = encode
-
-    def __missing__(self, values: tuple[Any, ...]) -> bytes:
-        payload = self._encode(values)
-        if len(self) < MOST_REMEMBERED_PAYLOADS:
-            self[values] = payload
-        return payload

@@ -1,6 +1,6 @@
 """What the control channel did in one superframe."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "attempt", "fate")
 EVERYONE = -1  # the `dst` of a broadcast
@@ -14,6 +14,14 @@ FATES = (
     ("lost", "receiver down"),
     ("late", "arrived after its deadline"),
 )
+
+
+class Failure(NamedTuple):
+    """A message that never reached one of its receivers in time."""
+
+    src: int
+    dst: int
+    code: int
 
 
 class SuperframeLog:
@@ -30,3 +38,20 @@ class SuperframeLog:
 
     def column(self, name: str) -> list[Any]:
         return self.cells[COLUMNS.index(name) :: len(COLUMNS)]
+
+    def failures(self, rows: int) -> list[Failure]:
+        """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
+        fates = self.column("fate")[:rows]
+        if not (any(fates) or self.missed):
+            return []
+        missed = dict(self.missed)
+        lacking: dict[tuple[int, int, int], list[int]] = {}
+        ends = zip(*map(self.column, ("src", "dst", "code")), strict=True)
+        for row, (message, fate) in enumerate(zip(ends, fates, strict=False)):
+            if message[1] == EVERYONE and fate != LATE:
+                lacking[message] = missed.get(row, [])
+            elif fate in (DELIVERED, DUPLICATE):
+                lacking[message] = []
+            else:
+                lacking.setdefault(message, [message[1]])
+        return [Failure(src, dst, code) for (src, _, code), all_ in lacking.items() for dst in all_]

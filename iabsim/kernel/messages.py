@@ -50,7 +50,7 @@ class Message:
 
 
 class Broadcast(Message):
-    """One transmission to every node of some roles, such as "sbs ue"."""
+    """One transmission to every node of some roles, whose names are parted by spaces."""
 
     is_broadcast = True
 

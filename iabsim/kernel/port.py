@@ -1,70 +1,85 @@
 """A node's way onto the control channel: encoding what it sends, decoding what it receives."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
-
-from msgpack import unpackb
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from iabsim.errors import UsageError
+from iabsim.kernel.clock import Clock
 from iabsim.kernel.encoding import WrongValue, conformed
+from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
-
-if TYPE_CHECKING:
-    from iabsim.kernel.emulator import Emulator
 
 
 class Port:
     """One class for all roles: Python speeds up a method that only ever meets one type."""
 
-    def __init__(self, emulator: "Emulator", role: str, address: int) -> None:
-        channel = emulator.channel
-        self._role = role
-        self._address = address
-        self._emulator = emulator
-        self._channel = channel
-        self._queue = channel.queue
-        self._routes = channel.routes
-        self._sendable = {m: route for m, route in channel.routes.items() if m.sender == role}
+    def __init__(self, clock: Clock, link: LinkLayer, role: str, address: int, name: str) -> None:
+        self._clock, self._link = clock, link
+        self._role, self._address, self._name = role, address, name
+        self._queue, self._mailboxes = link.queue, link.mailboxes
+        self._sendable = {m: boxes for m, boxes in link.mailboxes.items() if m.sender == role}
 
     def send(self, receiver: int, message: Message, *fields: Any) -> None:
         """Encode a message and queue it for the node with that index."""
         try:
-            route = self._sendable[message]
-            dst = route.destinations[receiver]
+            boxes = self._sendable[message]
+            dst = boxes.destinations[receiver]
         except KeyError:
             self._refuse(receiver, message)
         try:
-            payload = route.encode(fields)
+            payload = boxes.encode(fields)
         except (WrongValue, TypeError):
-            payload = route.encode(self._conformed(message, fields))
+            payload = boxes.encode(self._conformed(message, fields))
         queue = self._queue
         if not queue:
-            self._channel.wake()
-        queue.append((self._address, dst, route, payload, None))
+            self._link.wake()
+        queue.append((self._address, dst, boxes, payload, None))
 
     def collect(self, message: Message) -> Sequence[Any]:
-        """Take what has arrived in this superframe, oldest first, each as `[sender, *fields]`.
+        """Take what has arrived in this superframe, oldest first.
 
-        It may be empty, and never holds a duplicate or a message that missed its deadline.
+        Each is a named tuple of `sender`, the sender's index, and then the message's fields. There
+        may be none, and there is never a duplicate or a message that missed its deadline.
         """
         try:
-            mail = self._routes[message].mail
+            boxes = self._mailboxes[message]
         except KeyError:
             self._refuse(0, message)
-        letters = mail.pop(self._address, None)
+        letters = boxes.mail.pop(self._address, None)
         if not letters:
             return ()
-        if letters[-1][0] > self._emulator.woken_ns:
-            now_ns = self._channel.env.now - self._channel.origin_ns
-            mail[self._address] = [letter for letter in letters if letter[0] > now_ns]
+        if letters[-1][0] > self._clock.woken_ns:
+            now_ns = self._clock.now_ns
+            boxes.mail[self._address] = [letter for letter in letters if letter[0] > now_ns]
             letters = [letter for letter in letters if letter[0] <= now_ns]
-        received = []
+        received, decode = [], boxes.decode
         for _, sender, payload in letters:
-            fields = unpackb(payload)
-            fields[0] = sender
-            received.append(fields)
+            received.append(decode(sender, payload))
         return received
+
+    def listen(self, message: Message, handle: Callable[..., None]) -> Callable[[], None]:
+        """Call `handle(sender, *fields)` as each message arrives. Returns what stops that."""
+
+        def handle_arrived(_: object) -> None:
+            if boxes.listeners.get(self._address) is handle_arrived:
+                for received in self.collect(message):
+                    handle(*received)
+
+        def stop() -> None:
+            handle_arrived(None)
+            del boxes.listeners[self._address]
+
+        boxes = self._mailboxes[message]
+        boxes.listeners[self._address] = handle_arrived
+        handle_arrived(None)
+        for arrival_ns, _, _ in boxes.mail.get(self._address, ()):
+            self._clock.at(arrival_ns, handle_arrived)
+        return stop
+
+    def unconfirmed(self, message: Message) -> Sequence[int]:
+        """The receivers for which the link layer gave up on `message` in the last superframe."""
+        return self._mailboxes[message].failed.get(self._address, ())
 
     def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         try:
@@ -73,7 +88,7 @@ class Port:
             self._complain(message, str(error))
 
     def _refuse(self, receiver: int, message: Message) -> NoReturn:
-        if message not in self._routes:
+        if message not in self._mailboxes:
             fix = "is in none of the scheme's phases. Add its load to the phase that carries it"
         elif message.sender != self._role:
             fix = f"is declared as sent by '{message.sender}'. Send it from that role"
@@ -84,5 +99,4 @@ class Port:
         self._complain(message, fix)
 
     def _complain(self, message: Message, fix: str) -> NoReturn:
-        name = self._emulator.timetable.roster.names[self._address]
-        raise UsageError(f"{name}: the message '{message.kind}' {fix}.") from None
+        raise UsageError(f"{self._name}: the message '{message.kind}' {fix}.") from None

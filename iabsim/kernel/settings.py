@@ -14,7 +14,7 @@ RARE = 1e-3  # the timetable keeps no time for what has a lower chance of being 
 class Role(NamedTuple):
     name: str
     nodes: int = 1
-    numbered: bool = True  # `ue0`, as against the one `mbs`
+    numbered: bool = True  # whether a name ends in its index; a role of one node may do without
     terminal: bool = False  # terminals send uplink and receive downlink
 
 
@@ -37,11 +37,6 @@ class Roster:
         return "-".join(name for name, role in reversed(self.roles.items()) if not role.terminal)
 
 
-class Downtime(NamedTuple):
-    node: str
-    superframes: range
-
-
 @dataclass(frozen=True)
 class ChannelSettings:
     superframe_ns: int
@@ -53,7 +48,6 @@ class ChannelSettings:
     jitter_ns: int = 0
     retries: int = 0
     explicit_acks: bool = False
-    downtimes: tuple[Downtime, ...] = ()
 
     @cached_property
     def ps_per_byte(self) -> int:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from iabsim.errors import SignalingDoesNotFit, UsageError, suggest
+from iabsim.errors import SignalingDoesNotFit, UsageError
 from iabsim.kernel.messages import Load, Message, acknowledgement_of
 from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Roster
 
@@ -65,11 +65,6 @@ class Timetable:
         self.settings = settings
         self.messages = list(dict.fromkeys(load.message for p in phases for load in p.loads))
         _check_declarations(phases, self.messages, roster)
-        for node, _ in settings.downtimes:
-            if node not in roster.names:
-                raise UsageError(
-                    f"control.outages: no node '{node}'. {suggest(node, roster.names)}"
-                )
         if settings.explicit_acks:
             self.acks = {m: acknowledgement_of(m) for m in self.messages if not m.is_broadcast}
             self.messages += self.acks.values()

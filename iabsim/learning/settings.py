@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
-Arrays = dict[str, Array]
+from iabsim.arrays import Array
 
 CPU_CHUNK_VALUES = 1_000_000  # agents are taken in runs whose activations stay in the cache
 GPU_CHUNK_VALUES = 200_000_000
@@ -34,15 +31,9 @@ class Inputs(NamedTuple):
 
 def decayed_rate(rate: float, decay_share: float, progress: float) -> float:
     """A step size that falls linearly to zero over the last `decay_share` of training."""
-    return (
-        linear_decay(rate, 0, (progress - 1 + decay_share) / decay_share) if decay_share else rate
-    )
+    decayed = (progress - 1 + decay_share) / decay_share if decay_share else 0.0
+    return rate - rate * min(max(decayed, 0.0), 1.0)
 
 
 def dense_weight_count(sizes: Sequence[int]) -> int:
     return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
-
-
-def linear_decay(start: float, end: float, progress: float) -> float:
-    """From `start` to `end` as `progress` goes from 0 to 1, and `end` from then on."""
-    return start + (end - start) * min(max(progress, 0.0), 1.0)

@@ -1,28 +1,27 @@
 """The base station's DQN: plain targets, a target network and first-in-first-out replay."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from iabsim.kernel.streams import stream
+from iabsim.arrays import Arrays, Floats, Ints
+from iabsim.kernel.streams import sealed_stream, stream
+from iabsim.learning.footprint import STATE_BYTES_PER_WEIGHT, update_bytes
 from iabsim.learning.replay import Replay
-from iabsim.learning.settings import (
-    Arrays,
-    Inputs,
-    LearnerSettings,
-    decayed_rate,
-    dense_weight_count,
-)
-from iabsim.radio.units import Floats, Ints
+from iabsim.learning.settings import Inputs, LearnerSettings, decayed_rate, dense_weight_count
 from iabsim.symbiotic.history import History
 from iabsim.symbiotic.network import Network
-from iabsim.symbiotic.scenario import Scenario
-from iabsim.system.contract import TRAINING
+from iabsim.system.agent import Agent, Brief, Team, Transition
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.tables import Row
 
 if TYPE_CHECKING:
     from iabsim.learning.dqn import Learner
 
 ROWS_PER_TRANSITION = 2  # the state with its action and reward, then the next state
+INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean", "load_input")
 
 
 class Design(NamedTuple):
@@ -34,15 +33,19 @@ class Design(NamedTuple):
     discount: float
 
     @property
+    def sizes(self) -> list[int]:
+        return [self.features, *self.hidden, self.actions]
+
+    @property
     def weights(self) -> int:
-        return dense_weight_count([self.features, *self.hidden, self.actions])
+        return dense_weight_count(self.sizes)
 
 
-def new_learner(design: Design, scenario: Scenario, copies: int = 1) -> "Learner":
+def new_learner(design: Design, brief: Brief, copies: int = 1) -> "Learner":
     from iabsim.learning.dqn import Learner  # imports torch
     from iabsim.learning.networks import DenseNetwork
 
-    training = scenario.training
+    training = brief.network(TRAINING, 0).training
     settings = LearnerSettings(
         "adam", design.discount, training.minibatch, False, training.device, training.dtype
     )
@@ -51,80 +54,109 @@ def new_learner(design: Design, scenario: Scenario, copies: int = 1) -> "Learner
         lambda columns: Inputs(columns["state"]),
         Replay(ROWS_PER_TRANSITION * training.replay),
         settings,
-        [stream(scenario.seed, "weights") for _ in range(copies)],
+        [stream(brief.seed, "weights") for _ in range(copies)],
     )
 
 
-class Agent:
-    """All that the base station carries from one episode to the next."""
+class Dqn(Agent):
+    """For one episode. Observations, actions and rewards come as rows, one for each decision."""
 
-    history: History
+    depends_on_devices: ClassVar[bool] = False  # whether its design changes with N
 
-    def __init__(self, design: Design, scenario: Scenario) -> None:
-        self.design = design
-        self.learner = new_learner(design, scenario)
-        self._training = scenario.training
-        self._remembered: Arrays = {}
-        self._steps = 0  # superframes that brought something to learn from
+    def __init__(self, team: "DqnTeam", brief: Brief, stage: str, episode: int) -> None:
+        self._network = network = brief.network(stage, episode)
+        self.learner, self.history = team.learner, History(network)
+        self.history.restore(team.remembered)
+        self._team, training = team, network.training
+        self._choices = sealed_stream(brief.seed, "choices", stage, episode)
+        self._minibatches = sealed_stream(brief.seed, "minibatches", episode)
+        self._rate = decayed_rate(
+            training.learning_rate, training.learning_rate_decay_share, episode / training.episodes
+        )
 
-    def begin_episode(self, network: Network, episode: int) -> None:
-        scenario, training = network.scenario, self._training
-        self.history = History(network)
-        self.history.restore(self._remembered)
-        self.is_training = network.stage == TRAINING
-        self.epsilon = scenario.evaluation.epsilon
-        self._errors: list[float] = []
-        if self.is_training:
-            self._remembered = self.history.state()
-            self.epsilon = training.epsilon(episode)
-            self._reward_scale = training.reward_scale * scenario.channel.spreading
-            self._minibatches = stream(scenario.seed, "minibatches", episode)
-            self._rate = decayed_rate(
-                training.learning_rate,
-                training.learning_rate_decay_share,
-                episode / training.episodes,
-            )
+    @staticmethod
+    @abstractmethod
+    def design(network: Network) -> Design: ...
 
-    def choose(self, states: Floats, rng: "np.random.Generator") -> Ints:
+    @classmethod
+    def team(cls, brief: Brief) -> Team:
+        return DqnTeam(cls, brief)
+
+    def choose(self, observation: Floats) -> Ints:
         """An epsilon-greedy action for each row, each with its own coin."""
-        actions = self.learner.best_actions(Inputs(states[None]))[0]
-        if self.epsilon:
-            for row in np.flatnonzero(rng.random(len(actions)) < self.epsilon):
-                actions[row] = rng.integers(self.design.actions)
+        actions, rng = self.learner.best_actions(Inputs(observation[None]))[0], self._choices
+        if epsilon := self._network.epsilon:
+            for row in np.flatnonzero(rng.random(len(actions)) < epsilon):
+                actions[row] = rng.integers(self._team.design.actions)
         return actions
 
-    def learn(
-        self, states: Floats, actions: list[int], rewards_bps_hz: list[float], next_states: Floats
-    ) -> None:
-        """Store one superframe's transitions; update and copy to the target when that is due."""
+    def remember(self, transition: Transition) -> None:
+        states, actions, rewards_bps_hz, _, next_states = transition
         rows = (1, ROWS_PER_TRANSITION * len(actions))
         action, reward = np.zeros(rows, np.int32), np.full(rows, np.nan, np.float32)
         action[0, ::ROWS_PER_TRANSITION] = actions
         reward[0, ::ROWS_PER_TRANSITION] = rewards_bps_hz
         state = np.concatenate([states, next_states], 1).reshape(*rows, -1)
-        learner, training = self.learner, self._training
-        learner.replay.add(
-            {"state": state, "action": action, "reward": reward * self._reward_scale}
-        )
-        self._steps += 1
-        if self._steps % training.update_every_superframes == 0:
-            self._errors.append(learner.learn([True], 1, self._rate, self._minibatches).item())
-        if self._steps % training.target_every_superframes == 0:
-            learner.copy_to_target()
+        scale = self._network.training.reward_scale * self._network.spreading
+        self.learner.replay.add({"state": state, "action": action, "reward": reward * scale})
 
-    @property
-    def td_error(self) -> float | None:
-        """The episode's mean squared TD error, if it made any update."""
-        return sum(self._errors) / len(self._errors) if self._errors else None
+    def learn(self) -> None:
+        """Call it after each superframe that brought something to remember."""
+        team, training = self._team, self._network.training
+        team.steps += 1
+        if team.steps % training.update_every_superframes == 0:
+            team.errors.append(self.learner.learn([True], 1, self._rate, self._minibatches).item())
+        if team.steps % training.target_every_superframes == 0:
+            self.learner.copy_to_target()
+
+
+class DqnTeam(Team):
+    """All that the one base station carries from one episode to the next."""
+
+    def __init__(self, agent_type: type[Dqn], brief: Brief) -> None:
+        self._agent_type, self._brief = agent_type, brief
+        self._network: Network = brief.network(EVALUATION, 0)
+        self.design = agent_type.design(self._network)
+        self.steps = 0  # superframes that brought something to learn from
+        self.errors: list[float] = []
+        self.remembered: Arrays = {}
+
+    @cached_property
+    def learner(self) -> "Learner":
+        return new_learner(self.design, self._brief)
+
+    def agents(self, stage: str, episode: int) -> list[Dqn]:
+        agent, self.errors = self._agent_type(self, self._brief, stage, episode), []
+        if stage == TRAINING:
+            self.remembered = agent.history.state()
+        return [agent]
+
+    def finish_training(self) -> Row:
+        return {"td_error": sum(self.errors) / len(self.errors) if self.errors else None}
+
+    def memory_bytes(self) -> int:
+        samples = max(self._network.training.minibatch, self._network.devices)
+        return 2 * self.checkpoint_bytes() + update_bytes(1, self.design.sizes, samples)
+
+    def checkpoint_bytes(self) -> int:
+        rows = ROWS_PER_TRANSITION * self._network.training.replay
+        return 4 * rows * (self.design.features + 2) + STATE_BYTES_PER_WEIGHT * self.design.weights
+
+    def shape(self) -> dict[str, Any]:
+        shape: dict[str, Any] = {"topology.users": self._network.users}
+        if self._agent_type.depends_on_devices:
+            shape["topology.devices"] = self._network.devices
+        shape["the size of the hidden layers"] = self.design.hidden
+        return shape | {f"training.{k}": getattr(self._network.training, k) for k in INPUT_KEYS}
 
     def state(self, to_resume: bool) -> Arrays:
-        own = {"steps": np.array(self._steps)}
-        own |= {f"history.{name}": values for name, values in self._remembered.items()}
+        own = {"steps": np.array(self.steps)}
+        own |= {f"history.{name}": values for name, values in self.remembered.items()}
         return own | self.learner.state(to_resume)
 
     def restore(self, state: Arrays) -> None:
-        self._steps = int(state["steps"])
-        self._remembered = {
+        self.steps = int(state["steps"])
+        self.remembered = {
             name.removeprefix("history."): values
             for name, values in state.items()
             if name.startswith("history.")

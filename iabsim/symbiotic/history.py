@@ -5,8 +5,7 @@ from math import log10
 
 import numpy as np
 
-from iabsim.learning.settings import Arrays
-from iabsim.radio.units import Floats
+from iabsim.arrays import Arrays, Floats
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.rates import Link
 
@@ -18,20 +17,20 @@ GOLDEN_SECTION = (5**0.5 - 1) / 2  # its multiples spread evenly, however many d
 
 def link_features(network: Network) -> int:
     """The inputs that describe one device's links."""
-    return network.users * (1 + network.scenario.training.age_input)
+    return network.users * (1 + network.training.age_input)
 
 
 def device_features(network: Network) -> int:
     """Those, then its last user one-hot, the users' loads, I, O and its identity."""
-    return link_features(network) + network.users * (1 + network.scenario.training.load_input) + 3
+    return link_features(network) + network.users * (1 + network.training.load_input) + 3
 
 
 class History:
     """A row for each device, which depends on no other row. Levels are in the network's scale."""
 
     def __init__(self, network: Network) -> None:
-        self._training = network.scenario.training
-        self._rho = network.scenario.channel.rho
+        self._training = network.training
+        self._rho = network.rho
         shape = (network.devices, network.users)
         self.last = np.zeros(shape, np.float32)
         self.mean = np.zeros(shape, np.float32)

@@ -8,7 +8,10 @@ NEEDS = SHARED_NEEDS
 LEARNER = lists("centralized", "distributed")
 CENTRALIZED = lists("centralized")
 DISTRIBUTED = lists("distributed")
-ON_DEVICES = Condition('control.units is "devices"', lambda s: s.control.units == "devices")
+ON_DEVICES = Condition(
+    'control.units is "devices"',
+    lambda s: s.control.units == "devices" or any("units" in table for table in s.scheme.values()),
+)
 FALLIBLE = messages_can_fail(lambda s: bool(s.training.devices_on or s.evaluation.devices_on))
 
 BUILT_IN_NEEDS: Needs = {

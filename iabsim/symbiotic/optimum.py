@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
-from iabsim.radio.units import Floats, Ints
 from iabsim.symbiotic.network import Network
 
 MAX_ASSOCIATIONS = 10_000
@@ -33,7 +33,7 @@ class Associations:
         self._links = (devices * users + self.users).ravel()
         self._slots = (numbers * users + self.users).ravel()
         self._shape = (len(numbers), users)
-        self._spreading = network.scenario.channel.spreading
+        self._spreading = network.spreading
 
     def sum_rates_bps_hz(self, snr: Floats) -> Floats:
         """By association, from `snr` by (device, user). A user's rate is that of its total."""

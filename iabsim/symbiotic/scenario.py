@@ -167,7 +167,8 @@ class Scenario(sections.Scenario):
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         training = self.training
         default = Training.model_fields["weights_every_superframes"].default
-        if self.control.units == "bs" and training.weights_every_superframes != default:
+        units = {self.control.units, *(str(table.get("units")) for table in self.scheme.values())}
+        if "devices" not in units and training.weights_every_superframes != default:
             raise UsageError(
                 "training.weights_every_superframes would have no effect: units at the base "
                 'station always have the latest weights. Set control.units = "devices".'

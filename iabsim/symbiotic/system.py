@@ -2,14 +2,19 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
+
 from iabsim.symbiotic import inert
+from iabsim.symbiotic.deployment import Deployment
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.optimum import Associations, is_enumerable
 from iabsim.symbiotic.scenario import Scenario
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.trial import SymbioticTrial
-from iabsim.system.contract import EVALUATION, TRAINING, Metric, System
-from iabsim.trace.tables import Row
+from iabsim.system.contract import Metric, System, roster_rows
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.tables import Row
 
 
 class Symbiotic(System):
@@ -31,30 +36,26 @@ class Symbiotic(System):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
-        self.networks = {stage: Network(scenario, stage) for stage in (TRAINING, EVALUATION)}
-        self._network = self.networks[EVALUATION]
+        self._deployments = {stage: Deployment(scenario, stage) for stage in (TRAINING, EVALUATION)}
+        self._deployment = self._deployments[EVALUATION]
+        self._network = Network.of(self._deployment, 0)
         if is_enumerable(self._network):
             self.yardstick = Metric("optimum_bps_hz", "Optimum (bit/s/Hz)", ".3f")
 
-    def trial(self, scheme_type: type[Scheme]) -> SymbioticTrial:
-        return SymbioticTrial(scheme_type, self.networks)
+    def trial(self, listed: Listed) -> SymbioticTrial:
+        return SymbioticTrial(listed, self._deployments)
 
     def nodes(self) -> list[Row]:
-        network, roster = self._network, self._network.roster
-        places = [[0.0, 0.0], *network.user_xy_m.tolist(), *network.device_xy_m.tolist()]
-        return [
-            {"node": roster.names[at], "role": role, "x_m": places[at][0], "y_m": places[at][1]}
-            for role, addresses in roster.addresses.items()
-            for at in addresses
-        ]
+        places = {"user": self._deployment.user_xy_m, "device": self._deployment.device_xy_m}
+        return roster_rows(self._deployment.roster, places | {"bs": np.zeros((1, 2))})
 
     def derived(self) -> dict[str, Any]:
         return {"users": self._network.users, "devices": self._network.devices}
 
     def yardsticks(self) -> dict[str, float]:
-        network = self._network
+        deployment = self._deployment
         if not self.yardstick:
             return {}
-        associations = Associations(network)
-        total = sum(associations.sum_rates_bps_hz(snr).max() for snr in network.snr_draws(0))
-        return {self.yardstick.key: float(total) / network.superframes}
+        associations = Associations(self._network)
+        total = sum(associations.sum_rates_bps_hz(snr).max() for snr in deployment.snr_draws(0))
+        return {self.yardstick.key: float(total) / deployment.superframes}

@@ -1,120 +1,34 @@
-"""One symbiotic scheme on one network: its training and its evaluation."""
+"""One symbiotic scheme on one network."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping
 
-from iabsim.kernel.emulator import Observer
-from iabsim.kernel.log import SuperframeLog
-from iabsim.kernel.timetable import Timetable
-from iabsim.learning.footprint import STATE_BYTES_PER_WEIGHT, update_bytes
-from iabsim.learning.settings import Arrays
-from iabsim.symbiotic.agent import ROWS_PER_TRANSITION, Agent
-from iabsim.symbiotic.ledger import Ledger
-from iabsim.symbiotic.network import BLOCK_LINKS, Network
-from iabsim.symbiotic.roles import Bs, Device, User
+from iabsim.symbiotic.deployment import STRETCH_LINKS, Deployment
+from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.roles import Bs, ClairvoyantBs, Device, User
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.world import World
-from iabsim.system.contract import EVALUATION, TRAINING, Evaluated, Trial, lay_out, new_emulator
-from iabsim.system.footprint import detail_bytes, emulation_bytes
-from iabsim.trace.tables import Row
-
-INPUT_KEYS = ("input_offset", "input_scale", "age_input", "fade_to_mean", "load_input")
+from iabsim.system.footprint import detail_bytes
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION
+from iabsim.system.trial import Trial
 
 
 class SymbioticTrial(Trial):
-    def __init__(self, scheme_type: type[Scheme], networks: dict[str, Network]) -> None:
-        self._scheme_type = scheme_type
-        self._networks = networks
-        self._scenario = networks[TRAINING].scenario
-        self._design = self._scheme(EVALUATION).design()
-        self.learns = self._design is not None
-        self._schemes = {s: self._scheme(s) for s in [TRAINING] * self.learns + [EVALUATION]}
+    def __init__(self, listed: Listed, deployments: Mapping[str, Deployment]) -> None:
+        assert issubclass(listed.type, Scheme)
+        base_station = ClairvoyantBs if listed.type.is_clairvoyant else Bs
+        self.node_types = {"bs": base_station, "user": User, "device": Device}
+        self._deployments = deployments
+        scenarios = {stage: deployment.scenario for stage, deployment in deployments.items()}
+        super().__init__(listed, scenarios, deployments[EVALUATION].roster)
 
-    def _scheme(self, stage: str, episode: int = 0) -> Scheme:
-        network = self._networks[stage]
-        return self._scheme_type.variant(network)(network, episode)
+    def network(self, stage: str, episode: int = 0) -> Network:
+        return Network.of(self._deployments[stage], episode)
 
-    @cached_property
-    def agent(self) -> Agent:
-        assert self._design
-        return Agent(self._design, self._scenario)
+    def world(self, stage: str, episode: int) -> World:
+        return World(self._deployments[stage], episode)
 
-    def timetable(self, stage: str) -> Timetable:
-        network = self._networks[stage]
-        return lay_out(self._schemes[stage].phases(), network.roster, network.scenario)
-
-    def _emulate(
-        self,
-        stage: str,
-        episode: int,
-        observe: Observer | None,
-        enter: Callable[[int, World], None],
-    ) -> None:
-        network, scheme = self._networks[stage], self._scheme(stage, episode)
-        emulator = new_emulator(self.timetable(stage), network.scenario.seed, stage, episode)
-        world = World(network, episode)
-        if self.learns:
-            scheme.agent = self.agent
-            scheme.agent.begin_episode(network, episode)
-        scheme.prepare(emulator)
-        programs = [
-            scheme.bs(Bs(emulator, "bs", 0, world)),
-            *(scheme.user(User(emulator, "user", m, world)) for m in range(network.users)),
-            *(scheme.device(Device(emulator, "device", n, world)) for n in range(network.devices)),
-        ]
-
-        def observe_and_enter(superframe: int, log: SuperframeLog, _: object) -> None:
-            enter(superframe, world)
-            if observe:
-                observe(superframe, log, world)
-
-        emulator.run(programs, world, range(network.superframes), observe_and_enter)
-
-    def train(self, episode: int, observe: Observer | None) -> Row:
-        rates: list[float] = []
-        self._emulate(
-            TRAINING,
-            episode,
-            observe,
-            lambda _, world: rates.append(world.figures()["sum_rate_bps_hz"]),
-        )
-        return {"sum_rate_bps_hz": sum(rates) / len(rates), "td_error": self.agent.td_error}
-
-    def evaluate(self, observe: Observer) -> Evaluated:
-        ledger = Ledger(self._networks[EVALUATION])
-        self._emulate(EVALUATION, 0, observe, ledger.enter)
-        return ledger.evaluated()
-
-    def memory_bytes(self) -> int:
-        network, scenario = self._networks[EVALUATION], self._scenario
-        total = 200 * max(network.users * network.devices, BLOCK_LINKS)
-        total += detail_bytes(scenario, network.devices) + emulation_bytes(self, scenario)
-        total += max(scheme.memory_bytes() for scheme in self._schemes.values())
-        if design := self._design:
-            sizes = [design.features, *design.hidden, design.actions]
-            samples = max(scenario.training.minibatch, network.devices)
-            total += 2 * self.checkpoint_bytes() + update_bytes(1, sizes, samples)
-        return total
-
-    def checkpoint_bytes(self) -> int:
-        if self._design is None:
-            return 0
-        rows = ROWS_PER_TRANSITION * self._scenario.training.replay
-        return (
-            4 * rows * (self._design.features + 2) + STATE_BYTES_PER_WEIGHT * self._design.weights
-        )
-
-    def shape(self) -> dict[str, Any]:
-        assert self._design
-        shape: dict[str, Any] = {"topology.users": self._networks[TRAINING].users}
-        if self._schemes[EVALUATION].depends_on_devices:
-            shape["topology.devices"] = self._networks[TRAINING].devices
-        shape["the size of the hidden layers"] = self._design.hidden
-        return shape | {f"training.{k}": getattr(self._scenario.training, k) for k in INPUT_KEYS}
-
-    def state(self, to_resume: bool) -> Arrays:
-        return self.agent.state(to_resume)
-
-    def restore(self, state: Arrays) -> None:
-        self.agent.restore(state)
+    def world_bytes(self) -> int:
+        deployment = self._deployments[EVALUATION]
+        link_bytes = 200 * max(deployment.users * deployment.devices, STRETCH_LINKS)
+        return link_bytes + detail_bytes(deployment.scenario, deployment.devices)

@@ -1,19 +1,17 @@
 """What a system provides, so that runs, checkpoints, sweeps and reports work on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from iabsim.kernel.emulator import Emulator, Observer
+from iabsim.arrays import Floats
 from iabsim.kernel.settings import Roster
-from iabsim.kernel.streams import stream
-from iabsim.kernel.timetable import Phase, Timetable
-from iabsim.learning.settings import Arrays
 from iabsim.system import idle
+from iabsim.system.scheme import Listed, Scheme
 from iabsim.system.sections import Scenario
-from iabsim.trace.tables import Row
-
-SETUP, TRAINING, EVALUATION = "setup", "training", "evaluation"
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.system.trial import Trial
+from iabsim.tables import Row
 
 
 class Metric(NamedTuple):
@@ -22,6 +20,7 @@ class Metric(NamedTuple):
     key: str
     label: str
     format: str = ".2f"
+    own: bool = False
 
 
 CONTROL_METRICS = (
@@ -30,58 +29,11 @@ CONTROL_METRICS = (
 )
 
 
-class Evaluated(NamedTuple):
-    """What an evaluation yields besides each superframe's figures, whose means are taken for it."""
-
-    figures: dict[str, Any]
-    tables: dict[str, list[Row]]
-
-
-class Trial(ABC):
-    """One scheme on one network. Making one is cheap, and refuses what the scheme cannot do."""
-
-    learns: bool = False
-    emulates_training: bool = True  # False for an engine that sends no messages
-    setup_superframes: int = 0  # emulated before superframe 0, with negative numbers
-
-    @abstractmethod
-    def timetable(self, stage: str) -> Timetable: ...
-
-    @abstractmethod
-    def memory_bytes(self) -> int:
-        """An estimate of the arrays that the trial holds at its peak."""
-
-    @abstractmethod
-    def evaluate(self, observe: Observer) -> Evaluated: ...
-
-    def train(self, episode: int, observe: Observer | None) -> Row:
-        """Play and learn from one episode; return its point on the learning curve.
-
-        The point holds the system's headline figure. `observe` is None unless `emulates_training`.
-        """
-        raise NotImplementedError
-
-    def checkpoint_bytes(self) -> int:
-        """An estimate of `state(to_resume=True)`."""
-        return 0
-
-    def shape(self) -> dict[str, Any]:
-        """By scenario key, what a checkpoint must have been trained with to fit."""
-        return {}
-
-    def state(self, to_resume: bool) -> Arrays:
-        """What evaluation needs of the training, and with `to_resume`, what more training does."""
-        raise NotImplementedError
-
-    def restore(self, state: Arrays) -> None:
-        raise NotImplementedError
-
-
 class System(ABC):
     """The network that a scenario describes."""
 
     scenario_type: ClassVar[type[Scenario]]
-    scheme_type: ClassVar[type]  # what every scheme of the system derives from
+    scheme_type: ClassVar[type[Scheme]]  # what every scheme of the system derives from
     schemes: ClassVar[Mapping[str, str]]  # built-in names, each with its "module:Class"
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the headline
     yardstick: Metric | None = None  # the most that the headline can be, if that can be known
@@ -93,7 +45,7 @@ class System(ABC):
         self.scenario = scenario
 
     @abstractmethod
-    def trial(self, scheme_type: Any) -> Trial: ...
+    def trial(self, listed: Listed) -> Trial: ...
 
     @abstractmethod
     def nodes(self) -> list[Row]:
@@ -107,34 +59,49 @@ class System(ABC):
         """Figures of the evaluation's draws that belong to no scheme."""
         return {}
 
-    def remarks(self, scheme_types: Iterable[type]) -> list[str]:
+    def remarks(self, schemes: Sequence[Listed]) -> list[str]:
         """On keys that are set and that nothing reads, besides what loading has remarked on."""
-        needs, stages = self._needs_and_stages(scheme_types)
+        needs, stages = self._needs_and_stages(schemes)
         in_vain = idle.set_in_vain(needs, list(stages.values()))
         remarked = self._remarked_on_loading()
-        return [remark for key, remark in in_vain.items() if key not in remarked]
+        remarks = [remark for key, remark in in_vain.items() if key not in remarked]
+        return remarks + list(dict.fromkeys(self._options_of_unlisted().values()))
 
-    def idle_keys(self, scheme_types: Iterable[type]) -> dict[str, str]:
+    def idle_keys(self, schemes: Sequence[Listed]) -> dict[str, str]:
         """Each key whose value makes no difference here, with the sentence that says why."""
-        return idle.idle_keys(*self._needs_and_stages(scheme_types))
+        return idle.idle_keys(*self._needs_and_stages(schemes)) | self._options_of_unlisted()
+
+    def _options_of_unlisted(self) -> dict[str, str]:
+        return {
+            f"scheme.{name}.{option}": idle.no_effect(f"scheme.{name}", f"schemes lists {name}")
+            for name, table in self.scenario.scheme.items()
+            if name not in self.scenario.schemes
+            for option in table
+        }
 
     def _remarked_on_loading(self) -> Iterable[str]:
         return ()
 
-    def _needs_and_stages(self, scheme_types: Iterable[type]) -> tuple[idle.Needs, idle.Stages]:
+    def _needs_and_stages(self, schemes: Sequence[Listed]) -> tuple[idle.Needs, idle.Stages]:
         """A user's scheme may read any key of its own accord, so only `needs` hold for it."""
         needs, played = self.needs, [TRAINING, EVALUATION]
-        if all(name in self.schemes for name in self.scenario.schemes):
+        if self.scenario.used_schemes <= self.schemes.keys():
             needs = idle.joined(needs, self.built_in_needs)
-            if not any(self.trial(scheme_type).learns for scheme_type in scheme_types):
+            if not any(scheme.type.agents for scheme in schemes):
                 played.remove(TRAINING)
-        return needs, {stage: self.scenario.in_stage(stage) for stage in played}
+        shared = [(s, option, key) for s in schemes for option, key in s.shared_keys.items()]
+        taken = {key for scheme, option, key in shared if option not in scheme.given}
+        replaced = {
+            key: [idle.Condition(f"scheme.{scheme.name}.{option} is left out", lambda _: False)]
+            for scheme, option, key in shared
+            if key not in taken
+        }
+        return {**needs, **replaced}, {stage: self.scenario.in_stage(stage) for stage in played}
 
 
-def lay_out(phases: list[Phase], roster: Roster, scenario: Scenario) -> Timetable:
-    """The timetable of these phases on the control channel of a stage's scenario."""
-    return Timetable(phases, roster, scenario.control.channel_settings())
-
-
-def new_emulator(timetable: Timetable, seed: int, stage: str, episode: int) -> Emulator:
-    return Emulator(timetable, int(stream(seed, "control", stage, episode).integers(2**63)))
+def roster_rows(roster: Roster, xy_m_by_role: Mapping[str, Floats]) -> list[Row]:
+    return [
+        {"node": roster.names[address], "role": role, "x_m": x_m, "y_m": y_m}
+        for role, addresses in roster.addresses.items()
+        for address, (x_m, y_m) in zip(addresses, xy_m_by_role[role].tolist(), strict=True)
+    ]

@@ -8,10 +8,11 @@ from contextlib import suppress
 from iabsim.errors import UsageError
 from iabsim.kernel.messages import Load
 from iabsim.kernel.timetable import Timetable
-from iabsim.system.contract import EVALUATION, TRAINING, Trial
 from iabsim.system.sections import Scenario
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.system.trial import Trial
 
-NODE_BYTES = 18_000  # its program, and its part of the overhead's report
+NODE_BYTES = 19_000  # its program, and its part of the overhead's report
 TALLY_BYTES = 300  # for each node, and each superframe that waits to be counted
 MOST_WAITING_SUPERFRAMES = 500
 DETAIL_ROW_BYTES = 850
@@ -24,8 +25,14 @@ BURST_PAIR_BYTES = 280  # the state of the losses between two nodes
 LIST_BYTES_PER_BYTE = 30  # a list once decoded, and the receiver's work on it
 
 
-def emulation_bytes(trial: Trial, scenario: Scenario) -> int:
+def trial_bytes(trial: Trial) -> int:
+    team_bytes = sum(team.memory_bytes() for team in trial.teams.values())
+    return trial.world_bytes() + team_bytes + _emulation_bytes(trial)
+
+
+def _emulation_bytes(trial: Trial) -> int:
     """The most that a stage takes for its nodes, their messages, and the records of both."""
+    scenario = trial.scenarios[TRAINING]
     training = scenario.training
     lengths = {EVALUATION: scenario.evaluation.superframes}
     if trial.learns and trial.emulates_training:
@@ -33,7 +40,8 @@ def emulation_bytes(trial: Trial, scenario: Scenario) -> int:
     most_bytes = 0.0
     for stage, superframes in lengths.items():
         with suppress(UsageError):  # whoever goes on to ask for this timetable reports it
-            most_bytes = max(most_bytes, _stage_bytes(trial.timetable(stage), superframes))
+            timetable, outages = trial.timetable(stage), trial.scenarios[stage].control.outages
+            most_bytes = max(most_bytes, _stage_bytes(timetable, superframes, bool(outages)))
     return int(most_bytes) + trial.learns * EPISODE_BYTES * training.episodes
 
 
@@ -43,21 +51,21 @@ def detail_bytes(scenario: Scenario, terminals: int) -> int:
     return DETAIL_ROW_BYTES * rows
 
 
-def _stage_bytes(timetable: Timetable, superframes: int) -> float:
+def _stage_bytes(timetable: Timetable, superframes: int, has_outages: bool) -> float:
     node_bytes = NODE_BYTES + TALLY_BYTES * min(superframes, MOST_WAITING_SUPERFRAMES)
     loads = [load for window in timetable.windows for load in window.phase.loads]
     return (
         len(timetable.roster.names) * node_bytes
-        + sum(_load_bytes(load, timetable) for load in loads)
+        + sum(_load_bytes(load, timetable, has_outages) for load in loads)
         + BURST_PAIR_BYTES * _bursting_pairs(loads, timetable, superframes)
     )
 
 
-def _load_bytes(load: Load, timetable: Timetable) -> float:
+def _load_bytes(load: Load, timetable: Timetable, has_outages: bool) -> float:
     settings, message = timetable.settings, load.message
     transmissions = (1 + sum(settings.retry_chances)) * (1 + settings.explicit_acks)
     transmission_bytes, reception_bytes = IMPERFECT_TRANSMISSION_BYTES, IMPERFECT_RECEPTION_BYTES
-    if settings.is_perfect and not settings.downtimes:
+    if settings.is_perfect and not has_outages:
         transmission_bytes, reception_bytes = TRANSMISSION_BYTES, RECEPTION_BYTES
     each_bytes = transmissions * (transmission_bytes + 3 * load.payload_bytes)
     lists = sum(field.is_list for field in message.fields)

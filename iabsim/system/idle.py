@@ -23,7 +23,7 @@ SHARED_NEEDS: Needs = {"control.loss_burst_ms": [LOSSY], "trace.every_episodes":
 
 def lists(*schemes: str) -> Condition:
     wording = f"schemes lists {' or '.join(schemes)}"
-    return Condition(wording, lambda s: any(scheme in s.schemes for scheme in schemes))
+    return Condition(wording, lambda s: not s.used_schemes.isdisjoint(schemes))
 
 
 def messages_can_fail(can_be_off: Callable[[Any], bool]) -> Condition:

@@ -1,15 +1,19 @@
 """The parts of a scenario that every system shares."""
 
+import re
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, Downtime
-from iabsim.learning.settings import linear_decay
+from iabsim.kernel.settings import NS_PER_MS, ChannelSettings
 from iabsim.system.slips import AS_EXPONENT, AS_SHARE, IN_MBPS
+from iabsim.system.stages import TRAINING
 
+OWN_NAME = re.compile(
+    r"(?!(?i:nan|inf|infinity)$)[^\W\d_](?:[\w+ -]{0,62}[\w+-])?"
+)  # never a number
 MAX_SUPERFRAMES = 10**9
 Share = Annotated[float, Field(ge=0, le=1), AS_SHARE]
 Exponent = Annotated[float, Field(ge=0, le=10), AS_EXPONENT]
@@ -76,7 +80,6 @@ class Control(Section):
             jitter_ns=round(self.jitter_ms * NS_PER_MS),
             retries=self.retries,
             explicit_acks=self.ack == "explicit",
-            downtimes=tuple(Downtime(outage.node, outage.span) for outage in self.outages),
         )
 
 
@@ -99,7 +102,7 @@ class Training(Section):
 
     def epsilon(self, episode: int) -> float:
         progress = episode / (self.epsilon_decay_share * self.episodes)
-        return linear_decay(self.epsilon_start, self.epsilon_end, progress)
+        return self.epsilon_start + (self.epsilon_end - self.epsilon_start) * min(progress, 1.0)
 
 
 class Evaluation(Section):
@@ -126,6 +129,9 @@ class Scenario(Section):
     system: str
     seed: int = key(1, "Fixes the topology and every random draw.", ge=0, lt=2**63)
     schemes: list[str]
+    scheme: dict[str, dict[str, Any]] = key(
+        {}, "A table of options for each scheme. With `use`, it gives a scheme a name of your own."
+    )
     control: Control = section(Control)
     training: Training = section(Training)
     evaluation: Evaluation = section(Evaluation)
@@ -135,12 +141,35 @@ class Scenario(Section):
     def _check_schemes(self) -> Self:
         if not self.schemes or len(set(self.schemes)) < len(self.schemes):
             raise ValueError("schemes must list at least one scheme, and each only once.")
+        for name, table in self.scheme.items():
+            if "use" in table and not (isinstance(table["use"], str) and OWN_NAME.fullmatch(name)):
+                raise ValueError(
+                    f"scheme.{name:.80}: `use` takes a scheme in quotes, and the table's name must "
+                    "begin with a letter and have up to 64 letters, digits, spaces, _, + or -."
+                )
+        folders = [name.replace(":", "-").casefold() for name in self.schemes]
+        if len(set(folders)) < len(folders):
+            raise ValueError("schemes has two names that are too alike to name two folders.")
         return self
+
+    def used_scheme(self, name: str) -> str:
+        """The built-in name or "module:Name" that a listed name stands for."""
+        return self.scheme.get(name, {}).get("use", name)
+
+    @property
+    def used_schemes(self) -> set[str]:
+        return set(map(self.used_scheme, self.schemes))
+
+    def superframes(self, stage: str) -> int:
+        """In one episode of that stage."""
+        if stage == TRAINING:
+            return self.training.superframes_per_episode
+        return self.evaluation.superframes
 
     def in_stage(self, stage: str) -> Self:
         """The scenario as a stage sees it: outside training, with the evaluation's overrides."""
         overrides = {"control": self.evaluation.control, "channel": self.evaluation.channel}
-        if stage == "training" or not any(overrides.values()):
+        if stage == TRAINING or not any(overrides.values()):
             return self
         keys = self.model_dump(exclude_none=True)
         return self.model_validate(

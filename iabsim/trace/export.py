@@ -11,15 +11,15 @@ from iabsim.trace.reader import EVERY_SUPERFRAME, Trace
 from iabsim.trace.records import Superframe
 from iabsim.trace.views.dissector import dissector
 from iabsim.trace.views.excerpt import Excerpt
-from iabsim.trace.views.jsonl import jsonl
+from iabsim.trace.views.jsonl import jsonl, unserved
 from iabsim.trace.views.ladder import ladder
 from iabsim.trace.views.mermaid import mermaid
 from iabsim.trace.views.pcapng import pcapng
 from iabsim.trace.views.perfetto import perfetto
 from iabsim.trace.views.table import table
 
-View = Literal["table", "jsonl", "ladder", "mermaid", "perfetto", "pcapng"]
-TEXT_VIEWS = {view.__name__: view for view in (table, jsonl, ladder, mermaid, perfetto)}
+View = Literal["table", "jsonl", "unserved", "ladder", "mermaid", "perfetto", "pcapng"]
+TEXT_VIEWS = {view.__name__: view for view in (table, jsonl, unserved, ladder, mermaid, perfetto)}
 
 
 def excerpt_of(

@@ -8,7 +8,8 @@ little-endian (superframe, byte offset) pairs, which only speeds up seeking. A s
 from pathlib import Path
 from struct import Struct
 
-FORMAT = 1
+FORMAT = 2  # in format 1, a note has only its node and its text
+READABLE_FORMATS = (1, 2)
 END = {"end": "of trace"}
 STORED_COLUMNS = ("sent_ns", "received_ns", "src", "dst", "payload", "attempt", "fate")
 INDEX_ENTRY = Struct("<qq")

@@ -10,7 +10,14 @@ from typing import Any, BinaryIO
 import msgpack
 
 from iabsim.errors import UsageError, suggest
-from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, index_path, vocabulary_path
+from iabsim.trace.format import (
+    END,
+    FORMAT,
+    INDEX_ENTRY,
+    READABLE_FORMATS,
+    index_path,
+    vocabulary_path,
+)
 from iabsim.trace.records import Decoder, Selection, Superframe
 from iabsim.trace.text import printable
 
@@ -29,7 +36,7 @@ class Trace:
             except (msgpack.OutOfData, ValueError):
                 header = None
             self._first_offset: int = unpacker.tell()
-        if isinstance(header, dict) and header.get("format", FORMAT) != FORMAT:
+        if isinstance(header, dict) and header.get("format", FORMAT) not in READABLE_FORMATS:
             raise UsageError(f"{path} has format {header['format']!r}. Upgrade iabsim to read it.")
         if not isinstance(header, dict) or not HEADER_KEYS.issubset(header):
             raise UsageError(

@@ -1,6 +1,5 @@
 """A stored superframe, decoded into the records that every view and the API work from."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
@@ -28,13 +27,33 @@ class Transmission(TypedDict):
     attempt: int  # 0 for the first
     missed: list[str]  # the receivers that missed a broadcast
     fields: dict[str, Any]
+    unserved: dict[str, str | None]  # of its two ends, those that carried no data, with the reason
+
+
+class Note(NamedTuple):
+    """Why a node carried no data in a superframe, as the world tells it and a trace stores it."""
+
+    address: int
+    text: str
+    reason: str | None  # a fixed word; None in a trace of format 1
+    about: Sequence[int]  # the addresses of the other nodes that are involved
+
+
+class Unserved(TypedDict):
+    """A note as it is read back."""
+
+    superframe: int
+    node: str
+    reason: str | None
+    text: str
+    about: list[str]
 
 
 class Superframe(NamedTuple):
     number: int
     transmissions: list[Transmission]
     payloads: list[bytes]  # each transmission's msgpack bytes, as sent
-    notes: list[tuple[str, str]]  # nodes that carried no data, and why
+    notes: list[Unserved]
     causes: Sequence[Transmission]  # under a selection of nodes: see Decoder._causes
     windows: Sequence[tuple[str, int, int]]  # each phase, with its start and end in ns
     origin_ns: int  # from the start of the stage
@@ -54,7 +73,7 @@ class Selection(NamedTuple):
 
 class Decoder:
     def __init__(self, header: dict[str, Any], selection: Selection) -> None:
-        self._header = header
+        self._header, self._watched = header, selection.nodes
         self._names = {**dict(enumerate(header["nodes"])), EVERYONE: BROADCAST_NAME}
         self._addresses = {a for a, name in enumerate(header["nodes"]) if name in selection.nodes}
         schemas = list(enumerate(header["messages"]))
@@ -71,33 +90,41 @@ class Decoder:
         ]
 
     def decode(self, record: dict[str, Any]) -> Superframe:
-        rows = list(self._rows(record))
-        notes = [
-            (self._names[address], text)
-            for address, text in record["notes"]
-            if not self._addresses or address in self._addresses
-        ]
+        every_note = [self._unserved(record["superframe"], *stored) for stored in record["notes"]]
+        rows = list(self._rows(record, {note["node"]: note["reason"] for note in every_note}))
+        notes = [note for note in every_note if not self._watched or note["node"] in self._watched]
         lines, payloads = [row[0] for row in rows], [row[1] for row in rows]
         causes = self._causes(record, notes, lines) if self._addresses else []
         number, windows = record["superframe"], record.get("windows", self._header["windows"])
         origin_ns = number * self._header["superframe_ns"]
         return Superframe(number, lines, payloads, notes, causes, windows, origin_ns)
 
+    def _unserved(
+        self, superframe: int, address: int, text: str, reason: str | None = None, about: Any = None
+    ) -> Unserved:
+        names = self._names
+        if about is None:  # format 1 names the nodes only in the text
+            words = text.replace(",", " ").split()
+            about = [other for other, name in enumerate(self._header["nodes"]) if name in words]
+        others = [names[other] for other in about]
+        return Unserved(
+            superframe=superframe, node=names[address], reason=reason, text=text, about=others
+        )
+
     def _causes(
-        self, record: dict[str, Any], notes: list[tuple[str, str]], shown: list[Transmission]
+        self, record: dict[str, Any], notes: list[Unserved], shown: list[Transmission]
     ) -> list[Transmission]:
         """What failed for good, or was refused, at the nodes that the notes name.
 
-        A UE is often dark because of a message that it never sees, such as its cell's demand. What
+        A node often gets nothing because of a message that it never sees, further up. What
         those nodes exchanged with other nodes of the selected roles is left out.
         """
         nodes = self._header["nodes"]
-        named = frozenset(word for _, text in notes for word in re.findall(r"\w+", text))
-        if not (named := named.intersection(nodes)):
+        if not (named := frozenset(name for note in notes for name in note["about"])):
             return []
         spans = (range(*span) for span in self._header["roles"].values())
         peers = {nodes[a] for span in spans if self._addresses.intersection(span) for a in span}
-        lines = [row[0] for row in Decoder(self._header, Selection(named))._rows(record)]
+        lines = [row[0] for row in Decoder(self._header, Selection(named))._rows(record, {})]
         arrived = {_exchange(line) for line in lines if line["outcome"] == "delivered"}
         shown_ids = {line["id"] for line in shown}
         still_missed = {_exchange(line): line["missed"] for line in lines}
@@ -112,7 +139,9 @@ class Decoder:
         }
         return list(last_attempts.values())
 
-    def _rows(self, record: dict[str, Any]) -> Iterator[tuple[Transmission, bytes]]:
+    def _rows(
+        self, record: dict[str, Any], reasons: dict[str, str | None]
+    ) -> Iterator[tuple[Transmission, bytes]]:
         header, names, wanted = self._header, self._names, self._addresses
         origin_ns = record["superframe"] * header["superframe_ns"]
         missed = dict(record["missed"])
@@ -125,13 +154,14 @@ class Decoder:
             if code not in self._codes or (is_others and code not in self._audible_codes):
                 continue
             outcome, reason = header["fates"][fate]
+            ends = (names[src], names[dst])
             transmission: Transmission = {
                 "id": record["first_id"] + row,
                 "superframe": record["superframe"],
                 "sent_ns": origin_ns + sent_ns,
                 "received_ns": None if outcome == "lost" else origin_ns + received_ns,
-                "src": names[src],
-                "dst": names[dst],
+                "src": ends[0],
+                "dst": ends[1],
                 "kind": header["messages"][code]["kind"],
                 "bytes": len(payload) + header["header_bytes"],
                 "outcome": outcome,
@@ -142,6 +172,9 @@ class Decoder:
                     name: labels.get(value, value) if labels and isinstance(value, int) else value
                     for (name, labels), value in zip(self._fields[code], values, strict=True)
                 },
+                "unserved": {end: reasons[end] for end in ends if end in reasons}
+                if reasons
+                else {},
             }
             yield transmission, payload
 

@@ -1,5 +1,6 @@
 """Appends superframes to a trace file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from iabsim.trace.format import (
     vocabulary_path,
 )
 from iabsim.trace.reader import Trace
+from iabsim.trace.records import Note
 
 
 def header_of(timetable: Timetable, scheme: str, stage: str) -> dict[str, Any]:
@@ -43,7 +45,7 @@ def _windows(layout: Layout) -> list[list[Any]]:
 
 
 def record_of(
-    superframe: int, first_id: int, log: SuperframeLog, notes: list[tuple[int, str]]
+    superframe: int, first_id: int, log: SuperframeLog, notes: Sequence[Note]
 ) -> dict[str, Any]:
     columns = {name: log.column(name) for name in STORED_COLUMNS}
     return {

@@ -5,10 +5,10 @@ import pytest
 from fault_simulation import scripted_policy
 from support import draws_of, episode_of, network_of, sized, throughputs_gbps
 
-from iabsim.iab.agents.agent import BETA, OWN_GBPS
 from iabsim.iab.agents.game import PaperGame
-from iabsim.iab.batched import play_episode
-from iabsim.system.contract import TRAINING
+from iabsim.iab.agents.lanes import play_episode
+from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
+from iabsim.system.stages import TRAINING
 
 SUPERFRAMES = 40
 TRAINED = {"training.epsilon_start": 0.5, "training.engine": "batched", "training.lanes": 1}

@@ -1,32 +1,55 @@
-"""The two games that UEs learn: what a UE observes, how its network reads that, what it picks."""
+"""What a game provides, so that the UEs' DDQNs can learn it. Each game lives with its scheme."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from iabsim.iab.agents.agent import EPISODE, OWN_GBPS, SCALARS, TOTAL_GBPS
-from iabsim.iab.draws import LOS, NLOS
-from iabsim.iab.network import Network
-from iabsim.iab.rates import band_efficiency
-from iabsim.learning.settings import Array, Arrays, Inputs
-from iabsim.radio.units import Floats, Ints, from_db
+from iabsim.arrays import Array, Arrays, Floats, Ints
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.agents.lanes import Lanes
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.rates import band_efficiency
+from iabsim.learning.settings import Inputs
+from iabsim.radio.units import from_db
+
+if TYPE_CHECKING:
+    from iabsim.learning.dqn import Learner
+    from iabsim.learning.networks import QNetwork
+
+
+def typical_gbps(network: Network) -> float:
+    """The whole backhaul band's rate at the SBSs' median SNR, which sets the inputs' scale."""
+    snr = from_db(network.planning.median_backhaul_snr_db)
+    backhaul_gbps = network.backhaul_ghz * band_efficiency(snr, 1 / network.sbs_count)
+    access_gbps = 10 * network.access_ghz * min(network.sbs_count, network.ue_count)
+    return max(min(float(backhaul_gbps), access_gbps), 1e-9)
 
 
 class Game(ABC):
-    """An observation is a small integer for each SBS, 0 for outage, and some scalars."""
+    """An observation is a small integer for each option, 0 if that is closed, and some scalars.
+
+    Where a method takes `own`, that has a row for each UE, and each UE reads only its own.
+    """
 
     link_bits: ClassVar[int]
     scalars: ClassVar[int]
     reward_size: ClassVar[float]  # once scaled, what a typical throughput adds to its UE's reward
-    levels: int  # an action is `option * levels + level`
     can_sit_out: ClassVar[bool] = False  # by a further option, after the SBSs
+    levels: int  # an action is `option * levels + level`
+    own_weight = 1.0  # how much of a UE's own throughput is in its reward
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.training = network.scenario.training
+    def __init__(self, network: Network, scheme_options: Any) -> None:
+        self.network, self.scheme_options, self.training = network, scheme_options, network.training
         self.options = network.sbs_count + self.can_sit_out
+        self.typical_gbps = typical_gbps(network)
+
+    @abstractmethod
+    def lanes(self, deployment: Deployment, draws: Draws, lanes: int, episode: int) -> Lanes:
+        """One training episode in the batched engine."""
 
     @abstractmethod
     def link_features(self) -> Floats:
@@ -39,14 +62,45 @@ class Game(ABC):
     def scalar_scales(self) -> Floats:
         return np.ones(self.scalars)
 
-    @cached_property
-    def typical_gbps(self) -> float:
-        """The whole backhaul band's rate at the SBSs' median SNR, which sets the inputs' scale."""
-        network = self.network
-        snr = from_db(np.median(network.median_backhaul_snr_db))
-        backhaul_gbps = network.backhaul_ghz * band_efficiency(snr, 1 / network.sbs_count)
-        access_gbps = 10 * network.access_ghz * min(network.sbs_count, network.ue_count)
-        return max(min(float(backhaul_gbps), access_gbps), 1e-9)
+    def own_exploration(self, seed: int, episode: int) -> Floats | None:
+        """Where UEs explore on their own, a pick by (superframe, UE). It is below 1 with the chance
+        epsilon, and is then uniform."""
+        return None
+
+    def random_actions(self, links: Ints, picks: Floats) -> Ints:
+        """For picks below 1, an option that is uniform among the open ones."""
+        counted = (links > 0).cumsum(-1)
+        return (counted > picks[..., None] * counted[..., -1:]).argmax(-1)
+
+    def shaped_gbps(self, own: Experience) -> Floats:
+        """The rewards as they are learned from; NaN for a step that is left out."""
+        return own.rewards_gbps
+
+    def rewards_to_learn_from(self, own: Experience) -> Floats:
+        return (self.shaped_gbps(own) * self.reward_scale).astype(np.float32)
+
+    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+        """What else each UE takes from an episode, before it updates its network."""
+        return
+
+    def state(self) -> Arrays:
+        return {}
+
+    def restore(self, state: Arrays) -> None:
+        return
+
+    def q_network(self) -> "QNetwork":
+        from iabsim.learning.networks import DenseNetwork, FactoredNetwork  # imports torch
+
+        if self.training.network == "dense":
+            return DenseNetwork(self.features, self.training.hidden, self.options * self.levels)
+        return FactoredNetwork(self.features, self.training.hidden, self.options, self.basis())
+
+    @property
+    def reward_scale(self) -> float:
+        if self.training.inputs == "paper":
+            return 1.0
+        return self.reward_size * self.network.ue_count / (self.own_weight * self.typical_gbps)
 
     @property
     def features(self) -> int:
@@ -87,7 +141,7 @@ class Game(ABC):
         ues, samples, _ = scalars.shape
         options, each = self.options, self._by_byte[2].shape[1]
         link_inputs = features.reshape(ues, samples, -1)[..., : options * each]
-        inputs = np.concatenate([link_inputs, scalars[..., : self.scalars] * self._scales], axis=2)
+        inputs = np.concatenate([link_inputs, scalars * self._scales], axis=2)
         return Inputs(inputs, values.reshape(ues, samples, -1)[..., :options])
 
     @cached_property
@@ -101,67 +155,3 @@ class Game(ABC):
         shifts = np.arange(0, 8, self.link_bits)
         values = (np.arange(256)[:, None] >> shifts) % 2**self.link_bits
         return values, features.take(values, 0, mode="clip").reshape(256, -1), features
-
-
-class PaperGame(Game):
-    """Section IV-A: link states, beta, R, R_i, episode and epsilon; pick an SBS and blocks."""
-
-    link_bits = 2
-    scalars = SCALARS
-    reward_size = 2.3
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        self.levels = network.max_blocks_per_ue + 1
-
-    def link_features(self) -> Floats:
-        if self.training.inputs == "paper":
-            return np.array([[1.0], [0.5], [0.0]])
-        return np.eye(3)[:, [NLOS, LOS]]
-
-    def scalar_scales(self) -> Floats:
-        """Every recipe brings these near 1: fed in Gbit/s, they make the Q-values diverge."""
-        scales = np.ones(SCALARS)
-        scales[EPISODE] = 1 / self.training.episodes
-        scales[TOTAL_GBPS] = 1 / self.typical_gbps
-        scales[OWN_GBPS] = self.network.ue_count / self.typical_gbps
-        return scales
-
-    def basis(self) -> Floats:
-        """For NLOS and for LOS: ramps that level off, as throughput does when blocks are added."""
-        share = np.linspace(0, 1, self.levels)[:, None]
-        ramps = np.minimum(share, np.linspace(0, 1, 5)[1:])
-        basis = np.zeros((3, self.levels, 2, ramps.shape[1]))
-        basis[NLOS, :, 0] = basis[LOS, :, 1] = ramps
-        return basis.reshape(3, self.levels, -1)
-
-
-class CellGame(Game):
-    """`maddqn-plus`: each link's spectral efficiency, in whole bit/s/Hz; pick an SBS or none."""
-
-    link_bits = 4
-    scalars = 0
-    reward_size = 5.0
-    levels = 1
-    can_sit_out = True
-    TOP = 15
-    THRESHOLDS = (2.0 ** np.arange(TOP) - 1).astype(np.float32)
-
-    @classmethod
-    def link_values(cls, sinr: Floats) -> Ints:
-        """log2(1 + SINR), rounded up; then a 1, since sitting out is always open."""
-        values = np.ones((*sinr.shape[:-1], sinr.shape[-1] + 1), np.uint8)
-        values[..., :-1] = cls.THRESHOLDS.searchsorted(sinr)
-        return values
-
-    @property
-    def sitting_out_gbps(self) -> float:
-        """The reward for it. A UE that would cost its cell more than this does better to wait."""
-        return -self.training.sit_out_penalty * self.typical_gbps / self.network.ue_count
-
-    def link_features(self) -> Floats:
-        return np.linspace(0, 1.5, self.TOP + 1)[:, None]
-
-    def basis(self) -> Floats:
-        share = np.linspace(0, 1, self.TOP + 1)[:, None]
-        return np.hstack([share > 0, 3 * np.maximum(share - [0, 0.25, 0.5], 0)])[:, None]

@@ -1,103 +1,117 @@
 """A node's contact with the radio world: its own measurements, and what it commits to.
 
-A commitment holds for one superframe. Measurements and commitments are copies, so whatever a
-program does with them afterwards changes nothing else.
+A commitment holds for one superframe.
 """
 
 import numpy as np
 
+from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
-from iabsim.iab.world import Links, World
-from iabsim.kernel.emulator import Emulator
-from iabsim.kernel.node import Node
-from iabsim.radio.units import Floats, Ints
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.draws import ExplorationStreams, exploration_streams
+from iabsim.iab.world.measurements import Links
+from iabsim.iab.world.world import World
+from iabsim.radio.geometry import distances_m
+from iabsim.system.node import Node
 
 MBS = 0  # the MBS's index, for `send`
 
 
-class RadioNode(Node):
-    def __init__(self, emulator: Emulator, role: str, index: int, world: World) -> None:
-        super().__init__(emulator, role, index)
-        self._world = world
-
-
-class Ue(RadioNode):
+class Ue(Node[World]):
     def links(self) -> Links:
         """The SBSs that this UE hears now, strongest first."""
-        return self._world.links_of(self.index)
+        return self._world.measured.links_of(self._world.now, self.index)
 
     def link_states(self) -> Ints:
         """The LinkState of its link to each SBS."""
-        return self._world.states[self.index].copy()
+        return self._world.measured.draws.states[self._world.now, self.index].copy()
 
     def sinr(self) -> Floats:
         """Its linear SINR at each SBS, with all the others interfering; 0 in outage."""
-        return self._world.block.draws.sinr[self._world.offset, self.index].copy()
+        return self._world.measured.draws.sinr[self._world.now, self.index].copy()
 
     def efficiencies(self) -> bytes:
-        """The same, as `maddqn-plus` observes it."""
-        return self._world.block.efficiencies[self._world.offset][self.index]
+        """The same as log2(1 + SINR), rounded up to a whole number of bit/s/Hz from 0 to 15."""
+        return self._world.measured.efficiencies[self._world.now][self.index]
 
     def position_m(self) -> Floats:
-        return self._world.block.draws.ue_xy_m[self._world.offset, self.index].copy()
+        """Its own, from the MBS."""
+        return self._world.measured.draws.ue_xy_m[self._world.now, self.index].copy()
+
+    def distances_m(self) -> Floats:
+        """To each SBS, as ranging would give them."""
+        return distances_m(self.position_m()[None], self._world.deployment.sbs_xy_m)[0]
 
     def throughput_gbps(self) -> float:
         """What it received in the latest data phase."""
         return self._world.throughput_gbps[self.index]
 
     def attach(self, cell: int) -> None:
-        self._world.ue_cells[self.index] = cell
+        """Commit to this cell: an SBS's index, or NO_CELL."""
+        cells = self._world.deployment.column_of
+        if cell not in cells and cell != NO_CELL:
+            raise UsageError(
+                f"{self.name} attached to {cell!r:.40}. Give a cell from {min(cells)} to "
+                f"{max(cells)}, or NO_CELL."
+            )
+        self._world.committed.attachments[self.index] = cell
 
 
-class Cell(RadioNode):
-    """A node that serves UEs."""
-
+class Station(Node[World]):
     def hears(self, ue: int) -> bool:
         """Whether a UE is switched on, as its sub-6 GHz pilots show."""
         world = self._world
-        return not world.off or bool(world.is_on[ue - world.network.ue_count])
+        return not world.off or world.deployment.ue_addresses[ue] not in world.off
 
     def hears_all(self) -> bool:
         world = self._world
-        return not world.off or bool(world.is_on[-world.network.ue_count :].all())
+        return not world.off or bool(world.measured.draws.ue_is_on[world.now].all())
 
     def admit(self, shares: dict[int, float]) -> None:
         """Serve these UEs, each with its share of the backhaul band."""
-        self._check_shares(shares, self._world.network.ue_count)
-        self._world.cell_shares[self.index] = dict(shares)
+        world = self._world
+        station = world.deployment.station_at[self.address]
+        if station not in world.deployment.column_of:
+            raise UsageError(f"{self.name} admitted UEs, but serves none under this scheme.")
+        world.committed.admissions[station] = self._checked(shares, world.deployment.ue_count)
 
     def note_violation(self) -> None:
         """Record that the UEs' choices broke (22) or (23), so the superframe is not effective."""
-        self._world.is_effective = False
+        self._world.committed.is_refused = True
 
-    def _check_shares(self, shares: dict[int, float], nodes: int) -> None:
+    def _checked(self, shares: dict[int, float], nodes: int) -> dict[int, float]:
         for index, share in shares.items():
             if not (0 <= index < nodes and share >= 0.0):
                 raise UsageError(
                     f"{self.name} committed the share {share} to node {index}. "
                     f"Give shares of at least 0 to indices from 0 to {nodes - 1}."
                 )
+        return dict(shares)
 
 
-class Sbs(Cell):
+class Sbs(Station):
     parent = MBS
 
     def link_states(self) -> bytes:
         """The LinkState of its link to each UE."""
         world = self._world
-        return world.block.states_by_cell[world.offset][self.index]
+        return world.measured.states_by_cell[world.now][world.deployment.column_of[self.index]]
 
     def backhaul_snr(self) -> float:
         """Linear, against the noise of the whole backhaul band."""
-        return float(self._world.backhaul_snr[self.index])
+        return float(self._world.measured.draws.backhaul_snr[self._world.now, self.index])
 
 
-class Mbs(Cell):
+class Mbs(Station):
     def backhaul_snr(self) -> Floats:
-        """For each SBS: linear, against the noise of the whole backhaul band."""
-        return np.array(self._world.backhaul_snr)
+        """Of its link to each SBS: linear, against the noise of the whole backhaul band."""
+        return np.array(self._world.measured.draws.backhaul_snr[self._world.now])
 
     def grant(self, shares: dict[int, float]) -> None:
         """Give these SBSs their shares of the backhaul band."""
-        self._check_shares(shares, self._world.network.sbs_count)
-        self._world.granted_shares = dict(shares)
+        deployment = self._world.deployment
+        self._world.committed.grants[deployment.mbs] = self._checked(shares, deployment.sbs_count)
+
+    def exploration_streams(self) -> ExplorationStreams:
+        """The random numbers of the network controller that it hosts in training."""
+        return exploration_streams(self._surroundings.seed, self._surroundings.episode)

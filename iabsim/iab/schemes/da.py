@@ -5,14 +5,12 @@ from operator import itemgetter
 import numpy as np
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_rounds
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
 from iabsim.iab.schemes.ue_chooses import answer_loads, take_best
-from iabsim.kernel.node import Program
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, START, Phase
-from iabsim.radio.geometry import distances_m
 
 RETRY_NEARER_EVERY = 10  # superframes; for a moving UE that was turned away from a nearer cell
 
@@ -20,13 +18,12 @@ RETRY_NEARER_EVERY = 10  # superframes; for a moving UE that was turned away fro
 class Da(Scheme):
     """Silent once set up. A UE that has no cell, or has moved, asks while data flows.
 
-    A change takes effect in the next superframe, so no superframe waits for its set-up. A UE knows
-    its own position and the SBSs' from its configuration.
+    A change takes effect in the next superframe, so no superframe waits for its set-up.
     """
 
     @property
-    def setup_superframes(self) -> int:
-        return most_rounds(self.network)
+    def prelude_superframes(self) -> int:
+        return self.network.planning.most_rounds
 
     def phases(self) -> list[Phase]:
         ues = self.network.ue_count
@@ -38,7 +35,7 @@ class Da(Scheme):
         ]
 
     def ue(self, ue: Ue) -> Program:
-        moves = self.network.scenario.mobility.model != "static"
+        planning = self.network.planning
         cell = NO_CELL
         full: set[int] = set()
         to_release: set[int] = set()
@@ -50,13 +47,17 @@ class Da(Scheme):
                 continue
             ue.attach(cell)
             to_release.update(ue.unconfirmed(m.ACCESS_RELEASE))
-            if cell != NO_CELL and not moves and not to_release:
+            if cell != NO_CELL and not planning.ues_move and not to_release:
                 continue
 
             yield ue.until(DATA)
-            if ue.superframe > 0 and ue.superframe % RETRY_NEARER_EVERY == 0 and self._may_change():
+            if (
+                ue.superframe > 0
+                and ue.superframe % RETRY_NEARER_EVERY == 0
+                and planning.places_change
+            ):
                 full.clear()
-            distance_m = distances_m(ue.position_m()[None], self.network.sbs_xy_m)[0]
+            distance_m = ue.distances_m()
             distance_m[list(full - {cell})] = np.inf
             nearest = int(distance_m.argmin())
             asks = nearest != cell and distance_m[nearest] < np.inf
@@ -74,12 +75,6 @@ class Da(Scheme):
             for sbs in to_release - {cell, NO_CELL}:
                 ue.send(sbs, m.ACCESS_RELEASE)
             to_release.clear()
-
-    def _may_change(self) -> bool:
-        """Whether a place in a full cell can ever come free."""
-        scenario = self.network.scenario
-        is_moving = scenario.mobility.model != "static" or bool(scenario.activity.mean_off_s)
-        return is_moving or bool(scenario.control.loss or scenario.control.outages)
 
     def sbs(self, sbs: Sbs) -> Program:
         network, admitted = self.network, dict[int, float]()

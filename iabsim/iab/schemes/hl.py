@@ -17,7 +17,7 @@ class Hl(MbsChooses):
 
     report = m.SINR_AND_SNR_REPORT
 
-    def decide(self, mbs: Mbs, reports: Sequence[list[Any]]) -> tuple[list[int], list[int]]:
+    def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
         network = self.network
         ues: list[int] = []
         heard: list[int] = []

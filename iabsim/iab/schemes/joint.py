@@ -1,16 +1,18 @@
 """Joint: the MBS optimises association and blocks together."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from iabsim.iab.grants import Grants, access_alone_gbps, cell_surplus_gbps, grant_blocks
+from iabsim.arrays import Floats, Ints
 from iabsim.iab.nodes.roles import Mbs
-from iabsim.iab.rates import band_efficiency
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.schemes.grants import Granter, Grants
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
-from iabsim.radio.units import Floats, Ints
+from iabsim.iab.world.rates import band_efficiency
+from iabsim.system.scheme import shared
 
 PRICE_ROUNDS = 3
 MIN_GAIN_GBPS = 1e-6
@@ -23,7 +25,14 @@ class Joint(MbsChooses):
     that is an assignment problem. With l_max, cells need more UEs, which a local search adds.
     """
 
-    def decide(self, mbs: Mbs, reports: Sequence[list[Any]]) -> tuple[list[int], list[int]]:
+    class Options(MbsChooses.Options):
+        limit_to_l_max: bool = shared("backhaul.limit_all_schemes")
+
+    @cached_property
+    def granter(self) -> Granter:
+        return Granter(self.network, 0, self.options.limit_to_l_max)
+
+    def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
         network, snr = self.network, mbs.backhaul_snr()
         links = (
             np.array([ue for ue, heard, _ in reports for _ in heard]),
@@ -31,7 +40,7 @@ class Joint(MbsChooses):
         )
         sinr_db = np.array([value for _, _, values in reports for value in values])
         alone_gbps = np.zeros((network.ue_count, network.sbs_count))
-        alone_gbps[links] = access_alone_gbps(network, sinr_db)
+        alone_gbps[links] = self.granter.access_alone_gbps(sinr_db)
 
         plans: list[tuple[Ints, Ints, Grants]] = []
         price_gbps = 0.0
@@ -41,7 +50,7 @@ class Joint(MbsChooses):
             if not len(ues):
                 price_gbps /= 2
                 continue
-            grants = grant_blocks(network, cells[ues], alone_gbps[ues, cells[ues]], snr, 0)
+            grants = self.granter.grant(cells[ues], alone_gbps[ues, cells[ues]], snr)
             plans.append((cells, ues, grants))
             if grants.price_gbps == price_gbps:
                 break
@@ -61,14 +70,14 @@ class Joint(MbsChooses):
 
         network = self.network
         surplus_gbps = np.zeros(alone_gbps.shape)
-        surplus_gbps[links] = cell_surplus_gbps(
-            network, 1, alone_gbps[links], snr[links[1]], price_gbps
+        surplus_gbps[links] = self.granter.cell_surplus_gbps(
+            1, alone_gbps[links], snr[links[1]], price_gbps
         )
         surplus_gbps = np.maximum(surplus_gbps, 0) + 1e-6 * alone_gbps  # ties go to the stronger
         ues, sbs = linear_sum_assignment(surplus_gbps, maximize=True)
         cells = np.full(network.ue_count, NO_CELL)
         cells[ues] = np.where(alone_gbps[ues, sbs] > 0, sbs, NO_CELL)
-        if network.grant_limit < network.blocks:
+        if self.granter.most_blocks < network.blocks:
             while self._move_ues(cells, links, alone_gbps, snr, price_gbps):
                 pass
         return cells
@@ -90,12 +99,12 @@ class Joint(MbsChooses):
         def surplus_gbps(cell: Ints, joining: int, rate_gbps: Floats) -> Floats:
             """Of each `cell` once a UE with that rate has joined (1) or left (-1)."""
             # What l_max keeps a strong UE from using cannot make up for a weak one.
-            band = np.maximum(loads + joining, 1) * network.grant_limit / network.blocks
+            band = np.maximum(loads + joining, 1) * self.granter.most_blocks / network.blocks
             useful_gbps = network.backhaul_ghz * band * band_efficiency(snr, np.minimum(band, 1))
             totals_gbps = np.bincount(homes, np.minimum(own_gbps, useful_gbps[homes]), len(loads))
             total_gbps = totals_gbps[cell] + joining * np.minimum(rate_gbps, useful_gbps[cell])
-            return cell_surplus_gbps(
-                network, loads[cell] + joining, np.maximum(total_gbps, 0), snr[cell], price_gbps
+            return self.granter.cell_surplus_gbps(
+                loads[cell] + joining, np.maximum(total_gbps, 0), snr[cell], price_gbps
             )
 
         now_gbps = surplus_gbps(np.arange(len(loads)), 0, np.zeros(len(loads)))

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from iabsim.iab import messages as m
-from iabsim.iab.loads import most_heard_links
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
+from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
-from iabsim.iab.scheme import Scheme
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.messages import Message
-from iabsim.kernel.node import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 
 
@@ -19,15 +18,15 @@ class MbsChooses(Scheme):
     report: ClassVar[Message] = m.SINR_REPORT  # or SINR_AND_SNR_REPORT
 
     @abstractmethod
-    def decide(self, mbs: Mbs, reports: Sequence[list[Any]]) -> tuple[list[int], list[int]]:
-        """From `[ue, *fields]` of each report: every UE's SBS (-1 for none), and its blocks.
+    def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
+        """From the reports that arrived: every UE's SBS (-1 for none), and its blocks.
 
         An empty list of blocks gives every placed UE an equal share of the backhaul.
         """
 
     def phases(self) -> list[Phase]:
         network = self.network
-        ues, links_each = network.ue_count, int(most_heard_links(network) / network.ue_count) + 1
+        ues, links_each = network.ue_count, int(network.planning.heard_links / network.ue_count) + 1
         measurements = [[1.0] * links_each] * (len(self.report.fields) - 1)
         reports = self.report.load(ues, [network.sbs_count] * links_each, *measurements)
         allocation = m.ALLOCATION.load(1, [network.sbs_count] * ues, [network.blocks] * ues)
@@ -41,8 +40,8 @@ class MbsChooses(Scheme):
             if links.sbs:
                 ue.send(MBS, self.report, *(links.sbs, links.sinr_db, links.snr_db)[:fields])
             yield ue.until("decision")
-            for _, cells, _ in ue.collect(m.ALLOCATION):
-                ue.attach(cells[ue.index])
+            for allocation in ue.collect(m.ALLOCATION):
+                ue.attach(allocation.sbs[ue.index])
 
     def sbs(self, sbs: Sbs) -> Program:
         index = sbs.index

@@ -2,18 +2,18 @@
 
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
-from iabsim.iab.scheme import Scheme
-from iabsim.kernel.node import Program
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 
 
 class MbsOnly(Scheme):
     """Each UE attaches to the MBS once, and gets an equal part of the access band."""
 
-    direct = True
+    serving_role = "mbs"
 
     @property
-    def setup_superframes(self) -> int:
+    def prelude_superframes(self) -> int:
         return 1
 
     def phases(self) -> list[Phase]:
@@ -30,7 +30,7 @@ class MbsOnly(Scheme):
             yield ue.until(START)
             is_attached &= ue.is_on
             if is_attached:
-                ue.attach(MBS)
+                ue.attach(self.network.mbs_cell)
                 continue
             yield ue.until(DATA)
             ue.send(MBS, m.ATTACH_REQUEST)
@@ -46,7 +46,6 @@ class MbsOnly(Scheme):
             yield mbs.until(START)
             if attached := set(filter(mbs.hears, attached)):
                 mbs.admit(dict.fromkeys(attached, 1 / len(attached)))
-                mbs.grant({MBS: 1.0})
             yield mbs.until("request")
             for (ue,) in mbs.collect(m.ATTACH_REQUEST):
                 attached.add(ue)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.messages import Load
-from iabsim.kernel.node import Program
 
 
 class Sl(UeChooses):

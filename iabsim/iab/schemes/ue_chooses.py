@@ -1,31 +1,36 @@
 """The template in which UEs ask cells in turn, cells take their best askers, and the MBS grants."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, ClassVar
 
+import numpy as np
+
 from iabsim.iab import messages as m
-from iabsim.iab.loads import askers_by_round
-from iabsim.iab.network import Network
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Sbs, Ue
-from iabsim.iab.scheme import Scheme
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.rules import best_askers
+from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Load, Message
-from iabsim.kernel.node import Program, Steps
 from iabsim.kernel.timetable import DATA, START, Phase
 
 
-def take_best(sbs: Sbs, askers: list[list[Any]], admitted: dict[int, float], places: int) -> None:
-    """Accept `[ue, merit]` requests in their order while places last, and announce the last one."""
-    was_full = len(admitted) >= places
+def take_best(sbs: Sbs, askers: list[Any], admitted: dict[int, float], places: int) -> None:
+    """Answer `(ue, merit)` requests, which come best first, and announce the last place."""
+    room, refused = places - len(admitted), set()
+    if len(askers) > room:
+        new = np.array([ue for ue, _ in askers if ue not in admitted], int)
+        refused = set(new[~best_askers(0 * new, -np.arange(len(new), dtype=float), room)].tolist())
     for ue, merit in askers:
-        if ue in admitted or len(admitted) < places:
+        if ue in refused:
+            sbs.send(ue, m.ACCESS_REJECT, m.Reason.CELL_FULL)
+        else:
             admitted[ue] = merit
             sbs.send(ue, m.ACCESS_ACCEPT)
-        else:
-            sbs.send(ue, m.ACCESS_REJECT, m.Reason.CELL_FULL)
-    if len(admitted) >= places and not was_full:
+    if len(admitted) >= places and room > 0:
         sbs.broadcast(m.CELL_FULL)
 
 
@@ -52,9 +57,9 @@ class UeChooses(Scheme):
     def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Steps[None]:
         """Send the demand, wait for the end of "grant", and commit to the admitted UEs' shares."""
 
-    @cached_property
-    def askers_by_round(self) -> list[int]:
-        return askers_by_round(self.network)
+    @property
+    def askers_by_round(self) -> Sequence[int]:
+        return self.network.planning.askers_by_round
 
     @cached_property
     def rounds(self) -> list[tuple[str, str]]:
@@ -99,7 +104,7 @@ class UeChooses(Scheme):
                 return
             if not ue.collect(m.ACCESS_REJECT):
                 return  # that SBS may hold a place for it, so it asks no other
-            full = {*full, *(cell for (cell,) in ue.collect(m.CELL_FULL))}
+            full = {*full, *(notice.sender for notice in ue.collect(m.CELL_FULL))}
 
     def sbs(self, sbs: Sbs) -> Program:
         places = self.network.max_ues_per_sbs

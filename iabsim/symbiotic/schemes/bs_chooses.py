@@ -3,31 +3,30 @@
 from abc import abstractmethod
 from collections.abc import Sized
 
+from pydantic import PositiveInt
+
 from iabsim.errors import UsageError
-from iabsim.kernel.node import Program
-from iabsim.kernel.streams import stream
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 from iabsim.symbiotic import messages as m
-from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.rates import NO_USER
 from iabsim.symbiotic.roles import BS, Bs, Device, User
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.schemes.feedback import Feedback, collect_reports, report_load, send_report
+from iabsim.system.scheme import shared
 
 
 class BsChooses(Scheme):
     """The devices that are on as an episode starts are registered; later ones send `join`."""
 
-    def __init__(self, network: Network, episode: int = 0) -> None:
-        super().__init__(network, episode)
-        self.rng = stream(network.scenario.seed, "choices", network.stage, episode)  # the BS's
-        self._registered = network.devices_on(episode, 0)
+    class Options(Scheme.Options):
+        leave_after_superframes: PositiveInt = shared("control.leave_after_superframes")
 
     @abstractmethod
     def decide(self, bs: Bs, devices: list[int]) -> list[int]:
         """A user for each of the devices that the base station believes to be on."""
 
-    def hear(self, users: list[int], feedback: Feedback) -> None:
+    def hear(self, bs: Bs, users: list[int], feedback: Feedback) -> None:
         """What came back after it announced `users`, which has an entry for every device."""
 
     def phases(self) -> list[Phase]:
@@ -40,8 +39,10 @@ class BsChooses(Scheme):
         ]
 
     def bs(self, bs: Bs) -> Program:
-        patience = self.network.scenario.control.leave_after_superframes
-        absences = dict.fromkeys(range(self._registered), 0)  # by device: reports that lacked it
+        patience = self.options.leave_after_superframes
+        absences = dict.fromkeys(
+            range(self.network.registered_devices), 0
+        )  # by device: reports that lacked it
         while True:
             yield bs.until("join")
             for (device,) in bs.collect(m.JOIN):
@@ -61,7 +62,7 @@ class BsChooses(Scheme):
                     absences[device] = 0 if device in feedback.heard else absences[device] + 1
                     if absences[device] == patience:
                         del absences[device]
-            self.hear(users, feedback)
+            self.hear(bs, users, feedback)
 
     def user(self, user: User) -> Program:
         while True:
@@ -72,7 +73,7 @@ class BsChooses(Scheme):
                 send_report(user)
 
     def device(self, device: Device) -> Program:
-        is_registered = device.index < self._registered
+        is_registered = device.index < self.network.registered_devices
         while True:
             if not is_registered:
                 yield device.until(START)

@@ -1,36 +1,29 @@
 """`distributed` with a computing unit on each device: the weights cross the air."""
 
-from iabsim.kernel.emulator import Emulator
-from iabsim.kernel.node import Program
-from iabsim.kernel.streams import stream
+from typing import ClassVar
+
+from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 from iabsim.symbiotic import messages as m
 from iabsim.symbiotic.history import MEAN_READINGS
 from iabsim.symbiotic.rates import Link
 from iabsim.symbiotic.roles import BS, Bs, Device, User
-from iabsim.symbiotic.scenario import Training
+from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.schemes.feedback import collect_reports, report_load, send_report
-from iabsim.symbiotic.schemes.shared_network import SharedNetwork
-from iabsim.symbiotic.units import WIRE_TYPE, Units, pack_weights
+from iabsim.symbiotic.schemes.shared_network import SharedDqn
+from iabsim.symbiotic.schemes.units import WIRE_TYPE, Unit, pack_weights
 
 
-class OnDevices(SharedNetwork):
+class OnDevices(Scheme):
     """A device asks until it has weights. If it misses newer ones, it keeps those that it has."""
 
-    @property
-    def _training(self) -> Training:
-        return self.network.scenario.training
-
-    def memory_bytes(self) -> int:
-        return 32 * self.network.devices * self.design().weights
-
-    def prepare(self, emulator: Emulator) -> None:
-        super().prepare(emulator)
-        self._units = Units(self.design(), self.network, emulator)
+    agents: ClassVar = {"bs": SharedDqn, "device": Unit}
 
     def phases(self) -> list[Phase]:
         users, devices = self.network.users, self.network.devices
-        weights = m.WEIGHTS.load(1, 1.0, bytes(WIRE_TYPE.itemsize * self.design().weights))
+        weights = m.WEIGHTS.load(
+            1, 1.0, bytes(WIRE_TYPE.itemsize * SharedDqn.design(self.network).weights)
+        )
         histories = m.HISTORY.load(devices, [1.0] * users, [1.0] * users, [MEAN_READINGS] * users)
         link_reports = m.LINK_REPORT.load(devices, 1.0, 1.0, 1.0, 1.0)
         return [
@@ -39,24 +32,26 @@ class OnDevices(SharedNetwork):
             Phase("decision", m.ATTACH.load(devices)),
             Phase(DATA),
             Phase("feedback", report_load(self.network), link_reports),
-            Phase("loads", *[m.LOADS.load(1, [1.0] * users)] * self._training.load_input),
+            Phase("loads", *[m.LOADS.load(1, [1.0] * users)] * self.network.training.load_input),
         ]
 
     def bs(self, bs: Bs) -> Program:
-        agent, period = self.agent, self._training.weights_every_superframes
+        agent, period = bs.agent, self.network.training.weights_every_superframes
         while True:
             yield bs.until("join")
             joiners = bs.collect(m.JOIN)
-            if joiners or (agent.is_training and bs.superframe % period == 0):
-                bs.broadcast(m.WEIGHTS, agent.epsilon, pack_weights(agent.learner.read_weights()))
+            if joiners or (self.network.is_training and bs.superframe % period == 0):
+                bs.broadcast(
+                    m.WEIGHTS, self.network.epsilon, pack_weights(agent.learner.read_weights())
+                )
             for (device,) in joiners:
                 bs.send(
                     device, m.HISTORY, *(rows[device] for rows in agent.history.state().values())
                 )
             yield bs.until("feedback")
-            self.learn_from(collect_reports(bs))
-            if self._training.load_input:
-                bs.broadcast(m.LOADS, self.load_snr)
+            agent.hear(collect_reports(bs))
+            if self.network.training.load_input:
+                bs.broadcast(m.LOADS, agent.load_snr)
 
     def user(self, user: User) -> Program:
         while True:
@@ -68,8 +63,7 @@ class OnDevices(SharedNetwork):
                 user.send(device, m.LINK_REPORT, *measurements)
 
     def device(self, device: Device) -> Program:
-        network, units, index = self.network, self._units, device.index
-        rng = stream(network.scenario.seed, "choices", network.stage, self.episode, index)
+        network, unit, index, rng = self.network, device.agent, device.index, device.rng
         epsilon: float | None = None  # it comes with the weights
         load_snr = [0.0] * network.users
         while True:
@@ -81,23 +75,21 @@ class OnDevices(SharedNetwork):
 
             yield device.until("weights")
             for _, *row in device.collect(m.HISTORY):
-                for rows, values in zip(units.history.state().values(), row, strict=True):
-                    rows[index] = values
+                unit.load_history(row)
             for _, announced_epsilon, weights in device.collect(m.WEIGHTS):
                 epsilon = announced_epsilon
-                units.load(index, weights)
+                unit.load_weights(weights)
             if epsilon is not None:
-                yield units.batch.join()
+                yield device.pause()
                 explores = rng.random() < epsilon
-                user = int(rng.integers(network.users)) if explores else units.best_users[index]
+                user = int(rng.integers(network.users)) if explores else unit.choose()
                 device.send(user, m.ATTACH)
                 device.reflect(user)
 
             yield device.until("loads")
-            if self._training.load_input and (loads := device.collect(m.LOADS)):
+            if self.network.training.load_input and (loads := device.collect(m.LOADS)):
                 _, load_snr = loads[-1]
             heard = {}
             for sender, *measurements in device.collect(m.LINK_REPORT):
                 heard[index] = (sender, Link(index, *measurements))
-            units.history.advance(heard, slice(index, index + 1))
-            units.history.note_interference(heard, load_snr)
+            unit.hear(heard, load_snr)

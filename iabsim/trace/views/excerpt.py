@@ -55,8 +55,8 @@ class Excerpt:
             yield line, self._with_troubles(content, line)
 
     def notes(self, superframe: Superframe) -> Iterator[str]:
-        for node, why in superframe.notes:
-            yield printable(f"{node} carried no data: {why}")
+        for note in superframe.notes:
+            yield printable(f"{note['node']} carried no data: {note['text']}")
         yield from map(self.cause, superframe.causes)
 
     def cause(self, line: Transmission) -> str:

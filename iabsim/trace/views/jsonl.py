@@ -1,4 +1,4 @@
-"""A JSON object for each transmission."""
+"""JSON lines: an object for each transmission, or for each node that carried no data."""
 
 import json
 import math
@@ -12,6 +12,11 @@ def jsonl(excerpt: Excerpt) -> Iterator[str]:
     for superframe in excerpt.superframes:
         for line in superframe.transmissions:
             yield json.dumps({**line, "fields": json_safe(line["fields"])})
+
+
+def unserved(excerpt: Excerpt) -> Iterator[str]:
+    for superframe in excerpt.superframes:
+        yield from map(json.dumps, superframe.notes)
 
 
 def json_safe(value: Any) -> Any:

@@ -71,8 +71,8 @@ def _statements(
     for line, details in excerpt.described(superframe):
         src, dst, label = line["src"], line["dst"], _escaped(f"{line['kind']} {details}")
         yield f"{ids[src]}{ARROWS[line['outcome']]}{ids[dst]}: {label}", (src, dst)
-    for node, why in superframe.notes:
-        yield note(node, f"no data ({why})")
+    for unserved in superframe.notes:
+        yield note(unserved["node"], f"no data ({unserved['text']})")
     for line in superframe.causes:
         yield note(line["src"], excerpt.cause(line))
 

@@ -1,0 +1,182 @@
+"""Each UE's double DQN, for any game. UE i reads and writes only slice i of the stacked arrays."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from struct import Struct
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from iabsim.arrays import Arrays, Bools, Floats, Ints
+from iabsim.iab.agents import footprint
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.agents.game import Game
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import ChannelDraws
+from iabsim.kernel.streams import stream
+from iabsim.learning.replay import Replay
+from iabsim.learning.settings import LearnerSettings, decayed_rate
+from iabsim.system.agent import Agent, Brief, Team, Transition
+from iabsim.system.stages import TRAINING
+from iabsim.tables import Row
+
+if TYPE_CHECKING:
+    from iabsim.learning.dqn import Learner
+
+
+class Ddqn(Agent):
+    """One UE's, for one episode. An observation is the number of the row that it was written to,
+    and an action is (option, level)."""
+
+    game_type: ClassVar[type[Game]]
+    thinks_with_others = True  # every UE must have observed before the first one chooses
+
+    def __init__(self, team: "DdqnTeam", ue: int) -> None:
+        self._team, self._ue, self._row = team, ue, 0
+        self._ues, self._options = team.game.network.ue_count, team.game.options
+        self._levels, self._rows_kept = team.game.levels, int(team.is_training)
+        self._packer = Struct(f"{team.game.scalars}f")
+        self._links, self._scalars, self._actions, self._rewards_gbps, self._explored = team.cells
+
+    @classmethod
+    def team(cls, brief: Brief) -> Team:
+        return DdqnTeam(cls, brief)
+
+    def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
+        """Line 7 of Algorithm 1. `links` has a byte for each option."""
+        row, packer = self._row, self._packer
+        place = row * self._ues + self._ue
+        self._links[place * self._options : (place + 1) * self._options] = links
+        packer.pack_into(self._scalars, place * packer.size, *scalars)
+        self._row += self._rows_kept
+        self._team.choices = None
+        return row
+
+    def choose(self, observation: int) -> tuple[int, int]:
+        """Line 8. The first UE to ask sets off one pass through every UE's network."""
+        team = self._team
+        return divmod((team.choices or team.choose(observation))[self._ue], self._levels)
+
+    def remember(self, transition: Transition) -> None:
+        """Line 14. The next observation is the row that follows."""
+        row, (option, level), reward_gbps, explored, _ = transition
+        place = row * self._ues + self._ue
+        self._actions[place] = option * self._levels + level
+        self._rewards_gbps[place] = reward_gbps
+        self._explored[place] = explored or self._team.explored_alone[row][self._ue]
+
+    def learn(self) -> None:
+        """Lines 18 to 21. The last UE to ask sets off the update of all that have asked."""
+        self._team.asks_to_learn[self._ue] = True
+        if self._team.asks_to_learn.all():
+            self._team.learn()
+
+
+class DdqnTeam(Team):
+    def __init__(self, agent_type: type[Ddqn], brief: Brief) -> None:
+        self.game = agent_type.game_type(brief.network(TRAINING, 0), brief.options[TRAINING])
+        self._agent_type, self._seed, self._training = agent_type, brief.seed, self.game.training
+        self._ues = self.game.network.ue_count
+
+    @cached_property
+    def learner(self) -> "Learner":
+        from iabsim.learning.dqn import Learner  # imports torch
+
+        game, training = self.game, self._training
+        settings = LearnerSettings(
+            training.optimizer,
+            training.discount,
+            training.minibatch,
+            double=True,
+            centred=training.reward_baseline,
+            device=training.device,
+            dtype=training.dtype,
+        )
+        rngs = [stream(self._seed, "weights", ue) for ue in range(self._ues)]
+        return Learner(
+            game.q_network(), game.encode_packed, Replay(game.replay_rows), settings, rngs
+        )
+
+    def policy(self, links: Ints, scalars: Floats) -> Ints:
+        """The action with the highest Q-value, by (UE, sample)."""
+        return self.learner.best_actions(self.game.encode(links, scalars))
+
+    def agents(self, stage: str, episode: int) -> list[Ddqn]:
+        self.is_training = stage == TRAINING
+        steps = self.is_training * self._training.superframes_per_episode
+        self._begin(episode, 1, steps)
+        self._picks = self.game.own_exploration(self._seed, episode) if self.is_training else None
+        explores = np.zeros((steps, self._ues), bool) if self._picks is None else self._picks < 1
+        self.explored_alone: list[list[bool]] = explores.tolist()
+        self.cells: list[Any] = [array.reshape(-1).data for array in self.lived]
+        self.choices: list[int] | None = None
+        return [self._agent_type(self, ue) for ue in range(self._ues)]
+
+    def choose(self, row: int) -> list[int]:
+        links, scalars = self.lived.links[0, row], self.lived.scalars[0, row]
+        actions = self.policy(links[:, None], scalars[:, None]).ravel()
+        if self._picks is not None:
+            picks = self._picks[row]
+            actions = np.where(picks < 1, self.game.random_actions(links, picks), actions)
+        self.choices = actions.tolist()
+        return self.choices
+
+    def play_in_lanes(self, deployment: Deployment, episode: int) -> tuple[Floats, Bools]:
+        """A training episode without messages: each superframe's throughput and effectiveness."""
+        length, lanes = self._training.superframes_per_episode, self._training.lane_count
+        self._begin(episode, lanes, length // lanes)
+        self.asks_to_learn[:] = True
+        draws = ChannelDraws(deployment, episode, length).take(length)
+        return self.game.lanes(deployment, draws, lanes, episode).play(
+            self.policy, self.game.levels, self.lived
+        )
+
+    def _begin(self, episode: int, lanes: int, steps: int) -> None:
+        self.lived = Experience.blank(lanes, steps, self._ues, self.game.options, self.game.scalars)
+        self.asks_to_learn = np.zeros(self._ues, bool)
+        self._episode = episode
+        self._td_error: float | None = None
+
+    def learn(self) -> None:
+        """What each UE that has asked does with its own experience of the episode."""
+        game, training, learner, episode = self.game, self._training, self.learner, self._episode
+        own = self.lived.by_ue()
+        rewards = game.rewards_to_learn_from(own)
+        columns = {"links": game.pack(own.links), "scalars": own.scalars, "action": own.actions}
+        learner.replay.add(columns | {"reward": rewards})
+        game.review(own, episode, learner)
+
+        has_news = self.asks_to_learn & ~np.isnan(rewards).all(1)
+        progress = episode / training.episodes
+        rate = decayed_rate(training.learning_rate, training.learning_rate_decay_share, progress)
+        rng = stream(self._seed, "minibatches", episode)
+        errors = learner.learn(has_news.tolist(), training.updates_per_episode, rate, rng)
+        if (episode + 1) % training.target_every_episodes == 0:
+            learner.copy_to_target()
+        self._td_error = float(errors[has_news].mean()) if has_news.any() else None
+        self.asks_to_learn[:] = False
+
+    def finish_training(self) -> Row:
+        if self.asks_to_learn.any():
+            self.learn()
+        return {"td_error": self._td_error}
+
+    def memory_bytes(self) -> int:
+        return footprint.training_bytes(self.game)
+
+    def checkpoint_bytes(self) -> int:
+        return footprint.learner_bytes(self.game)
+
+    def shape(self) -> dict[str, Any]:
+        network, names = self.game.network, ("inputs", "network", "hidden")
+        shape = {"topology.ues": network.ue_count, "topology.sbs": network.sbs_count}
+        if self.game.levels > 1:
+            shape["backhaul.max_blocks_per_ue"] = network.max_blocks_per_ue
+        return shape | {f"training.{name}": getattr(self._training, name) for name in names}
+
+    def state(self, to_resume: bool) -> Arrays:
+        return self.game.state() | self.learner.state(to_resume)
+
+    def restore(self, state: Arrays) -> None:
+        self.game.restore(state)
+        self.learner.restore(state)

@@ -1,0 +1,81 @@
+"""The batched engine: a game without messages, in parallel lanes, on the emulator's draws."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.rates import Allocation, note_handovers, rates_of
+
+Policy = Callable[[Ints, Floats], Ints]  # links and scalars by (UE, sample, ...) to actions
+
+
+class Outcome(NamedTuple):
+    rewards_gbps: Floats  # by (lane, UE); NaN for a UE that took no part
+    own_gbps: Floats  # by (lane, UE)
+    is_effective: Bools  # by lane
+
+
+class Lanes(ABC):
+    """Lane k plays the k-th of `lanes` equal parts of the draws, as an episode of its own.
+
+    Arrays begin with the axes (lane, UE).
+    """
+
+    scalars: Floats  # the observation besides the links
+
+    def __init__(self, deployment: Deployment, draws: Draws, lanes: int) -> None:
+        self.deployment = deployment
+        self.draws = draws
+        self.superframes = np.arange(lanes) * (len(draws.states) // lanes)  # where each lane is
+        self._last_cell = np.full((lanes, deployment.ue_count), NO_CELL)
+
+    @abstractmethod
+    def observe(self) -> Ints:
+        """What each UE knows of each option."""
+
+    @abstractmethod
+    def explore(self, links: Ints) -> tuple[Bools, Ints, Ints]:
+        """Which UEs explore now, and the option and the level that each then takes."""
+
+    @abstractmethod
+    def step(self, option: Ints, level: Ints) -> Outcome:
+        """Play one superframe, and move on to the next."""
+
+    def play(self, policy: Policy, levels: int, lived: Experience) -> tuple[Floats, Bools]:
+        """Lines 4 to 16 of Algorithm 1. Returns each superframe's throughput and effectiveness."""
+        outcomes = []
+        for step in range(lived.actions.shape[1] - 1):
+            links = self.observe()
+            explores, random_option, random_level = self.explore(links)
+            lived.links[:, step], lived.scalars[:, step] = links, self.scalars
+            actions = np.zeros(links.shape[:2], np.int64)
+            if len(asked := np.flatnonzero(~explores.all(1))):
+                seen = links[asked].swapaxes(0, 1), self.scalars[asked].swapaxes(0, 1)
+                actions[asked] = policy(*seen).T
+            option = np.where(explores, random_option, actions // levels)
+            level = np.where(explores, random_level, actions % levels)
+            outcomes.append(self.step(option, level))
+            rewards_gbps = lived.rewards_gbps[:, step] = outcomes[-1].rewards_gbps
+            is_known = ~np.isnan(rewards_gbps)
+            lived.actions[:, step] = is_known * (option * levels + level)
+            lived.explored[:, step] = is_known & explores
+        lived.links[:, -1], lived.scalars[:, -1] = links, self.scalars
+        _, own_gbps, is_effective = map(np.concatenate, zip(*outcomes, strict=True))
+        return own_gbps.sum(1), is_effective
+
+    def _carry(self, lane: Ints, ue: Ints, sbs: Ints, blocks: Ints) -> Floats:
+        """Throughput by (lane, UE) for these attachments. Every lane then moves on a superframe."""
+        handed_over = note_handovers(self._last_cell, (lane, ue), sbs)
+        share = blocks / self.deployment.scenario.backhaul.blocks
+        allocation = Allocation(self.superframes[lane], ue, sbs, share, handed_over)
+        own_gbps = np.zeros(self._last_cell.shape)
+        own_gbps[lane, ue] = rates_of(self.deployment, self.draws, allocation).throughput_gbps
+        self.superframes = self.superframes + 1
+        return own_gbps

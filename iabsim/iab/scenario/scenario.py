@@ -1,0 +1,113 @@
+"""A whole IAB scenario: what its keys must satisfy together, and reading its files in."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from iabsim.iab.scenario.inert import no_effect, remarks_on_inert_keys
+from iabsim.iab.scenario.plausibility import refuse_impossible
+from iabsim.iab.scenario.recipes import RECIPES
+from iabsim.iab.scenario.sections import MAX_SBS, MAX_UES, PAPER_DECORRELATION_M, Channel, Keys
+from iabsim.kernel.streams import stream
+from iabsim.places.resolve import Resolver, remarks_on_absent_ues, starts_m
+from iabsim.places.selection import Thinning
+from iabsim.system.stages import EVALUATION
+
+MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
+MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
+
+
+class Scenario(Keys):
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for name in ("max_blocks_per_ue", "floor_blocks"):
+            blocks = getattr(self.backhaul, name)
+            if blocks != "auto" and blocks > self.backhaul.blocks:
+                raise ValueError(
+                    f"backhaul.{name} is {blocks}. "
+                    f"Lower it to backhaul.blocks ({self.backhaul.blocks}) or less."
+                )
+        if self.mobility.handover_interruption_ms > self.control.superframe_ms:
+            raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_waypoints(self) -> Self:
+        mobility, ues = self.mobility, self.topology.ues
+        if mobility.model == "waypoint" and not isinstance(ues, str):
+            superframes = max(self.training.superframes_per_episode, self.evaluation.superframes)
+            leg_s = self.topology.radius_m / mobility.speed_m_s + mobility.pause_s  # roughly
+            legs_each = superframes * self.control.superframe_ms / 1000 / leg_s
+            if legs_each * (ues if isinstance(ues, int) else len(ues)) > MAX_RANDOM_WAYPOINTS:
+                raise ValueError(
+                    f"The UEs would pass over {MAX_RANDOM_WAYPOINTS:,} waypoints in one episode. "
+                    "Lower mobility.speed_m_s or the superframes, or raise topology.radius_m."
+                )
+        return self
+
+    @classmethod
+    def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
+        training = keys.get("training")
+        if changed_key == "training.recipe" and isinstance(training, dict):
+            for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
+                if training.get(name) == implied:
+                    del training[name]
+
+    def synonyms(self) -> dict[str, Any]:
+        stages = (self, self.in_stage(EVALUATION))
+        if any(stage.channel.model != "paper" for stage in stages):
+            return {}
+        return {
+            "channel.blockage": Channel().blockage_in_force,
+            "mobility.decorrelation_m": PAPER_DECORRELATION_M,
+        }
+
+    def resolved(self, folder: Path) -> tuple[Self, list[str]]:
+        """Keys that were applied to the files are cleared, so a second pass changes nothing."""
+        keys = self.model_dump(exclude_none=True)
+        topology, resolver = keys["topology"], Resolver(folder, self.topology.area())
+        ue_rng = stream(self.seed, "thinning") if self.topology.keep_ues else None
+        thinnings = {
+            "sbs": Thinning("topology.keep_sbs", self.topology.keep_sbs, MAX_SBS, None),
+            "ues": Thinning("topology.keep_ues", self.topology.keep_ues, MAX_UES, ue_rng),
+        }
+        remarks = resolver.remarks
+        if self.mobility.tracks is not None:
+            self._follow_tracks(keys, resolver, thinnings.pop("ues"))
+        for role, thinning in thinnings.items():
+            if not isinstance(topology[role], int):
+                topology[role] = resolver.sites(f"topology.{role}", topology[role], thinning)
+                topology.pop(f"keep_{role}", None)
+            elif thinning.keep:
+                remarks.append(no_effect(thinning.key, f"topology.{role} is a file or a list"))
+        for kind, names in MBS_KEYS.items():
+            for name in (name for name in names if name in topology):
+                if kind in resolver.units_read:
+                    del topology[name]
+                else:
+                    remarks.append(no_effect(f"topology.{name}", f"a file in {kind} is read"))
+        scenario = self.model_validate(keys)
+        stages = [scenario, scenario.in_stage(EVALUATION)]
+        for stage in stages:
+            refuse_impossible(stage)
+        remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
+        return scenario, remarks
+
+    def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
+        """Tracks set the UEs under every model, so that models can be compared on the same UEs."""
+        topology, mobility = keys["topology"], keys["mobility"]
+        paths = resolver.tracks("mobility.tracks", mobility.pop("tracks"), thinning)
+        topology["ues"] = starts_m(paths).tolist()
+        topology.pop("keep_ues", None)
+        if "ues" in self.topology.model_fields_set and self.topology.ues != topology["ues"]:
+            resolver.remarks.append("topology.ues has no effect: mobility.tracks sets the UEs.")
+        if self.mobility.model == "tracks":
+            mobility["tracks"] = [path.tolist() for path in paths]
+            superframe_s = self.in_stage(EVALUATION).control.superframe_ms / 1000
+            last_s = (self.evaluation.superframes - 1) * superframe_s
+            resolver.remarks += remarks_on_absent_ues(paths, last_s)
+        else:
+            resolver.remarks.append(
+                'mobility.tracks only sets where the UEs start, as mobility.model is not "tracks".'
+            )

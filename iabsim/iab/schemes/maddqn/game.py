@@ -1,0 +1,214 @@
+"""The game of Section IV-A: its observation, exploration and reward, and its step in lanes."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Arrays, Bools, Floats, Ints
+from iabsim.iab.agents.ddqn import Ddqn, DdqnTeam
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.agents.game import Game
+from iabsim.iab.agents.lanes import Lanes, Outcome
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.rules import NO_CELL, allocated_share, backhaul_admits, cell_admits
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS, UeAgent
+from iabsim.iab.schemes.maddqn.options import PaperOptions
+from iabsim.iab.schemes.maddqn.pricing import Pricing, refusals
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import LOS, NLOS, Draws, ExplorationStreams, exploration_streams
+
+if TYPE_CHECKING:
+    from iabsim.learning.dqn import Learner
+
+
+def reward_gbps(admitted: Any, own_gbps: Any, total_gbps: Any, ues: int, selfishness: float) -> Any:
+    """Equation (27). After a refusal by the MBS both throughputs are zero, and so is the reward."""
+    return admitted * (selfishness * own_gbps + (1 - selfishness) * total_gbps / ues)
+
+
+class Exploration(NamedTuple):
+    """The controller's draws for an episode."""
+
+    explores: Bools  # by superframe
+    sbs: Ints  # by (superframe, UE); NO_CELL if every SBS is full
+    blocks: Ints
+
+
+def draw_exploration(network: Network, episode: int, streams: ExplorationStreams) -> Exploration:
+    """One coin a superframe; cells uniform within N_s; as many of L's blocks as l_max allows."""
+    ues, superframes = network.ue_count, network.superframes
+    explores = streams.mode.random(superframes) < network.training.epsilon(episode)
+    sbs, blocks = np.zeros((2, superframes, ues), np.int64)
+    count = int(explores.sum())
+    sbs[explores] = _cells_within_capacity(network, count, streams.cells)
+    slots = np.full(ues, network.max_blocks_per_ue)
+    drawn_blocks = min(network.blocks, slots.sum())
+    blocks[explores] = streams.blocks.multivariate_hypergeometric(slots, drawn_blocks, size=count)
+    return Exploration(explores, sbs, blocks * (sbs != NO_CELL))
+
+
+def _cells_within_capacity(network: Network, count: int, rng: "np.random.Generator") -> Ints:
+    cells = rng.integers(network.sbs_count, size=(count, network.ue_count))
+    ordered, limit = np.sort(cells), network.max_ues_per_sbs
+    is_overfull = (ordered[:, limit:] == ordered[:, :-limit]).any(1)
+    for row in np.flatnonzero(is_overfull):
+        # In a random order, each UE that finds its cell full draws again among those with room.
+        room, open_cells = [limit] * network.sbs_count, list(range(network.sbs_count))
+        drawn, redraws = cells[row].tolist(), rng.random(network.ue_count).tolist()
+        for ue in rng.permutation(network.ue_count).tolist():
+            if not open_cells:
+                drawn[ue] = NO_CELL
+                continue
+            if not room[drawn[ue]]:
+                drawn[ue] = open_cells[int(redraws[ue] * len(open_cells))]
+            room[drawn[ue]] -= 1
+            if not room[drawn[ue]]:
+                open_cells.remove(drawn[ue])
+        cells[row] = drawn
+    return cells
+
+
+class PaperGame(Game):
+    """A UE observes its link states, beta, R, R_i, the episode and epsilon. It picks an SBS and a
+    number of blocks."""
+
+    link_bits = 2
+    scalars = 5
+    reward_size = 2.3
+
+    def __init__(self, network: Network, options: PaperOptions) -> None:
+        super().__init__(network, options)
+        ues, self.levels = network.ue_count, network.max_blocks_per_ue + 1
+        # A UE's own throughput is in its reward directly, and through the total.
+        self.own_weight = options.selfishness + (1 - options.selfishness) / ues
+        self.fingerprints = np.zeros((ues, 2), np.float32)  # as each UE heard last; tests keep them
+        self.pricing = None
+        if self.training.block_price and ues * network.max_blocks_per_ue > network.blocks:
+            block_gbps = self.typical_gbps / network.blocks
+            self.pricing = Pricing(
+                network, block_gbps, self.reward_scale * self.own_weight * block_gbps
+            )
+
+    def link_features(self) -> Floats:
+        if self.training.inputs == "paper":
+            return np.array([[1.0], [0.5], [0.0]])
+        return np.eye(3)[:, [NLOS, LOS]]
+
+    def scalar_scales(self) -> Floats:
+        """Every recipe brings these near 1: fed in Gbit/s, they make the Q-values diverge."""
+        scales = np.ones(self.scalars)
+        scales[EPISODE] = 1 / self.training.episodes
+        scales[TOTAL_GBPS] = 1 / self.typical_gbps
+        scales[OWN_GBPS] = self.network.ue_count / self.typical_gbps
+        return scales
+
+    def basis(self) -> Floats:
+        """For NLOS and for LOS: ramps that level off, as throughput does when blocks are added."""
+        share = np.linspace(0, 1, self.levels)[:, None]
+        ramps = np.minimum(share, np.linspace(0, 1, 5)[1:])
+        basis = np.zeros((3, self.levels, 2, ramps.shape[1]))
+        basis[NLOS, :, 0] = basis[LOS, :, 1] = ramps
+        return basis.reshape(3, self.levels, -1)
+
+    def shaped_gbps(self, own: Experience) -> Floats:
+        rewards_gbps = own.rewards_gbps
+        if self.training.reward_baseline:
+            rewards_gbps = rewards_gbps - self._baseline_gbps(own)
+        if self.pricing:
+            # The price answers for refusals. Replayed, they would punish whatever was greedy then.
+            rewards_gbps = np.where(refusals(own, self.levels), np.nan, rewards_gbps)
+        return rewards_gbps
+
+    def _baseline_gbps(self, own: Experience) -> Floats:
+        """What the other UEs add to the reward on average, in the same mode and episode.
+
+        All UEs explore together, so that part is far larger in greedy superframes, and whichever
+        action happened to be greedy would get the credit. Rejections and refusals are left out of
+        the mean, so they keep their penalty even when they are all there is.
+        """
+        own_gbps = np.roll(own.scalars[..., OWN_GBPS], -1, 1)
+        others_gbps = own.rewards_gbps - self.own_weight * own_gbps
+        baseline_gbps = np.zeros(own_gbps.shape)
+        for in_mode in (own.explored, ~own.explored):
+            counted = in_mode & (own.rewards_gbps > 0)
+            mean_gbps = others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
+            baseline_gbps += in_mode * mean_gbps[:, None]
+        return baseline_gbps
+
+    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+        self.fingerprints = own.scalars[:, -1, EPISODE:].copy()
+        if self.pricing:
+            learner.write_weight(-1, self.pricing.costs(own, episode))
+
+    def lanes(self, deployment: Deployment, draws: Draws, lanes: int, episode: int) -> Lanes:
+        playing = PaperLanes(deployment, draws, lanes, self.scheme_options)
+        playing.scalars[..., EPISODE:] = self.fingerprints
+        streams = exploration_streams(deployment.scenario.seed, episode)
+        playing.exploration = draw_exploration(self.network, episode, streams)
+        playing.fingerprint = (episode, self.training.epsilon(episode))
+        return playing
+
+    def state(self) -> Arrays:
+        return {"fingerprints": self.fingerprints} | (self.pricing.state() if self.pricing else {})
+
+    def restore(self, state: Arrays) -> None:
+        self.fingerprints = state["fingerprints"]
+        if self.pricing:
+            self.pricing.restore(state)
+
+
+class PaperDdqn(Ddqn, UeAgent):
+    game_type = PaperGame
+
+    def __init__(self, team: DdqnTeam, ue: int) -> None:
+        super().__init__(team, ue)
+        self.fingerprint = team.game.state()["fingerprints"][ue].tolist()
+
+
+class PaperLanes(Lanes):
+    exploration: Exploration
+    fingerprint: tuple[int, float]  # what the controller broadcasts
+
+    def __init__(self, deployment: Deployment, draws: Draws, lanes: int, options: PaperOptions):
+        super().__init__(deployment, draws, lanes)
+        self._options = options
+        self.links: Ints = np.zeros((lanes, deployment.ue_count, deployment.sbs_count), np.uint8)
+        self.scalars = np.zeros((lanes, deployment.ue_count, PaperGame.scalars), np.float32)
+
+    def observe(self) -> Ints:
+        self.is_on = self.draws.ue_is_on[self.superframes]
+        states = self.draws.states[self.superframes]
+        if self._options.link_states == "on-change":
+            np.copyto(states, self.links, where=~self.is_on[..., None])  # off, it hears no change
+        self.links = states
+        return self.links
+
+    def explore(self, links: Ints) -> tuple[Bools, Ints, Ints]:
+        (explores, sbs, blocks), now = self.exploration, self.superframes
+        self.scalars[self.is_on, EPISODE:] = self.fingerprint
+        return np.broadcast_to(explores[now, None], links.shape[:2]), sbs[now], blocks[now]
+
+    def step(self, option: Ints, level: Ints) -> Outcome:
+        """An option of NO_CELL sits the superframe out."""
+        sbs, blocks, scenario = option, level, self.deployment.scenario
+        ues, cells, band = (
+            self.deployment.ue_count,
+            self.deployment.sbs_count,
+            scenario.backhaul.blocks,
+        )
+        asks = self.is_on & (sbs != NO_CELL)
+        cell = sbs + cells * np.arange(len(sbs))[:, None]
+        requesters = np.bincount(cell[asks], minlength=len(sbs) * cells)[cell]
+        admitted = asks & cell_admits(requesters, scenario.access.max_ues_per_sbs)
+        demanded = (blocks * admitted).sum(1)
+        is_granted = backhaul_admits(demanded, band)
+
+        lane, ue = admitted.nonzero()
+        own_gbps = self._carry(lane, ue, sbs[admitted], blocks[admitted] * is_granted[lane])
+        total_gbps, beta = own_gbps.sum(1, keepdims=True), allocated_share(demanded, band)[:, None]
+        self.scalars[..., OWN_GBPS] = own_gbps
+        np.copyto(self.scalars[..., TOTAL_GBPS], total_gbps, "same_kind", self.is_on)
+        np.copyto(self.scalars[..., BETA], beta, "same_kind", self.is_on)
+        rewards = reward_gbps(admitted, own_gbps, total_gbps, ues, self._options.selfishness)
+        is_effective = is_granted & (admitted == asks).all(1)
+        return Outcome(np.where(asks, rewards, np.nan), own_gbps, is_effective)

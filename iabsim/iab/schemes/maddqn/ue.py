@@ -1,0 +1,82 @@
+"""The UE of Section IV-C. The line numbers are those of Algorithm 1."""
+
+from iabsim.iab import messages as m
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.nodes.roles import Ue
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS, UeAgent
+from iabsim.iab.schemes.maddqn.game import reward_gbps
+from iabsim.iab.schemes.maddqn.link_states import Listener
+from iabsim.iab.schemes.maddqn.options import PaperOptions
+from iabsim.kernel.emulator import Program
+from iabsim.kernel.timetable import DATA
+from iabsim.system.agent import Transition
+
+
+def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> Program:
+    """One episode."""
+    is_training, listener = network.is_training, Listener(ue, network, options.link_states)
+    told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
+    step = None  # the last superframe's observation, action, reward and mode
+    for _ in range(network.superframes):
+        # Observe (line 7): the link states, and in training, what the controller has decided.
+        yield ue.until("relay" if is_training else "observe")
+        listener.update()
+        explores, assigned = _hear_controller(ue, told) if is_training else (False, None)
+        observation = agent.take_in(ue, listener.links, told)
+
+        # Remember (lines 13 and 14): this observation completes the last superframe's step.
+        if step:
+            agent.remember(Transition(*step, observation))
+
+        # Choose (line 8), and ask that SBS for access and backhaul blocks.
+        if agent.thinks_with_others:
+            yield ue.pause()
+        sbs, blocks = action = assigned or agent.choose(observation)
+        if asks := (assigned or not explores) and sbs not in listener.down:
+            ue.send(sbs, m.ACCESS_REQUEST, blocks)
+        yield ue.until("grant")
+        accepted = ue.collect(m.ACCESS_ACCEPT)
+        rejected = () if accepted else ue.collect(m.ACCESS_REJECT)
+        if accepted:
+            ue.attach(sbs)
+        for allocation in ue.collect(m.ALLOCATION_FEEDBACK):
+            told[BETA] = allocation.beta
+
+        # Receive data, and report the throughput through the SBS.
+        yield ue.until(DATA)
+        told[OWN_GBPS] = own_gbps = ue.throughput_gbps()
+        if accepted:
+            ue.send(sbs, m.THROUGHPUT_REPORT, own_gbps)
+
+        # Hear the total, and work out the reward (line 10). One that cannot be known is left out.
+        yield ue.until("feedback")
+        total_gbps = step = None
+        for feedback in ue.collect(m.THROUGHPUT_FEEDBACK):
+            if feedback.complete:
+                told[TOTAL_GBPS] = total_gbps = feedback.total_gbps
+        listener.note_silence(sbs if not (accepted or rejected) and asks and ue.is_on else None)
+        if not is_training or explores is None:
+            continue
+        if accepted and total_gbps is not None:
+            reward = reward_gbps(True, own_gbps, total_gbps, network.ue_count, options.selfishness)
+            step = (observation, action, reward, explores)
+        elif any(rejection.reason == m.Reason.OVERLOADED for rejection in rejected):
+            step = (observation, action, 0.0, explores)
+
+    # Learn (lines 17 to 22). The last observation has the links as they were last reported.
+    if is_training:
+        observation = agent.take_in(ue, listener.links, told)
+        if step:
+            agent.remember(Transition(*step, observation))
+        agent.learn()
+
+
+def _hear_controller(ue: Ue, told: list[float]) -> tuple[bool | None, tuple[int, int] | None]:
+    """Whether this superframe explores (None if the UE cannot tell), and the assigned action."""
+    explores = None
+    for mode in ue.collect(m.MODE):
+        explores, told[EPISODE:] = mode.explore, (mode.episode, mode.epsilon)
+    if explores is not False:
+        for assignment in ue.collect(m.ASSIGNMENT) or ue.collect(m.DIRECT_ASSIGNMENT):
+            return True, (assignment.sbs, assignment.blocks)
+    return explores, None

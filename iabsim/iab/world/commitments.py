@@ -1,0 +1,76 @@
+"""What the nodes have committed to in a superframe, link by link, and where they agree."""
+
+from typing import NamedTuple
+
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.deployment import Deployment
+
+ROUNDING = 1e-9
+
+
+class Commitments:
+    """Each end of a link commits for itself. A share is one of the backhaul band; where a wired
+    station serves, it is one of the access band."""
+
+    def __init__(self, ues: int) -> None:
+        self.attachments = [NO_CELL] * ues  # by UE, its station
+        self.admissions: dict[int, dict[int, float]] = {}  # by station and UE, the share
+        self.grants: dict[int, dict[int, float]] = {}  # by parent and child station, the share
+        self.is_refused = False  # a station has refused demands that broke (22) or (23)
+
+
+class Breach(NamedTuple):
+    """A rule that a cell broke."""
+
+    reason: str
+    text: str  # continues "its cell, sbs3, ..."
+
+
+class Agreement(NamedTuple):
+    """The first three have an entry for each UE that both ends take to be attached."""
+
+    ues: list[int]
+    stations: list[int]
+    shares: list[float]
+    breaches: dict[int, Breach]  # by station
+
+
+def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -> Agreement:
+    """A node that is off agrees to nothing, and a cell that breaks a rule carries nothing."""
+    stations, attachments, mbs = deployment.stations, committed.attachments, deployment.mbs
+    down = (
+        {station for station in (*committed.admissions, mbs) if stations.addresses[station] in off}
+        if off
+        else ()
+    )
+    if off:
+        for address in off.intersection(deployment.ue_addresses):
+            attachments[deployment.ue_addresses.index(address)] = NO_CELL
+    granted = {} if mbs in down else committed.grants.get(mbs, {})
+    band = sum(granted.values())
+    agreement = ues, cells, shares, breaches = Agreement([], [], [], {})
+    if band > 1 + ROUNDING:
+        text = f"has a void grant: the grants add up to {band:.6g} of the band, more than 1"
+        breaches.update(dict.fromkeys(granted, Breach("over-band", text)))
+        granted = {}
+    for station, admitted in committed.admissions.items():
+        if station in down:
+            continue
+        if len(admitted) > (most_ues := stations.max_ues[station]):
+            text = f"admitted {len(admitted)} UEs, more than N_s = {most_ues:.0f}"
+            breaches[station] = Breach("over-capacity", text)
+            continue
+        claim, grant = (
+            sum(admitted.values()),
+            1 if stations.is_wired[station] else granted.get(station, 0),
+        )
+        is_granted = claim <= grant + ROUNDING
+        if not is_granted and mbs not in down:
+            text = f"claimed {claim:.6g} of the band, more than its grant of {grant:.6g}"
+            breaches.setdefault(station, Breach("over-grant", text))
+        for ue, share in admitted.items():
+            if attachments[ue] == station:
+                ues.append(ue)
+                cells.append(station)
+                shares.append(share if is_granted else 0.0)
+    return agreement

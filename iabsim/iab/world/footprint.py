@@ -1,0 +1,37 @@
+"""Estimates of the memory that the world needs, made before anything large is allocated.
+
+The sizes are rounded up from the peak resident memory of large runs under 64-bit CPython.
+"""
+
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import STRETCH_LINKS
+from iabsim.iab.world.ledger import PENDING_SUPERFRAMES
+from iabsim.system.footprint import detail_bytes
+
+LINK_BYTES = 200  # its draws, and the steps that lead to them
+HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
+LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
+BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
+TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
+WAYPOINT_BYTES = 120
+
+
+def world_bytes(deployment: Deployment, heard_links: float) -> int:
+    """The radio channel, the UEs' paths, the MBS's grants and the ledger."""
+    scenario, ues = deployment.scenario, deployment.ue_count
+    link_bytes = LINK_BYTES * max(ues * deployment.sbs_count, STRETCH_LINKS)
+    link_bytes += HEARD_LINK_BYTES * int(heard_links)
+    grant_bytes = BLOCK_BYTES * deployment.scenario.backhaul.blocks
+    ledger_bytes = LEDGER_BYTES * ues * min(scenario.evaluation.superframes, PENDING_SUPERFRAMES)
+    path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
+    path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)
+    return link_bytes + grant_bytes + ledger_bytes + path_bytes + detail_bytes(scenario, ues)
+
+
+def _random_waypoints(deployment: Deployment) -> int:
+    scenario, mobility = deployment.scenario, deployment.scenario.mobility
+    if mobility.model != "waypoint":
+        return 0
+    superframes = max(scenario.training.superframes_per_episode, scenario.evaluation.superframes)
+    leg_s = scenario.topology.radius_m / mobility.speed_m_s + mobility.pause_s
+    return int(deployment.ue_count * superframes * scenario.control.superframe_ms / 1000 / leg_s)

@@ -1,0 +1,148 @@
+"""An episode's results node by node, in memory that does not grow with its length."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from iabsim.arrays import Floats
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.rates import Allocation, Rates
+from iabsim.radio.units import to_db
+from iabsim.system.stages import EVALUATION
+from iabsim.system.trial import Evaluated
+from iabsim.tables import Row
+from iabsim.trace.records import Note
+
+PENDING_SUPERFRAMES = 200
+STATE_NAMES = ("outage", "nlos", "los")
+RATES = ("access_gbps", "backhaul_gbps", "throughput_gbps")
+
+
+def curve_point(
+    total_gbps: float, effective_gbps: float, effective: float, superframes: int
+) -> Row:
+    """From sums over a training episode: of all superframes, and of the effective ones."""
+    return {
+        "throughput_gbps": total_gbps / superframes,
+        "effective_throughput_gbps": effective_gbps / superframes,
+        "effective_fraction": effective / superframes,
+    }
+
+
+class Ledger:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._station_names = deployment.stations.names
+        self._ue_names = [deployment.roster.names[address] for address in deployment.ue_addresses]
+        self._is_evaluation = deployment.stage == EVALUATION
+        self._pending: list[tuple[Allocation, Rates]] = []
+        self._ue_sums: Floats = np.zeros((3, deployment.ue_count))
+        self._station_sums: Floats = np.zeros((5, len(self._station_names)))
+        self._was_ever_on = np.zeros(deployment.ue_count, bool)
+        self._details: list[Row] = []
+        self._superframes = 0
+        self._total_gbps = self._effective_gbps = self._effective = 0.0
+
+    def enter(
+        self,
+        draws: Draws,
+        allocation: Allocation,
+        rates: Rates,
+        figures: dict[str, float],
+        dark_ues: Callable[[], dict[int, Note]],
+    ) -> None:
+        if self._is_evaluation:
+            self._was_ever_on |= draws.ue_is_on[allocation.superframe]
+            if self._superframes < self._deployment.scenario.evaluation.detailed_superframes:
+                self._details += self._detail_rows(draws, allocation, rates, dark_ues())
+            self._pending.append((allocation, rates))
+            if len(self._pending) == PENDING_SUPERFRAMES:
+                self._add_pending()
+        self._superframes += 1
+        self._effective += figures["effective_fraction"]
+        self._total_gbps += figures["throughput_gbps"]
+        self._effective_gbps += figures["throughput_gbps"] * figures["effective_fraction"]
+
+    def curve_point(self) -> Row:
+        return curve_point(
+            self._total_gbps, self._effective_gbps, self._effective, self._superframes
+        )
+
+    def _add_pending(self) -> None:
+        if not self._pending:
+            return
+        columns = zip(*((*a[1:], *rates[:3]) for a, rates in self._pending), strict=True)
+        ue, cell, share, handed_over, access, backhaul, throughput = map(np.concatenate, columns)
+        for row, weights in enumerate((throughput, throughput > 0, handed_over)):
+            self._ue_sums[row] += np.bincount(ue, weights, self._deployment.ue_count)
+        for row, weights in enumerate((np.ones(len(cell)), share, access, backhaul, throughput)):
+            self._station_sums[row] += np.bincount(cell, weights, len(self._station_names))
+        self._pending.clear()
+
+    def _detail_rows(
+        self, draws: Draws, allocation: Allocation, rates: Rates, dark: dict[int, Note]
+    ) -> list[Row]:
+        now, ues, stations, shares, _ = allocation
+        unserved = {"cell": None, "link": None, "share": 0.0, **dict.fromkeys(RATES, 0.0)}
+        unserved |= {"snr_db": None, "sinr_db": None, "reason": None}
+        places = (
+            self._ue_names,
+            draws.ue_xy_m[now].round(2).tolist(),
+            draws.ue_is_on[now].tolist(),
+        )
+        rows: list[Row] = [
+            {
+                "superframe": self._superframes,
+                "ue": ue,
+                "x_m": x,
+                "y_m": y,
+                "on": int(on),
+                **unserved,
+            }
+            for ue, (x, y), on in zip(*places, strict=True)
+        ]
+        link = now, ues, np.searchsorted(self._deployment.cells, stations)
+        levels_db = to_db(np.array([draws.snr[link], rates.sinr], float)).round(3)
+        columns = (ues, stations, draws.states[link], shares, *rates[:3], *levels_db)
+        for ue, station, state, share, *gbps, snr_db, sinr_db in zip(
+            *(c.tolist() for c in columns), strict=True
+        ):
+            row = rows[ue]
+            row["cell"], row["link"] = self._station_names[station], STATE_NAMES[state]
+            row["share"], row["access_gbps"], row["backhaul_gbps"], row["throughput_gbps"] = (
+                share,
+                *gbps,
+            )
+            if sinr_db > -math.inf:
+                row["snr_db"], row["sinr_db"] = snr_db, sinr_db
+        for ue, note in dark.items():
+            rows[ue]["reason"] = note.reason
+        return rows
+
+    def evaluated(self) -> Evaluated:
+        self._add_pending()
+        ue_means = self._ue_sums / self._superframes
+        station_means = (self._station_sums / self._superframes).T.tolist()
+        ue_gbps = ue_means[0][self._was_ever_on]
+        squares = float(ue_gbps @ ue_gbps)
+        figures = {
+            "jain_index": float(ue_gbps.sum()) ** 2 / (len(ue_gbps) * squares) if squares else 0.0,
+            "p5_ue_gbps": float(np.percentile(ue_gbps, 5)) if squares else 0.0,
+        }
+        ue_columns = ("throughput_gbps", "served_fraction", "handovers")
+        cell_columns = ("ues", "share", *RATES)
+        tables = {
+            "ues": [
+                {"ue": self._ue_names[ue]} | dict(zip(ue_columns, means, strict=True))
+                for ue, means in enumerate(ue_means.T.tolist())
+            ],
+            "cells": [
+                {"cell": self._station_names[cell]}
+                | dict(zip(cell_columns, station_means[cell], strict=True))
+                for cell in self._deployment.cells.tolist()
+            ],
+            "associations": self._details,
+        }
+        return Evaluated(figures, tables)

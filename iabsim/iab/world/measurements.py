@@ -1,0 +1,76 @@
+"""What nodes can measure, worked out for many superframes at once when the first of them asks."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Ints
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import OUTAGE, Draws
+from iabsim.radio.units import to_db
+
+TOP_EFFICIENCY = 15  # bit/s/Hz
+EFFICIENCY_THRESHOLDS = (2.0 ** np.arange(TOP_EFFICIENCY) - 1).astype(np.float32)
+
+
+class Links(NamedTuple):
+    """The SBSs that a UE hears, strongest first, and its measurements of them."""
+
+    sbs: list[int]
+    snr_db: list[float]
+    sinr_db: list[float]  # with every other SBS interfering
+
+
+def whole_efficiencies(draws: Draws, superframes: Ints | slice = slice(None)) -> Ints:
+    """log2(1 + SINR) by (superframe, UE, cell), rounded up to a whole number. 0 is outage."""
+    return EFFICIENCY_THRESHOLDS.searchsorted(draws.sinr[superframes]).astype(np.uint8)
+
+
+class Measurements:
+    """Of a stretch of consecutive superframes."""
+
+    def __init__(self, deployment: Deployment, draws: Draws) -> None:
+        self.draws = draws
+        self.length, self._ues, self._cells = draws.states.shape
+        self._deployment = deployment
+
+    @cached_property
+    def off(self) -> dict[int, frozenset[int]]:
+        """The addresses that are off, in each superframe that has any."""
+        addresses = np.append(self._deployment.stations.addresses, self._deployment.ue_addresses)
+        is_off = ~np.hstack([self.draws.station_is_on, self.draws.ue_is_on])
+        superframes = np.flatnonzero(is_off.any(1)).tolist()
+        return {now: frozenset(addresses[is_off[now]].tolist()) for now in superframes}
+
+    @cached_property
+    def states_by_cell(self) -> list[list[bytes]]:
+        """By (superframe, cell), a byte for each UE."""
+        return _rows_as_bytes(self.draws.states.swapaxes(1, 2))
+
+    @cached_property
+    def efficiencies(self) -> list[list[bytes]]:
+        """By (superframe, UE), a byte for each cell."""
+        return _rows_as_bytes(whole_efficiencies(self.draws))
+
+    def links_of(self, superframe: int, ue: int) -> Links:
+        edges, (sbs, snr_db, sinr_db) = self._links
+        row = superframe * self._ues + ue
+        span = slice(edges[row], edges[row + 1])
+        return Links(sbs[span], snr_db[span], sinr_db[span])
+
+    @cached_property
+    def _links(self) -> tuple[list[int], Links]:
+        """Every heard link in one run of lists, and where each (superframe, UE) begins in it."""
+        heard = np.flatnonzero(self.draws.states != OUTAGE)
+        rows, snr_db = heard // self._cells, to_db(self.draws.snr.take(heard))
+        order = np.argsort(rows * 4096.0 - np.clip(snr_db, -2000, 2000))
+        heard = heard[order]
+        edges = np.searchsorted(rows, np.arange(self.length * self._ues + 1))
+        sinr_db = to_db(self.draws.sinr.take(heard))
+        stations = self._deployment.cells[heard % self._cells]
+        return edges.tolist(), Links(stations.tolist(), snr_db[order].tolist(), sinr_db.tolist())
+
+
+def _rows_as_bytes(values: Ints) -> list[list[bytes]]:
+    return np.ascontiguousarray(values).view(f"V{values.shape[-1]}")[..., 0].tolist()

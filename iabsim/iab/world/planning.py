@@ -1,0 +1,201 @@
+"""How much signaling a network's geometry is likely to cause, and its typical backhaul SNR.
+
+This is planning, done before a run as an operator would do it. Nodes are configured with the
+few numbers that come of it, none of which tells them about any one node.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.rules import best_askers
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import ChannelDraws, Draws
+from iabsim.kernel.timetable import tail_bound
+from iabsim.radio.geometry import distances_m
+from iabsim.system.stages import TRAINING
+
+PILOT_SUPERFRAMES = 200
+PILOT_LINKS = 1_500_000
+PILOT_EPISODE = 2**31  # no run reaches it, so the pilot shares no draws with one
+MOST_OUTAGES_TRIED = 10
+CROWDED_SIGMAS = 4
+
+
+class Planning:
+    """Each figure is worked out when it is first needed."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        scenario, self._deployment = deployment.scenario, deployment
+        self.ues_move = scenario.mobility.model != "static"
+        comes_and_goes = scenario.activity.mean_off_s or scenario.control.outages
+        # Whether a place in a full cell can ever come free.
+        self.places_change = bool(self.ues_move or comes_and_goes or scenario.control.loss)
+        self.most_rounds = _most_rounds(deployment)
+
+    @cached_property
+    def heard_links(self) -> float:
+        """A tail bound on the links that are not in outage in one superframe."""
+        reach = self._deployment.state_probabilities
+        return float(_most_links(self._deployment, lambda distance_m: reach(distance_m)[1]))
+
+    @cached_property
+    def link_changes(self) -> float:
+        """A tail bound on the links that the SBSs must report in a superframe after the first."""
+        return float(_most_link_changes(self._deployment))
+
+    @cached_property
+    def askers_by_round(self) -> tuple[int, ...]:
+        """For UEs that ask SBSs in the order of their SNR: the most that ask in each round."""
+        return tuple(_askers_by_round(self._deployment))
+
+    @cached_property
+    def median_backhaul_snr_db(self) -> float:
+        """Over the SBSs, for the whole band and without shadowing."""
+        return float(np.median(self._deployment.median_backhaul_snr_db))
+
+
+def _most_link_changes(deployment: Deployment) -> float:
+    scenario, step_m = deployment.scenario, _steps_m(deployment)[:, None]
+    returning = 0.0
+    if scenario.activity.mean_off_s:
+        cycle_s = scenario.activity.mean_on_s + scenario.activity.mean_off_s
+        returning = scenario.control.superframe_ms / 1000 / cycle_s
+    is_timed = _links_of_timed_nodes(deployment)
+
+    def chances(distance_m: Floats) -> Floats:
+        los, reach = deployment.state_probabilities(distance_m)
+        redrawn = 1 - los**2 - (reach - los) ** 2 - (1 - reach) ** 2
+        changes = deployment.renewal_probability(step_m) * redrawn
+        if step_m.any():  # a link that keeps its draw still changes as the odds move past it
+            next_los, next_reach = deployment.state_probabilities(distance_m + step_m)
+            changes += abs(next_los - los) + abs(next_reach - reach)
+        # A node that returns, or a report that was lost, calls for each link heard then or now.
+        anew = np.where(is_timed, 1, min(returning + scenario.control.loss, 1))
+        return changes.clip(0, 1) * (1 - anew) + (1 - (1 - reach) ** 2) * anew
+
+    return _most_links(deployment, chances)
+
+
+def _links_of_timed_nodes(deployment: Deployment) -> Bools:
+    """By (UE, SBS): whether an end switches on at a set time, perhaps along with many others."""
+    is_timed = np.zeros(len(deployment.roster.names), bool)
+    is_timed[[address for address, _ in deployment.outages.spans]] = True
+    for address, track in zip(deployment.ue_addresses, _tracks(deployment), strict=False):
+        is_timed[address] |= track[0, 0] > 0
+    return is_timed[deployment.ue_addresses, None] | is_timed[deployment.roster.addresses["sbs"]]
+
+
+def _steps_m(deployment: Deployment) -> Floats:
+    """The farthest that each UE moves in a superframe."""
+    scenario = deployment.scenario
+    is_walking = scenario.mobility.model == "waypoint"
+    speeds_m_s = np.full(deployment.ue_count, is_walking * scenario.mobility.speed_m_s)
+    for ue, track in enumerate(_tracks(deployment)):
+        seconds, east_m, north_m = np.diff(track, axis=0).T
+        speeds_m_s[ue] = (np.hypot(east_m, north_m) / seconds).max(initial=0)
+    return speeds_m_s * scenario.control.superframe_ms / 1000
+
+
+def _tracks(deployment: Deployment) -> list[Floats]:
+    return [np.array(track) for track in deployment.scenario.mobility.tracks or ()]
+
+
+def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) -> float:
+    """For links that count independently, each with a chance that follows from its length.
+
+    Where UEs move, this takes the pilot's worst moment, and allows for their going other ways.
+    """
+    places: Iterator[Floats] = iter([deployment.ue_xy_m[None]])
+    if deployment.scenario.mobility.model != "static":
+        places = (draws.ue_xy_m for draws in _pilot(deployment))
+    means, variance = [], 0.0
+    for ue_xy_m in places:
+        chances = chances_at(distances_m(ue_xy_m, deployment.sbs_xy_m))
+        means.append(chances.sum(2))
+        variance = max(variance, (chances * (1 - chances)).sum((1, 2)).max())
+    by_moment_and_ue = np.concatenate(means)
+    bound = tail_bound(by_moment_and_ue.sum(1).max(), variance + by_moment_and_ue.var(0).sum())
+    return min(bound, deployment.ue_count * deployment.sbs_count)
+
+
+def _pilot(deployment: Deployment) -> Iterator[Draws]:
+    """Draws at moments that are spread over an episode, with no node failing or switching off."""
+    scenario, mobility = deployment.scenario, deployment.scenario.mobility
+    length = max(
+        10, min(PILOT_SUPERFRAMES, PILOT_LINKS // (deployment.ue_count * deployment.sbs_count))
+    )
+    step_s = scenario.superframes(deployment.stage) * scenario.control.superframe_ms / 1000 / length
+    if tracks := _tracks(deployment):
+        step_s = min(step_s, max(track[-1, 0] for track in tracks) / length) or step_s
+    else:  # one leg takes a UE anywhere
+        step_s = min(step_s, mobility.pause_s + scenario.topology.radius_m / mobility.speed_m_s)
+    changes: dict[str, dict[str, Any]] = {
+        "control": {"superframe_ms": 1000 * step_s, "outages": []},
+        "channel": {"blockage": deployment.blockage.replace("markov", "independent")},
+        "activity": {"mean_off_s": 0.0},
+    }
+    sections = {name: getattr(scenario, name).model_copy(update=changes[name]) for name in changes}
+    pilot = Deployment(scenario.model_copy(update=sections), TRAINING)  # TRAINING overrides nothing
+    return ChannelDraws(pilot, PILOT_EPISODE, length).stretches()
+
+
+def _most_rounds(deployment: Deployment) -> int:
+    """The rounds of asking that place every UE, since each refusal means one more full SBS."""
+    return min(
+        deployment.sbs_count,
+        math.ceil(deployment.ue_count / deployment.scenario.access.max_ues_per_sbs),
+    )
+
+
+def _askers_by_round(deployment: Deployment) -> list[int]:
+    """It keeps the rounds that the pilot needs. A pilot misses rare events, so there is one more
+    if any cell comes close to being full."""
+    ues, places = deployment.ue_count, deployment.scenario.access.max_ues_per_sbs
+    if ues <= places:
+        return [ues]
+    most_askers = np.zeros(_most_rounds(deployment), int)
+    failures = _cells_down_together(deployment)
+    first_choices: list[list[Ints]] = [[] for _ in failures]
+    for draws in _pilot(deployment):
+        for is_down, choices in zip(failures, first_choices, strict=True):
+            for number, askers in enumerate(_rounds_of_asking(draws.snr * ~is_down, places)):
+                most_askers[number] = max(most_askers[number], askers.sum(1).max())
+                if not number:
+                    choices.append(askers)
+    by_failure = [np.concatenate(choices) for choices in first_choices if choices]
+    is_crowded = any(
+        (askers.mean(0) + CROWDED_SIGMAS * askers.std(0) > places).any() for askers in by_failure
+    )
+    needed = max(int(np.count_nonzero(most_askers)), 1)
+    further = most_askers[1 : needed + (is_crowded or needed > 1)].tolist()
+    return [ues, *(min(ues, math.ceil(tail_bound(seen + 1, seen + 1))) for seen in further)]
+
+
+def _cells_down_together(deployment: Deployment) -> list[Bools]:
+    """No SBS, and then the largest sets of them that are down at once."""
+    starts = np.unique([span.start for _, span in deployment.outages.spans])
+    is_down = deployment.outages.are_down(starts)[:, deployment.roster.addresses["sbs"]]
+    largest_first = sorted(np.unique(is_down, axis=0), key=np.count_nonzero, reverse=True)
+    return [np.zeros(deployment.sbs_count, bool), *largest_first[:MOST_OUTAGES_TRIED]]
+
+
+def _rounds_of_asking(snr: Floats, places: int) -> Iterator[Ints]:
+    """For each round, the askers by (superframe, SBS). `snr` is by (superframe, UE, SBS)."""
+    room = np.full((len(snr), snr.shape[2]), places)
+    superframe, ue = np.nonzero(snr.any(2))
+    while len(ue):
+        offers = snr[superframe, ue] * (room[superframe] > 0)
+        sbs, merit = offers.argmax(1), offers.max(1)
+        cell = np.ravel_multi_index((superframe, sbs), room.shape)
+        if not (asks := merit > 0).any():
+            return
+        askers = np.bincount(cell[asks], minlength=room.size).reshape(room.shape)
+        yield askers
+        is_refused = asks & ~best_askers(cell, merit, room.take(cell))
+        room = np.maximum(room - askers, 0)
+        superframe, ue = superframe[is_refused], ue[is_refused]

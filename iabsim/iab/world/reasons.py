@@ -1,0 +1,179 @@
+"""Why a UE got nothing in a superframe: a fixed word, and a sentence that is built from it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from iabsim.arrays import Ints
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.commitments import Agreement, Commitments
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import OUTAGE, Draws
+from iabsim.kernel.log import EVERYONE, SuperframeLog
+from iabsim.kernel.timetable import Timetable
+from iabsim.trace.records import Note
+
+# By word: what it means, and the sentence that a trace shows.
+REASONS = {
+    "off": ("The UE is switched off.", "switched off"),
+    "mbs-down": ("The MBS is down.", "{station} is down"),
+    "cell-down": (
+        "The SBS that it asked, or would have had, is down.",
+        "its cell, {station}, is down",
+    ),
+    "out-of-reach": (
+        "It has no cell, and every link is in outage.",
+        "attached to no cell, and hears none",
+    ),
+    "uplink-lost": (
+        "Its report or request never arrived.",
+        "attached to no cell, as its {detail} never reached {station}",
+    ),
+    "downlink-lost": (
+        "It missed its answer, allocation or assignment.",
+        "attached to no cell, as it missed the {detail} of {station}",
+    ),
+    "cell-message-lost": (
+        "A message between its cell and the MBS never arrived.",
+        "attached to {station}, with no backhaul granted for it, as a {detail} was lost",
+    ),
+    "left-out": (
+        "The scheme gave it no cell, or it sat out, and nothing was lost.",
+        "attached to no cell: the scheme left it out",
+    ),
+    "not-attached": (
+        "A cell admitted it, but it did not attach.",
+        "never learned that {station} took it",
+    ),
+    "not-admitted": (
+        "It attached to a cell that did not admit it.",
+        "believes it is attached to {station}, which does not serve it",
+    ),
+    "link-outage": ("The link to its cell is in outage.", "its link to {station} is in outage"),
+    "no-backhaul": (
+        "Its share of the backhaul is zero.",
+        "attached to {station}, with no backhaul granted for it",
+    ),
+    "over-capacity": ("Its cell admitted more than N_s UEs.", "its cell, {station}, {detail}"),
+    "over-grant": ("Its cell claimed more than its grant.", "its cell, {station}, {detail}"),
+    "over-band": ("The MBS granted more than the whole band.", "its cell, {station}, {detail}"),
+    "no-time": (
+        "A handover took the whole superframe, or the signal is too weak to count.",
+        "attached to {station}, with no time or signal left for data",
+    ),
+}
+
+Finding = tuple[str, int, str]  # the word, the station that it is about, and a detail
+
+
+class Inquiry:
+    """Looks into one superframe. `log` holds the signaling that decided it, in its first `rows`."""
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        timetable: Timetable,
+        draws: tuple[Draws, int],
+        committed: Commitments,
+        agreement: Agreement,
+        last_stations: Ints,
+        log: SuperframeLog,
+        rows: int,
+    ) -> None:
+        self._deployment, self._timetable = deployment, timetable
+        self._draws, self._now = draws
+        self._committed, self._agreement, self._last_stations = committed, agreement, last_stations
+        self._log, self._rows = log, rows
+
+    def note(self, ue: int) -> Note:
+        reason, station, detail = self._find(ue)
+        stations = self._deployment.stations
+        text = REASONS[reason][1].format(station=stations.names[station], detail=detail)
+        about = [] if station == NO_CELL else [int(stations.addresses[station])]
+        return Note(self._deployment.ue_addresses[ue], text, reason, about)
+
+    def _find(self, ue: int) -> Finding:
+        station, mbs = self._committed.attachments[ue], self._deployment.mbs
+        if not self._draws.ue_is_on[self._now, ue]:
+            return "off", NO_CELL, ""
+        if self._is_down(mbs):
+            return "mbs-down", mbs, ""
+        if station == NO_CELL:
+            return self._why_unattached(ue)
+        if self._is_down(station):
+            return "cell-down", station, ""
+        is_admitted = ue in self._committed.admissions.get(station, ())
+        if is_admitted and (breach := self._agreement.breaches.get(station)):
+            return breach.reason, station, breach.text
+        if is_admitted and self._states(ue)[self._deployment.column_of[station]] == OUTAGE:
+            return "link-outage", station, ""
+        if is_admitted and self._committed.admissions[station][ue]:
+            return "no-time", station, ""
+        for other, kind, _ in self._failures.get(self._deployment.stations.addresses[station], ()):
+            if other != NO_CELL:
+                return "cell-message-lost", station, kind
+        return "no-backhaul" if is_admitted else "not-admitted", station, ""
+
+    def _why_unattached(self, ue: int) -> Finding:
+        address = self._deployment.ue_addresses[ue]
+        failures = self._failures.get(address, [])
+        holder = self._holders.get(ue, NO_CELL)
+        for station, kind, has_sent in failures:
+            if has_sent and holder == NO_CELL:
+                return "cell-down" if self._is_down(station) else "uplink-lost", station, kind
+        is_silent, hears_any = address not in self._senders, bool(self._states(ue).any())
+        if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
+            return "cell-down", lost_cell, ""
+        if holder == NO_CELL and not hears_any:
+            return "out-of-reach", NO_CELL, ""
+        if failures and (holder != NO_CELL or is_silent):
+            station, kind, _ = next((f for f in failures if f[0] == holder), failures[0])
+            return "downlink-lost", station, kind
+        return "left-out" if holder == NO_CELL else "not-attached", holder, ""
+
+    def _dead_cell_of(self, ue: int, hears_any: bool) -> int:
+        """Its last cell, if that is down; or its nearest, if that is down and it hears no other."""
+        deployment = self._deployment
+        candidates = [int(self._last_stations[ue])]
+        if not hears_any:
+            apart_m = (
+                deployment.stations.xy_m[deployment.cells] - self._draws.ue_xy_m[self._now, ue]
+            )
+            candidates.append(int(deployment.cells[np.hypot(*apart_m.T).argmin()]))
+        return next((s for s in candidates if s != NO_CELL and self._is_down(s)), NO_CELL)
+
+    def _is_down(self, station: int) -> bool:
+        return not self._draws.station_is_on[self._now, station]
+
+    def _states(self, ue: int) -> Ints:
+        return self._draws.states[self._now, ue]
+
+    @cached_property
+    def _holders(self) -> dict[int, int]:
+        admissions = self._committed.admissions
+        return {ue: s for s, ues in admissions.items() if not self._is_down(s) for ue in ues}
+
+    @cached_property
+    def _senders(self) -> set[int]:
+        return set(self._log.column("src")[: self._rows])
+
+    @cached_property
+    def _failures(self) -> dict[int, list[tuple[int, str, bool]]]:
+        """By address, each message that failed there: the station at its other end or NO_CELL, its
+        kind, and whether this node was the sender."""
+        failures: defaultdict[int, list[tuple[int, str, bool]]] = defaultdict(list)
+        roster, station_at = self._timetable.roster, self._deployment.station_at
+        for src, dst, code in self._log.failures(self._rows):
+            message = self._timetable.messages[code]
+            if message.kind == "ack":
+                continue
+            receivers: Sequence[int] = [dst]
+            if dst == EVERYONE:
+                receivers = [at for role in message.receivers for at in roster.addresses[role]]
+            elif not message.is_broadcast:
+                failures[src].append((station_at.get(dst, NO_CELL), message.kind, True))
+            for receiver in receivers:
+                failures[receiver].append((station_at.get(src, NO_CELL), message.kind, False))
+        return failures

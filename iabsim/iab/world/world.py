@@ -1,0 +1,88 @@
+"""One episode of the world: it advances the radio channel, and carries what the nodes agree on."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.commitments import Commitments, agree
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.ledger import Ledger
+from iabsim.iab.world.measurements import Measurements
+from iabsim.iab.world.rates import Allocation, note_handovers, rates_of
+from iabsim.iab.world.reasons import Inquiry
+from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.timetable import Timetable
+from iabsim.trace.records import Note
+
+
+class World:
+    """`measured` has the present superframe at `now`."""
+
+    def __init__(self, deployment: Deployment, stretches: Iterator[Draws], timetable: Timetable):
+        self.deployment = deployment
+        self.measured, self.now = Measurements(deployment, next(stretches)), 0
+        self.throughput_gbps = [0.0] * deployment.ue_count
+        self._stretches, self._timetable = stretches, timetable
+        self._ledger = ledger = Ledger(deployment)
+        self.curve_point, self.evaluated = ledger.curve_point, ledger.evaluated
+        self._last_stations = np.full(deployment.ue_count, NO_CELL)
+        self._last_log = SuperframeLog()
+
+    def begin(self, superframe: int) -> frozenset[int]:
+        """A scheme's prelude takes place on the draws of superframe 0."""
+        if superframe > 0:
+            self.now += 1
+            if self.now == self.measured.length:
+                self.measured, self.now = Measurements(self.deployment, next(self._stretches)), 0
+        self._superframe = superframe
+        self.committed = Commitments(self.deployment.ue_count)
+        self.off = self.measured.off.get(self.now, frozenset())  # the addresses that are off
+        return self.off
+
+    def settle(self, log: SuperframeLog) -> None:
+        deployment, draws = self.deployment, self.measured.draws
+        agreement = agree(deployment, self.committed, self.off)
+        ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
+        handed_over = note_handovers(self._last_stations, ue, station)
+        allocation = Allocation(self.now, ue, station, np.array(agreement.shares), handed_over)
+        rates = rates_of(deployment, draws, allocation)
+        by_ue_gbps = np.zeros(deployment.ue_count)
+        by_ue_gbps[ue] = rates.throughput_gbps
+        self.throughput_gbps = by_ue_gbps.tolist()
+
+        setup_ns, total_gbps = (
+            self._timetable.layout(self._superframe).setup_ns,
+            sum(self.throughput_gbps),
+        )
+        self._figures = {
+            "throughput_gbps": total_gbps,
+            "goodput_gbps": total_gbps * (1 - setup_ns / self._timetable.settings.superframe_ns),
+            "effective_fraction": int(not (self.committed.is_refused or agreement.breaches)),
+            "served_ues": len(by_ue_gbps) - self.throughput_gbps.count(0.0),
+            "handovers": int(np.count_nonzero(handed_over)),
+        }
+        # A scheme with no set-up signals while data flows, for the superframe that follows.
+        deciding, self._last_log = log if setup_ns else self._last_log, log
+        facts = ((draws, self.now), self.committed, agreement, self._last_stations)
+        self._inquire = partial(
+            Inquiry, deployment, self._timetable, *facts, deciding, len(deciding)
+        )
+        self._dark: dict[int, Note] | None = None
+        if self._superframe >= 0:
+            self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues)
+
+    def figures(self) -> dict[str, float]:
+        return self._figures
+
+    def notes(self) -> list[Note]:
+        failed = sorted(self.off.difference(self.deployment.ue_addresses)) if self.off else ()
+        return [*(Note(at, "down", "down", []) for at in failed), *self._dark_ues().values()]
+
+    def _dark_ues(self) -> dict[int, Note]:
+        if self._dark is None:
+            dark = [ue for ue, rate_gbps in enumerate(self.throughput_gbps) if not rate_gbps]
+            self._dark = dict(zip(dark, map(self._inquire().note, dark), strict=True))
+        return self._dark

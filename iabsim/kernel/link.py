@@ -1,0 +1,205 @@
+"""The link layer: it puts messages on the medium, repeats those that are missed, and delivers them.
+
+A transmission's fate is settled when it leaves the queue, and its bytes wait in the receiver's
+mailbox with their arrival time. So a message costs no SimPy event unless somebody must react to it.
+"""
+
+from bisect import insort
+from dataclasses import dataclass
+
+from iabsim.kernel.clock import Clock
+from iabsim.kernel.log import (
+    DELIVERED,
+    DUPLICATE,
+    EVERYONE,
+    LATE,
+    LOST,
+    RECEIVER_DOWN,
+    SuperframeLog,
+)
+from iabsim.kernel.mailboxes import Mailboxes
+from iabsim.kernel.medium import Medium
+from iabsim.kernel.timetable import ACK_PAYLOAD_BYTES, Timetable
+
+
+@dataclass(slots=True)
+class Exchange:
+    """A message across all of its attempts."""
+
+    src: int
+    dst: int
+    boxes: Mailboxes
+    payload: bytes
+    due_ns: int
+    attempt: int = 0
+    received: bool = False
+    lacking: list[int] | None = None  # of a broadcast's receivers, those that have missed it so far
+
+
+# src, dst, kind, payload, and for a repeat or an acknowledgement, the exchange that it belongs to
+Frame = tuple[int, int, Mailboxes, bytes, Exchange | None]
+
+
+class LinkLayer:
+    def __init__(self, clock: Clock, medium: Medium, timetable: Timetable) -> None:
+        self.mailboxes = {
+            message: Mailboxes(message, code, timetable.roster)
+            for code, message in enumerate(timetable.messages)
+        }
+        self.queue: list[Frame] = []
+        self.log = SuperframeLog()
+        self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
+        self._clock, self._medium = clock, medium
+        self._timetable, self._settings = timetable, timetable.settings
+
+    def begin_superframe(self, down: frozenset[int]) -> None:
+        self.down, self.log = down, SuperframeLog()
+        self._needs_no_care = self._medium.is_reliable and not (
+            down or self._settings.explicit_acks
+        )
+        self._medium.begin_superframe()
+        for boxes in self.mailboxes.values():
+            boxes.begin_superframe()
+
+    def wake(self) -> None:
+        """Serve the queue once everyone who sends at this instant has joined it."""
+        self._clock.soon(self._serve_queue)
+
+    def _serve_queue(self, _: object) -> None:
+        self._medium.catch_up()
+        if self._needs_no_care:
+            self._send_in_bulk()
+        else:
+            self._send_one_by_one()
+        self.queue.clear()
+
+    def _send_in_bulk(self) -> None:
+        """Where nothing can be lost, a message that is on time goes straight to its mailbox."""
+        header_bytes, latency_ns = self._settings.header_bytes, self._settings.latency_ns
+        sizes = [len(frame[3]) + header_bytes for frame in self.queue]
+        sent_ns, *ends_ns = self._medium.send_back_to_back(sizes)
+        cells, kind = self.log.cells, None
+        for (src, dst, boxes, payload, _), size, end_ns in zip(
+            self.queue, sizes, ends_ns, strict=True
+        ):
+            if boxes is not kind:  # messages come in runs of one kind
+                kind, code, mail, first = boxes, boxes.code, boxes.mail, boxes.first_sender
+                plain_until_ns = -1 if boxes.listeners else boxes.due_ns
+            arrival_ns, fate = end_ns + latency_ns, DELIVERED
+            if arrival_ns > plain_until_ns:
+                exchange = Exchange(src, dst, boxes, payload, boxes.due_ns)
+                fate = self._settle(exchange, sent_ns, arrival_ns)
+            elif dst != EVERYONE:
+                mail[dst].append((arrival_ns, src - first, payload))
+            else:
+                letter = (arrival_ns, src - first, payload)
+                for receiver in boxes.audience(src):
+                    mail[receiver].append(letter)
+            cells += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, fate)
+            sent_ns = end_ns
+
+    def _send_one_by_one(self) -> None:
+        cells, header_bytes, send = self.log.cells, self._settings.header_bytes, self._medium.send
+        for src, dst, boxes, payload, exchange in self.queue:
+            exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
+            is_ack, size = exchange.boxes is not boxes, len(payload) + header_bytes
+            attempt = 0 if is_ack else exchange.attempt
+            # A repeat that cannot arrive in time would only delay the next window.
+            if src in self.down or not (times := send(size, exchange.due_ns if attempt else None)):
+                boxes.give_up(src, dst)
+                continue
+            fate = (self._settle_ack if is_ack else self._settle)(exchange, *times)
+            cells += (*times, src, dst, boxes.code, payload, size, attempt, fate)
+
+    def _settle(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
+        """The fate of one attempt, and whatever follows from it."""
+        src, dst, boxes = exchange.src, exchange.dst, exchange.boxes
+        if dst == EVERYONE:
+            return self._settle_broadcast(exchange, sent_ns, arrival_ns)
+        fate = self._reception(src, dst, sent_ns)
+        if arrival_ns > exchange.due_ns:
+            boxes.give_up(src, dst)
+            return LATE if fate == DELIVERED else fate
+        if fate != DELIVERED:
+            self._retry_once_missed(exchange, arrival_ns)
+            return fate
+        if self._settings.explicit_acks:
+            acks = self.mailboxes[self._timetable.acks[boxes.message]]
+            self._enqueue_at(arrival_ns, (dst, src, acks, acks.encode(()), exchange))
+        if exchange.received:
+            return DUPLICATE
+        exchange.received = True
+        self._post(exchange, dst, arrival_ns)
+        return DELIVERED
+
+    def _settle_broadcast(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
+        if arrival_ns > exchange.due_ns:
+            return LATE
+        settings, audience = self._settings, exchange.lacking
+        if audience is None:
+            audience = exchange.boxes.audience(exchange.src)
+        exchange.lacking = missed = []
+        for dst in audience:
+            if self._reception(exchange.src, dst, sent_ns) == DELIVERED:
+                self._post(exchange, dst, arrival_ns)
+            else:
+                missed.append(dst)
+        if missed:
+            self.log.missed.append((len(self.log), missed))
+        is_wanted = not self.down.issuperset(missed)
+        # Acknowledging a broadcast would flood the channel, so the sender then repeats it blindly.
+        if exchange.attempt < len(settings.retry_chances) if settings.explicit_acks else is_wanted:
+            self._retry_once_missed(exchange, arrival_ns)
+        if len(missed) < len(audience) or not (missed or exchange.attempt):
+            return DELIVERED
+        if is_wanted:
+            return LOST
+        return DUPLICATE if exchange.attempt else RECEIVER_DOWN
+
+    def _settle_ack(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
+        fate = self._reception(exchange.dst, exchange.src, sent_ns)
+        if fate != DELIVERED:
+            self._retry(exchange, arrival_ns)
+        return fate
+
+    def _reception(self, src: int, dst: int, sent_ns: int) -> int:
+        if dst in self.down:
+            return RECEIVER_DOWN
+        return LOST if self._medium.loses(src, dst, sent_ns) else DELIVERED
+
+    def _post(self, exchange: Exchange, dst: int, arrival_ns: int) -> None:
+        boxes = exchange.boxes
+        insort(boxes.mail[dst], (arrival_ns, exchange.src - boxes.first_sender, exchange.payload))
+        if listener := boxes.listeners.get(dst):
+            self._clock.at(arrival_ns, listener)
+
+    def _retry_once_missed(self, exchange: Exchange, arrival_ns: int) -> None:
+        self._clock.at(arrival_ns, lambda _: self._retry(exchange, self._timeout_ns(exchange)))
+
+    def _timeout_ns(self, exchange: Exchange) -> int:
+        """When a sender stops waiting, given that its message should have arrived just now.
+
+        An explicit acknowledgement would queue behind the traffic that the sender can hear, so its
+        timer allows for that, and a busy channel alone never causes a retransmission.
+        """
+        settings = self._settings
+        if not settings.explicit_acks or exchange.dst == EVERYONE:
+            return self._clock.now_ns + settings.latency_ns
+        ack_ns = (ACK_PAYLOAD_BYTES + settings.header_bytes) * settings.ps_per_byte // 1000
+        return self._medium.catch_up() + ack_ns + settings.latency_ns + settings.jitter_ns
+
+    def _retry(self, exchange: Exchange, retry_ns: int) -> None:
+        src, dst, boxes = exchange.src, exchange.dst, exchange.boxes
+        if exchange.attempt == self._settings.retries or retry_ns >= exchange.due_ns:
+            boxes.give_up(src, dst)
+        else:
+            exchange.attempt += 1
+            self._enqueue_at(retry_ns, (src, dst, boxes, exchange.payload, exchange))
+
+    def _enqueue_at(self, time_ns: int, frame: Frame) -> None:
+        def enqueue(_: object) -> None:
+            if not self.queue:
+                self.wake()
+            self.queue.append(frame)
+
+        self._clock.at(time_ns, enqueue)

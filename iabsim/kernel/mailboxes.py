@@ -1,0 +1,44 @@
+"""The mailboxes of one kind of message."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from iabsim.kernel.encoding import decoder, encoder
+from iabsim.kernel.log import EVERYONE
+from iabsim.kernel.messages import Message
+from iabsim.kernel.settings import Roster
+
+Letter = tuple[int, int, bytes]  # arrival in ns from the superframe's start, sender's index, bytes
+
+
+class Mailboxes:
+    def __init__(self, message: Message, code: int, roster: Roster) -> None:
+        self.message = message
+        self.code = code
+        self.encode = encoder(message.fields, code)
+        self.decode = decoder(message.fields, is_shared=message.is_broadcast)
+        self.first_sender = roster.addresses[message.sender].start
+        self._receivers = [at for role in message.receivers for at in roster.addresses[role]]
+        # By what a program may give as the receiver.
+        self.destinations = (
+            {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
+        )
+        self.due_ns = -1
+        self.mail: defaultdict[int, list[Letter]] = defaultdict(list)
+        self.listeners: dict[int, Callable[[object], None]] = {}
+        # By sender: the receivers that never confirmed, in this superframe and in the last.
+        self._failing: defaultdict[int, list[int]] = defaultdict(list)
+        self.failed: dict[int, list[int]] = {}
+
+    def begin_superframe(self) -> None:
+        """Discard what nobody collected, so that nothing stale is ever acted on."""
+        self.mail.clear()
+        if self._failing or self.failed:
+            self.failed, self._failing = self._failing, defaultdict(list)
+
+    def audience(self, src: int) -> list[int]:
+        return [dst for dst in self._receivers if dst != src]
+
+    def give_up(self, src: int, dst: int) -> None:
+        if dst != EVERYONE:
+            self._failing[src].append(dst - self._receivers[0])

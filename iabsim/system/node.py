@@ -1,0 +1,52 @@
+"""What the nodes of every system have, besides the control channel."""
+
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from iabsim.kernel import node
+from iabsim.kernel.emulator import Emulator
+from iabsim.kernel.streams import sealed_stream
+from iabsim.system.own_metrics import OwnMetrics
+
+World = TypeVar("World")
+
+
+class Surroundings(NamedTuple):
+    """What an episode's nodes are wired to. No program is given any of it."""
+
+    emulator: Emulator
+    world: Any
+    metrics: OwnMetrics
+    seed: int
+    stage: str
+    episode: int
+
+
+class Node(node.Node, Generic[World]):
+    """A system's roles add what a node can measure and what it can commit to.
+
+    Measurements and commitments are copies, so whatever a program does with them afterwards
+    changes nothing else.
+    """
+
+    agent: Any = None  # what it hosts, if the scheme gives its role an agent
+
+    def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
+        super().__init__(surroundings.emulator, role, index)
+        self._surroundings = surroundings
+        self._world: World = surroundings.world
+
+    @cached_property
+    def rng(self) -> "np.random.Generator":
+        """Random numbers for this node alone, which the scenario's seed fixes."""
+        return sealed_stream(self._surroundings.seed, *self._stream_key())
+
+    def record(self, key: str, value: float = 1) -> None:
+        """Add a value to one of the scheme's `metrics`."""
+        if self.is_on:
+            self._surroundings.metrics.record(key, value)
+
+    def _stream_key(self) -> tuple[str | int, ...]:
+        return "node", self._surroundings.stage, self._surroundings.episode, self.role, self.index

@@ -1,0 +1,58 @@
+"""Numbers that a scheme's programs record, which then stand beside the system's own figures."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from iabsim.errors import UsageError, suggest
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of the values that the nodes record. It is empty where they record none."""
+
+    key: str  # its name in `record`, in the tables and in the summary
+    label: str
+    format: str = ".2f"
+
+
+class Total(Mean):
+    """The sum of the values that the nodes record in a superframe, as for counting events."""
+
+
+class OwnMetrics:
+    """One episode's records."""
+
+    def __init__(self, metrics: Sequence[Mean]) -> None:
+        self._metrics = metrics
+        self._now: dict[str, list[float]] = {metric.key: [] for metric in metrics}
+        self._sums = dict.fromkeys(self._now, 0.0)
+        self._counts = dict.fromkeys(self._now, 0)
+
+    def record(self, key: str, value: Any) -> None:
+        if key not in self._now:
+            fix = suggest(key, self._now) if self._now else f'Add metrics = (Mean("{key}", ""),).'
+            raise UsageError(f"The scheme records '{key}', which it has not declared. {fix}")
+        try:
+            is_finite = math.isfinite(value)
+        except (TypeError, OverflowError):
+            is_finite = False
+        if not is_finite:
+            raise UsageError(f"The scheme records {value!r:.40} as '{key}'. Give a finite number.")
+        self._now[key].append(float(value))
+
+    def close_superframe(self, counts: bool) -> dict[str, float | None]:
+        """This superframe's figures. They go into the episode's only if it `counts`."""
+        figures = {}
+        for metric in self._metrics:
+            key, values = metric.key, self._now[metric.key]
+            total, weight = sum(values, 0.0), 1 if isinstance(metric, Total) else len(values)
+            figures[key] = total / weight if weight else None
+            self._sums[key] += counts * total
+            self._counts[key] += counts * weight
+            values.clear()
+        return figures
+
+    def means(self) -> dict[str, float | None]:
+        return {key: self._sums[key] / n if n else None for key, n in self._counts.items()}

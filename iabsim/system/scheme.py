@@ -1,0 +1,85 @@
+"""What the schemes of every system have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, Self
+
+from pydantic import Field
+
+from iabsim.kernel.timetable import Phase
+from iabsim.system.agent import Agent
+from iabsim.system.own_metrics import Mean
+from iabsim.system.sections import Scenario, Section
+
+
+def shared(scenario_key: str) -> Any:
+    """Declare an option that takes the value of this dotted key, unless the scheme has its own."""
+    return Field(
+        description=f"By default, `{scenario_key}`.", json_schema_extra={"of": scenario_key}
+    )
+
+
+class Scheme(ABC):
+    """A system's scheme adds a method for each role, which is the program of that role's nodes.
+
+    Each node gets a scheme object of its own in each episode, so nodes share nothing but bytes.
+    """
+
+    class Options(Section):
+        """The keys of the scheme's table, `[scheme.NAME]`. A subclass declares its own."""
+
+    metrics: ClassVar[Sequence[Mean]] = ()  # what its programs record
+    agents: ClassVar[Mapping[str, type[Agent]]] = {}  # by role, what each node hosts
+    # Paths or globs, relative to the class's module. Run folders and clusters get a copy of each.
+    data_files: ClassVar[Sequence[str]] = ()
+
+    options: Any
+
+    def __init__(self, network: Any, episode: int = 0) -> None:
+        self.network = network
+        self.episode = episode
+
+    @classmethod
+    def new(cls, network: Any, options: Any, episode: int = 0) -> Self:
+        """The options come first, so that a subclass's `__init__` can read them."""
+        scheme = cls.__new__(cls)
+        scheme.options = options
+        scheme.__init__(network, episode)  # type: ignore[misc]
+        return scheme
+
+    @classmethod
+    def variant(cls, options: Any) -> "type[Scheme]":
+        """The class whose programs run under these options."""
+        return cls
+
+    @property
+    def prelude_superframes(self) -> int:
+        """Superframes in which it sets itself up once, before superframe 0."""
+        return 0
+
+    @abstractmethod
+    def phases(self) -> list[Phase]:
+        """The superframe, in order. The messages in its loads are the scheme's vocabulary."""
+
+
+class Listed(NamedTuple):
+    """A scheme as a scenario lists it."""
+
+    name: str
+    type: type[Scheme]
+    given: Mapping[str, Any]  # the options in its table
+
+    @property
+    def shared_keys(self) -> dict[str, str]:
+        """By option, the scenario key that is its default."""
+        fields = self.type.Options.model_fields.items()
+        extras = {name: field.json_schema_extra for name, field in fields}
+        return {
+            name: str(x["of"]) for name, x in extras.items() if isinstance(x, dict) and "of" in x
+        }
+
+    def options(self, scenario: Scenario) -> Any:
+        """In one stage's scenario. Raises pydantic's ValidationError."""
+        defaults = {name: attrgetter(key)(scenario) for name, key in self.shared_keys.items()}
+        return self.type.Options.model_validate(defaults | dict(self.given))
