@@ -1,13 +1,14 @@
 """Observes one stage of one scheme, and keeps its overhead, trace and per-superframe figures."""
 
 import csv
+import json
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from iabsim.experiment.files import write_json
+from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import stage_path
 from iabsim.experiment.monitor import Monitor
 from iabsim.kernel.log import SuperframeLog
@@ -132,5 +133,5 @@ class Recorder(ExitStack):
             self._trace.finish()
         self.sync()
         report = self.tally.report()
-        write_json(self._report_path, report)
+        write_bytes(self._report_path, json.dumps(report).encode())  # indenting it is slow
         return report["total"]["all"]

@@ -1,6 +1,8 @@
 """One episode: the programs, the control channel and the world, kept to the timetable."""
 
-from collections.abc import Callable, Generator, Iterable
+import gc
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from simpy import Event
@@ -16,6 +18,8 @@ from iabsim.kernel.timetable import DATA, START, Layout, Timetable
 Result = TypeVar("Result")
 Steps = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
 Program = Steps[None]
+
+OBJECTS_PER_COLLECTION = 100_000
 
 
 class Physics(Protocol):
@@ -51,7 +55,8 @@ class Emulator:
                     "`yield from ()` for a node that stays idle."
                 )
             env.process(program)
-        env.run(env.process(self._keep_time(physics, superframes, observe)))
+        with _rarer_garbage_collection():
+            env.run(env.process(self._keep_time(physics, superframes, observe)))
 
     def _keep_time(
         self, physics: Physics, superframes: range, observe: Callable[[int, SuperframeLog], None]
@@ -83,3 +88,14 @@ class Emulator:
             dues = [(mailboxes[m], layout.due_ns(m, position + 1)) for m in messages]
             schedule.append((phase.name, layout.deadlines_ns[position], dues))
         return schedule
+
+
+@contextmanager
+def _rarer_garbage_collection() -> Iterator[None]:
+    """Messages are many small objects with no cycles, which Python would search again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], OBJECTS_PER_COLLECTION), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -6,6 +6,7 @@ mailbox with their arrival time. So a message costs no SimPy event unless somebo
 
 from bisect import insort
 from dataclasses import dataclass
+from functools import partial
 
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.log import (
@@ -66,57 +67,70 @@ class LinkLayer:
         self._clock.soon(self._serve_queue)
 
     def _serve_queue(self, _: object) -> None:
-        self._medium.catch_up()
+        free_ns = self._medium.catch_up()
         if self._needs_no_care:
-            self._send_in_bulk()
+            self._medium.hold_until(self._send_back_to_back(free_ns))
         else:
             self._send_one_by_one()
         self.queue.clear()
 
-    def _send_in_bulk(self) -> None:
+    def _send_back_to_back(self, free_ns: int) -> int:
         """Where nothing can be lost, a message that is on time goes straight to its mailbox."""
-        header_bytes, latency_ns = self._settings.header_bytes, self._settings.latency_ns
-        sizes = [len(frame[3]) + header_bytes for frame in self.queue]
-        sent_ns, *ends_ns = self._medium.send_back_to_back(sizes)
-        cells, kind = self.log.cells, None
-        for (src, dst, boxes, payload, _), size, end_ns in zip(
-            self.queue, sizes, ends_ns, strict=True
-        ):
+        settings, entries, kind = self._settings, self.log.entries, None
+        header_bytes, latency_ns = settings.header_bytes, settings.latency_ns
+        ps_per_byte = settings.ps_per_byte
+        for src, dst, boxes, payload, _ in self.queue:
             if boxes is not kind:  # messages come in runs of one kind
                 kind, code, mail, first = boxes, boxes.code, boxes.mail, boxes.first_sender
-                plain_until_ns = -1 if boxes.listeners else boxes.due_ns
-            arrival_ns, fate = end_ns + latency_ns, DELIVERED
-            if arrival_ns > plain_until_ns:
-                exchange = Exchange(src, dst, boxes, payload, boxes.due_ns)
-                fate = self._settle(exchange, sent_ns, arrival_ns)
-            elif dst != EVERYONE:
+                plain_until_ns = -1 if boxes.listeners or dst == EVERYONE else boxes.due_ns
+            size, sent_ns, fate = len(payload) + header_bytes, free_ns, DELIVERED
+            free_ns += size * ps_per_byte // 1000
+            arrival_ns = free_ns + latency_ns
+            if arrival_ns <= plain_until_ns:
                 mail[dst].append((arrival_ns, src - first, payload))
+            elif arrival_ns > boxes.due_ns:
+                boxes.give_up(src, dst)
+                fate = LATE
+            elif boxes.listeners:
+                for receiver in boxes.audience(src) if dst == EVERYONE else [dst]:
+                    self._post(boxes, src, receiver, payload, arrival_ns)
             else:
                 letter = (arrival_ns, src - first, payload)
                 for receiver in boxes.audience(src):
                     mail[receiver].append(letter)
-            cells += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, fate)
-            sent_ns = end_ns
+            entries += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, fate)
+        return free_ns
 
     def _send_one_by_one(self) -> None:
-        cells, header_bytes, send = self.log.cells, self._settings.header_bytes, self._medium.send
+        entries, down, header_bytes = self.log.entries, self.down, self._settings.header_bytes
+        send, loses, acks = self._medium.send, self._medium.loses, self._settings.explicit_acks
         for src, dst, boxes, payload, exchange in self.queue:
-            exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
-            is_ack, size = exchange.boxes is not boxes, len(payload) + header_bytes
-            attempt = 0 if is_ack else exchange.attempt
-            # A repeat that cannot arrive in time would only delay the next window.
-            if src in self.down or not (times := send(size, exchange.due_ns if attempt else None)):
+            size, attempt, latest_ns = len(payload) + header_bytes, 0, None
+            if exchange and exchange.boxes is boxes:
+                # A repeat that cannot arrive in time would only delay the next window.
+                attempt, latest_ns = exchange.attempt, exchange.due_ns
+            if src in down or not (times := send(size, latest_ns)):
                 boxes.give_up(src, dst)
                 continue
-            fate = (self._settle_ack if is_ack else self._settle)(exchange, *times)
-            cells += (*times, src, dst, boxes.code, payload, size, attempt, fate)
+            sent_ns, arrival_ns = times
+            if dst == EVERYONE:
+                exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
+                fate = self._settle_broadcast(exchange, sent_ns, arrival_ns)
+            else:
+                fate = RECEIVER_DOWN if dst in down else LOST * loses(src, dst, sent_ns)
+                if exchange and not attempt:  # an acknowledgement
+                    if fate != DELIVERED:
+                        self._retry(exchange, arrival_ns)
+                elif exchange or acks or fate != DELIVERED or arrival_ns > boxes.due_ns:
+                    exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
+                    fate = self._settle(exchange, fate, arrival_ns)
+                else:
+                    self._post(boxes, src, dst, payload, arrival_ns)
+            entries += (sent_ns, arrival_ns, src, dst, boxes.code, payload, size, attempt, fate)
 
-    def _settle(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
-        """The fate of one attempt, and whatever follows from it."""
+    def _settle(self, exchange: Exchange, fate: int, arrival_ns: int) -> int:
+        """From what the medium did with one attempt to its fate, and whatever follows from it."""
         src, dst, boxes = exchange.src, exchange.dst, exchange.boxes
-        if dst == EVERYONE:
-            return self._settle_broadcast(exchange, sent_ns, arrival_ns)
-        fate = self._reception(src, dst, sent_ns)
         if arrival_ns > exchange.due_ns:
             boxes.give_up(src, dst)
             return LATE if fate == DELIVERED else fate
@@ -129,21 +143,24 @@ class LinkLayer:
         if exchange.received:
             return DUPLICATE
         exchange.received = True
-        self._post(exchange, dst, arrival_ns)
+        self._post(boxes, src, dst, exchange.payload, arrival_ns)
         return DELIVERED
 
     def _settle_broadcast(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
         if arrival_ns > exchange.due_ns:
             return LATE
-        settings, audience = self._settings, exchange.lacking
-        if audience is None:
-            audience = exchange.boxes.audience(exchange.src)
+        settings, src, boxes, audience = (
+            self._settings,
+            exchange.src,
+            exchange.boxes,
+            exchange.lacking,
+        )
         exchange.lacking = missed = []
-        for dst in audience:
-            if self._reception(exchange.src, dst, sent_ns) == DELIVERED:
-                self._post(exchange, dst, arrival_ns)
-            else:
+        for dst in (audience := boxes.audience(src) if audience is None else audience):
+            if dst in self.down or self._medium.loses(src, dst, sent_ns):
                 missed.append(dst)
+            else:
+                self._post(boxes, src, dst, exchange.payload, arrival_ns)
         if missed:
             self.log.missed.append((len(self.log), missed))
         is_wanted = not self.down.issuperset(missed)
@@ -156,20 +173,8 @@ class LinkLayer:
             return LOST
         return DUPLICATE if exchange.attempt else RECEIVER_DOWN
 
-    def _settle_ack(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
-        fate = self._reception(exchange.dst, exchange.src, sent_ns)
-        if fate != DELIVERED:
-            self._retry(exchange, arrival_ns)
-        return fate
-
-    def _reception(self, src: int, dst: int, sent_ns: int) -> int:
-        if dst in self.down:
-            return RECEIVER_DOWN
-        return LOST if self._medium.loses(src, dst, sent_ns) else DELIVERED
-
-    def _post(self, exchange: Exchange, dst: int, arrival_ns: int) -> None:
-        boxes = exchange.boxes
-        insort(boxes.mail[dst], (arrival_ns, exchange.src - boxes.first_sender, exchange.payload))
+    def _post(self, boxes: Mailboxes, src: int, dst: int, payload: bytes, arrival_ns: int) -> None:
+        insort(boxes.mail[dst], (arrival_ns, src - boxes.first_sender, payload))
         if listener := boxes.listeners.get(dst):
             self._clock.at(arrival_ns, listener)
 
@@ -197,9 +202,9 @@ class LinkLayer:
             self._enqueue_at(retry_ns, (src, dst, boxes, exchange.payload, exchange))
 
     def _enqueue_at(self, time_ns: int, frame: Frame) -> None:
-        def enqueue(_: object) -> None:
-            if not self.queue:
-                self.wake()
-            self.queue.append(frame)
+        self._clock.at(time_ns, partial(self._enqueue, frame))
 
-        self._clock.at(time_ns, enqueue)
+    def _enqueue(self, frame: Frame, _: object) -> None:
+        if not self.queue:
+            self.wake()
+        self.queue.append(frame)

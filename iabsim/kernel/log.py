@@ -27,17 +27,17 @@ class Failure(NamedTuple):
 class SuperframeLog:
     """One row a transmission. Times count from the start of the superframe."""
 
-    __slots__ = ("cells", "missed")
+    __slots__ = ("entries", "missed")
 
     def __init__(self) -> None:
-        self.cells: list[Any] = []  # flat, row after row: far cheaper than an object a row
-        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who missed it
+        self.entries: list[Any] = []  # flat, row after row: far cheaper than an object a row
+        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
 
     def __len__(self) -> int:
-        return len(self.cells) // len(COLUMNS)
+        return len(self.entries) // len(COLUMNS)
 
     def column(self, name: str) -> list[Any]:
-        return self.cells[COLUMNS.index(name) :: len(COLUMNS)]
+        return self.entries[COLUMNS.index(name) :: len(COLUMNS)]
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""

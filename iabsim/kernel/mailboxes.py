@@ -37,7 +37,10 @@ class Mailboxes:
             self.failed, self._failing = self._failing, defaultdict(list)
 
     def audience(self, src: int) -> list[int]:
-        return [dst for dst in self._receivers if dst != src]
+        """Of a broadcast: every node of its receiving roles but the sender."""
+        if self.message.sender in self.message.receivers:
+            return [dst for dst in self._receivers if dst != src]
+        return self._receivers
 
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:

@@ -16,7 +16,7 @@ class Node:
 
     `yield node.until(phase)` sleeps to the next end of that phase, or with START, to the start of
     the next superframe. `yield node.pause()` lets the other nodes act at this instant first.
-    `send`, `collect` and `unconfirmed` are its Port's.
+    `send`, `send_each`, `collect` and `unconfirmed` are its Port's.
     """
 
     def __init__(self, emulator: Emulator, role: str, index: int) -> None:
@@ -29,7 +29,8 @@ class Node:
         self.pause = clock.pause
         self._clock, self._link = clock, emulator.link
         self._port = port = Port(clock, emulator.link, role, self.address, self.name)
-        self.send, self.collect, self.unconfirmed = port.send, port.collect, port.unconfirmed
+        self.send, self.send_each = port.send, port.send_each
+        self.collect, self.unconfirmed = port.collect, port.unconfirmed
 
     @property
     def superframe(self) -> int:

@@ -36,6 +36,22 @@ class Port:
             self._link.wake()
         queue.append((self._address, dst, boxes, payload, None))
 
+    def send_each(self, message: Message, receivers: Sequence[int], values: Sequence[Any]) -> None:
+        """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
+        if not receivers:
+            return
+        try:
+            boxes, src = self._sendable[message], self._address
+            dst, encode = boxes.destinations, boxes.encode
+            frames = [(src, dst[at], boxes, encode((values[at],)), None) for at in receivers]
+        except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
+            for receiver in receivers:
+                self.send(receiver, message, values[receiver])
+            return
+        if not self._queue:
+            self._link.wake()
+        self._queue += frames
+
     def collect(self, message: Message) -> Sequence[Any]:
         """Take what has arrived in this superframe, oldest first.
 
@@ -53,6 +69,9 @@ class Port:
             now_ns = self._clock.now_ns
             boxes.mail[self._address] = [letter for letter in letters if letter[0] > now_ns]
             letters = [letter for letter in letters if letter[0] <= now_ns]
+        elif len(letters) == 1:
+            _, sender, payload = letters[0]
+            return [boxes.decode(sender, payload)]
         received, decode = [], boxes.decode
         for _, sender, payload in letters:
             received.append(decode(sender, payload))

@@ -58,8 +58,7 @@ class Learner:
                 stack[agent] = layer
         return stacks
 
-    @isolated()
-    @torch.inference_mode()
+    @isolated(inference=True)
     def best_actions(self, inputs: Inputs) -> Array:
         """The greedy action for each (agent, sample).
 

@@ -11,8 +11,8 @@ MATRIX_BACKENDS = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)  # 
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
-    """Compute with gradients and in full precision, and raise MemoryError if memory runs out.
+def isolated(inference: bool = False) -> Iterator[None]:
+    """Compute in full precision, with gradients unless for `inference`, and raise MemoryError.
 
     The default dtype and device need no care here, since the learners name both for every tensor.
     """
@@ -27,7 +27,7 @@ def isolated() -> Iterator[None]:
             backend.fp32_precision = "ieee"
         for device in autocast:
             torch.set_autocast_enabled(device, False)
-        with torch.inference_mode(False):  # which also undoes no_grad
+        with torch.inference_mode(inference):  # False also undoes no_grad
             yield
     except RuntimeError as error:
         if any(phrase in str(error) for phrase in ALLOCATION_FAILURES):

@@ -118,9 +118,11 @@ class Trial(ABC):
                 programs.append(getattr(self._new_scheme(stage, network, episode), role)(node))
 
         def close_superframe(superframe: int, log: SuperframeLog) -> None:
-            own_figures = metrics.close_superframe(counts=superframe >= 0)
+            figures: Mapping[str, float | None] = world.figures()
+            if scheme_type.metrics:
+                figures = {**figures, **metrics.close_superframe(counts=superframe >= 0)}
             if observe:
-                observe(superframe, log, {**world.figures(), **own_figures}, world)
+                observe(superframe, log, figures, world)
 
         superframes = range(-self.prelude_superframes, scenario.superframes(stage))
         emulator.run(programs, world, superframes, close_superframe)

@@ -58,8 +58,10 @@ class Tally:
         return len(self._codes)
 
     def add(self, log: SuperframeLog) -> None:
-        self._lengths.append(len(log))
-        self.transmissions += len(log)
+        self._lengths.append(length := len(log))
+        if not length:
+            return
+        self.transmissions += length
         self._senders.fromlist(log.column("src"))
         self._sizes.fromlist(log.column("bytes"))
         self._codes.extend(log.column("code"))

@@ -32,10 +32,11 @@ class Ddqn(Agent):
     thinks_with_others = True  # every UE must have observed before the first one chooses
 
     def __init__(self, team: "DdqnTeam", ue: int) -> None:
-        self._team, self._ue, self._row = team, ue, 0
-        self._ues, self._options = team.game.network.ue_count, team.game.options
-        self._levels, self._rows_kept = team.game.levels, int(team.is_training)
-        self._packer = Struct(f"{team.game.scalars}f")
+        game, packer = team.game, Struct(f"{team.game.scalars}f")
+        self._team, self._ue, self._ues = team, ue, game.network.ue_count
+        self._options, self._levels = game.options, game.levels
+        self._pack_scalars, self._scalar_bytes = packer.pack_into, packer.size
+        self._row, self._place, self._keeps_rows = 0, ue, team.is_training
         self._links, self._scalars, self._actions, self._rewards_gbps, self._explored = team.cells
 
     @classmethod
@@ -44,11 +45,11 @@ class Ddqn(Agent):
 
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
         """Line 7 of Algorithm 1. `links` has a byte for each option."""
-        row, packer = self._row, self._packer
-        place = row * self._ues + self._ue
+        row, place = self._row, self._place
         self._links[place * self._options : (place + 1) * self._options] = links
-        packer.pack_into(self._scalars, place * packer.size, *scalars)
-        self._row += self._rows_kept
+        self._pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
+        if self._keeps_rows:
+            self._row, self._place = row + 1, place + self._ues
         self._team.choices = None
         return row
 

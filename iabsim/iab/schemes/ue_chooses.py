@@ -20,7 +20,8 @@ from iabsim.kernel.timetable import DATA, START, Phase
 
 def take_best(sbs: Sbs, askers: list[Any], admitted: dict[int, float], places: int) -> None:
     """Answer `(ue, merit)` requests, which come best first, and announce the last place."""
-    room, refused = places - len(admitted), set()
+    room = places - len(admitted)
+    refused: Collection[int] = ()
     if len(askers) > room:
         new = np.array([ue for ue, _ in askers if ue not in admitted], int)
         refused = set(new[~best_askers(0 * new, -np.arange(len(new), dtype=float), room)].tolist())

@@ -38,14 +38,12 @@ class Agreement(NamedTuple):
 def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -> Agreement:
     """A node that is off agrees to nothing, and a cell that breaks a rule carries nothing."""
     stations, attachments, mbs = deployment.stations, committed.attachments, deployment.mbs
-    down = (
-        {station for station in (*committed.admissions, mbs) if stations.addresses[station] in off}
-        if off
-        else ()
-    )
-    if off:
-        for address in off.intersection(deployment.ue_addresses):
+    down = set()
+    for address in off:
+        if address in deployment.ue_addresses:
             attachments[deployment.ue_addresses.index(address)] = NO_CELL
+        else:
+            down.add(deployment.station_at[address])
     granted = {} if mbs in down else committed.grants.get(mbs, {})
     band = sum(granted.values())
     agreement = ues, cells, shares, breaches = Agreement([], [], [], {})
@@ -53,16 +51,17 @@ def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -
         text = f"has a void grant: the grants add up to {band:.6g} of the band, more than 1"
         breaches.update(dict.fromkeys(granted, Breach("over-band", text)))
         granted = {}
+    max_ues, is_wired = stations.max_ues, stations.is_wired
     for station, admitted in committed.admissions.items():
         if station in down:
             continue
-        if len(admitted) > (most_ues := stations.max_ues[station]):
-            text = f"admitted {len(admitted)} UEs, more than N_s = {most_ues:.0f}"
+        if len(admitted) > max_ues[station]:
+            text = f"admitted {len(admitted)} UEs, more than N_s = {max_ues[station]:.0f}"
             breaches[station] = Breach("over-capacity", text)
             continue
         claim, grant = (
             sum(admitted.values()),
-            1 if stations.is_wired[station] else granted.get(station, 0),
+            1 if is_wired[station] else granted.get(station, 0),
         )
         is_granted = claim <= grant + ROUNDING
         if not is_granted and mbs not in down:

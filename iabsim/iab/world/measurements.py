@@ -56,8 +56,8 @@ class Measurements:
     def links_of(self, superframe: int, ue: int) -> Links:
         edges, (sbs, snr_db, sinr_db) = self._links
         row = superframe * self._ues + ue
-        span = slice(edges[row], edges[row + 1])
-        return Links(sbs[span], snr_db[span], sinr_db[span])
+        start, stop = edges[row], edges[row + 1]
+        return tuple.__new__(Links, (sbs[start:stop], snr_db[start:stop], sinr_db[start:stop]))
 
     @cached_property
     def _links(self) -> tuple[list[int], Links]:

@@ -86,17 +86,19 @@ class Inquiry:
         self._draws, self._now = draws
         self._committed, self._agreement, self._last_stations = committed, agreement, last_stations
         self._log, self._rows = log, rows
+        self._ue_is_on = self._draws.ue_is_on[self._now].tolist()
+        self._station_is_on = self._draws.station_is_on[self._now].tolist()
 
     def note(self, ue: int) -> Note:
         reason, station, detail = self._find(ue)
         stations = self._deployment.stations
         text = REASONS[reason][1].format(station=stations.names[station], detail=detail)
-        about = [] if station == NO_CELL else [int(stations.addresses[station])]
+        about = [] if station == NO_CELL else [stations.addresses.item(station)]
         return Note(self._deployment.ue_addresses[ue], text, reason, about)
 
     def _find(self, ue: int) -> Finding:
         station, mbs = self._committed.attachments[ue], self._deployment.mbs
-        if not self._draws.ue_is_on[self._now, ue]:
+        if not self._ue_is_on[ue]:
             return "off", NO_CELL, ""
         if self._is_down(mbs):
             return "mbs-down", mbs, ""
@@ -107,7 +109,8 @@ class Inquiry:
         is_admitted = ue in self._committed.admissions.get(station, ())
         if is_admitted and (breach := self._agreement.breaches.get(station)):
             return breach.reason, station, breach.text
-        if is_admitted and self._states(ue)[self._deployment.column_of[station]] == OUTAGE:
+        link = self._now, ue, self._deployment.column_of[station]
+        if is_admitted and self._draws.states.item(link) == OUTAGE:
             return "link-outage", station, ""
         if is_admitted and self._committed.admissions[station][ue]:
             return "no-time", station, ""
@@ -123,7 +126,10 @@ class Inquiry:
         for station, kind, has_sent in failures:
             if has_sent and holder == NO_CELL:
                 return "cell-down" if self._is_down(station) else "uplink-lost", station, kind
-        is_silent, hears_any = address not in self._senders, bool(self._states(ue).any())
+        is_silent, hears_any = (
+            address not in self._senders,
+            any(self._draws.states[self._now, ue].data),
+        )
         if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
             return "cell-down", lost_cell, ""
         if holder == NO_CELL and not hears_any:
@@ -145,10 +151,7 @@ class Inquiry:
         return next((s for s in candidates if s != NO_CELL and self._is_down(s)), NO_CELL)
 
     def _is_down(self, station: int) -> bool:
-        return not self._draws.station_is_on[self._now, station]
-
-    def _states(self, ue: int) -> Ints:
-        return self._draws.states[self._now, ue]
+        return not self._station_is_on[station]
 
     @cached_property
     def _holders(self) -> dict[int, int]:

@@ -84,5 +84,7 @@ class World:
     def _dark_ues(self) -> dict[int, Note]:
         if self._dark is None:
             dark = [ue for ue, rate_gbps in enumerate(self.throughput_gbps) if not rate_gbps]
-            self._dark = dict(zip(dark, map(self._inquire().note, dark), strict=True))
+            self._dark = (
+                dict(zip(dark, map(self._inquire().note, dark), strict=True)) if dark else {}
+            )
         return self._dark

@@ -27,17 +27,20 @@ def reporter(sbs: Sbs, network: Network, mode: str) -> Callable[[], None]:
     """What an SBS does at the start of each superframe."""
     told = bytearray(network.ue_count)  # a UE starts out assuming outage
     ues, padding = range(network.ue_count), bytes(-network.ue_count % 4)
-    send, link_state = sbs.send, m.LINK_STATE
 
     def report_changes() -> None:
-        for ue in sbs.unconfirmed(link_state):
+        for ue in sbs.unconfirmed(m.LINK_STATE):
             told[ue] = UNKNOWN
-        states, hears_all = sbs.link_states(), sbs.hears_all()
+        states = sbs.link_states()
         differences = (int.from_bytes(states) ^ int.from_bytes(told)).to_bytes(len(told))
-        for ue in compress(ues, differences):
-            if hears_all or sbs.hears(ue):  # a UE that is off is told when it returns
-                told[ue] = state = states[ue]
-                send(ue, link_state, state)
+        changed = list(compress(ues, differences))
+        if sbs.hears_all():
+            told[:] = states
+        else:
+            changed = list(filter(sbs.hears, changed))  # a UE that is off is told when it returns
+            for ue in changed:
+                told[ue] = states[ue]
+        sbs.send_each(m.LINK_STATE, changed, states)
 
     def report_all() -> None:
         states = np.frombuffer(sbs.link_states() + padding, np.uint8).reshape(-1, 4)

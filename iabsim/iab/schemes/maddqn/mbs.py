@@ -37,7 +37,7 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
         if cell_blocks is None:
             demands: dict[int, int] = dict(mbs.collect(m.BACKHAUL_DEMAND))
             cell_blocks = _answer_demands(mbs, demands, network)
-            if names_silent_cells:
+            if names_silent_cells and (missed_demands or len(demands) < network.sbs_count):
                 unheard = (sbs for sbs in range(network.sbs_count) if sbs not in demands)
                 missed_demands = {s: missed_demands.get(s, 0) + 1 for s in unheard if mbs.is_on}
                 silent = [s for s, count in missed_demands.items() if count >= SILENT_AFTER_DEMANDS]
