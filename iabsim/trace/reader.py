@@ -86,7 +86,7 @@ class Trace:
             if record["superframe"] in span:
                 try:
                     superframe = decoder.decode(record)
-                except (ValueError, TypeError, LookupError) as error:
+                except (ValueError, TypeError, LookupError, AttributeError) as error:
                     self._refuse_unless_cut(error)
                     return
                 yield superframe

@@ -120,17 +120,17 @@ class Inquiry:
         address = self._deployment.ue_addresses[ue]
         failures = self._failures.get(address, [])
         holder = self._holders.get(ue, NO_CELL)
+        missed = [(station, kind) for station, kind, has_sent in failures if not has_sent]
         for station, kind, has_sent in failures:
-            if has_sent and holder == NO_CELL:
+            if has_sent and (holder == NO_CELL or not missed):
                 return "cell-down" if self._is_down(station) else "uplink-lost", station, kind
         is_silent, hears_any = address not in self._senders, bool(self._states(ue).any())
         if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
             return "cell-down", lost_cell, ""
         if holder == NO_CELL and not hears_any:
             return "out-of-reach", NO_CELL, ""
-        if failures and (holder != NO_CELL or is_silent):
-            station, kind, _ = next((f for f in failures if f[0] == holder), failures[0])
-            return "downlink-lost", station, kind
+        if missed and (holder != NO_CELL or is_silent):
+            return "downlink-lost", *next((m for m in missed if m[0] == holder), missed[0])
         return "left-out" if holder == NO_CELL else "not-attached", holder, ""
 
     def _dead_cell_of(self, ue: int, hears_any: bool) -> int:
