@@ -3,38 +3,66 @@
 from unittest.mock import patch
 
 import msgpack
-from fault_simulation import play, scheme_type
+from fault_simulation import play, trial_of
 
 import iabsim
-from iabsim.iab.world.deployment import Network
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.loss import LossProcess
-from iabsim.system.stages import EVALUATION
+from iabsim.system.stages import EVALUATION, TRAINING
 
 STEADY = {"channel.blockage": "off", "channel.shadowing": "off"}
 # The loss process is consulted, so `dropping` can choose its victims, and nothing is repeated.
 FRAGILE = {"control.loss": 1e-9, "control.retries": 0}
 
 
-def network_of(keys, stage=EVALUATION):
+def deployment_of(keys, stage=EVALUATION):
     """`keys` are dotted, as in `--set`."""
-    return Network(iabsim.load({}, keys).scenario, stage)
+    return Deployment(iabsim.load({}, keys).scenario, stage)
+
+
+def network_of(keys, stage=EVALUATION):
+    return Network.of(deployment_of(keys, stage))
+
+
+def team_of(scheme, keys):
+    """The UEs' DDQNs, untrained."""
+    return trial_of(scheme, iabsim.load({}, keys).scenario).teams["ue"]
+
+
+def teach_team(team, lived, episode):
+    """Have every UE learn from this experience, and return the mean squared TD error."""
+    agents = team.agents(TRAINING, episode)
+    team.lived = lived
+    for agent in agents:
+        agent.learn()
+    return team.finish_training()["td_error"]
 
 
 def sized(ues, sbs, radius_m=100.0, seed=1):
     return {"topology.ues": ues, "topology.sbs": sbs, "topology.radius_m": radius_m, "seed": seed}
 
 
-def draws_of(network, superframes, direct=False):
-    return ChannelDraws(network, 0, superframes, direct).take(superframes)
+def draws_of(deployment, superframes, direct=False):
+    """With `direct`, of the links to the MBS."""
+    if direct:
+        deployment = Deployment(deployment.scenario, deployment.stage, "mbs")
+    return ChannelDraws(deployment, 0, superframes).take(superframes)
 
 
 def episode_of(scheme, keys, superframes, stage=EVALUATION, policy=None):
     """`scheme` is a built-in name or a class. One that learns plays a scripted policy."""
-    network = network_of({"training.superframes_per_episode": superframes} | keys, stage)
-    scheme = scheme_type(scheme) if isinstance(scheme, str) else scheme
-    return play(scheme(network), superframes, policy)
+    lengths = dict.fromkeys(
+        ["training.superframes_per_episode", "evaluation.superframes"], superframes
+    )
+    return play(trial_of(scheme, iabsim.load({}, keys | lengths).scenario), stage, policy)
+
+
+def lived(episode):
+    """What the UEs' agents observed, did and earned in a training episode."""
+    return episode.trial.teams["ue"].lived
 
 
 def throughputs_gbps(episode):

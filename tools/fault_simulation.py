@@ -4,7 +4,8 @@
     python tools/fault_simulation.py --cases 1 --first 4711    # one case again
 
 A case is a small network, a scheme and faults that end part-way through the episode. The checkers
-read only the draws, the transmissions and what nodes committed to.
+read only the draws, the transmissions and what nodes committed to, and hold the world's rates and
+reasons against those.
 """
 
 import argparse
@@ -14,31 +15,34 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import takewhile
 from random import Random
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.schemes.da import RETRY_NEARER_EVERY
 from iabsim.iab.system import Iab
-from iabsim.iab.trial import emulate
+from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
-from iabsim.iab.world.deployment import Network
+from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws, Draws
 from iabsim.kernel import log as logs
 from iabsim.kernel.loss import LossProcess
-from iabsim.kernel.timetable import Timetable
-from iabsim.system.stages import EVALUATION
-from iabsim.system.stages import TRAINING
-from iabsim.system.contract import lay_out
+from iabsim.kernel.timetable import DATA, Timetable
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.trace.overhead import MEASURES
+from iabsim.trace.records import Note
 from iabsim.trace.tally import Tally
 
 FAULTY_SUPERFRAMES = 5
 ROUNDING = 1e-6
+MBS_ADDRESS = 0
 STANDING = ("da", "mbs-only")  # schemes whose attachments outlast a superframe
 VARIANTS = [(name, EVALUATION) for name in Iab.schemes] + [
     ("maddqn", TRAINING),
@@ -68,25 +72,36 @@ class Superframe(NamedTuple):
     granted_shares: dict[int, float]
     ue_gbps: list[float]
     figures: dict[str, float]
-    beliefs: Any  # the links that each UE's agent has in its observation, if it has an agent
+    notes: list[Note]
+    beliefs: Any  # the links that each UE's agent observed in it, if it has an agent
 
 
 @dataclass
 class Episode:
-    scheme: Scheme
+    trial: IabTrial
+    network: Network
+    deployment: Deployment
     timetable: Timetable
     setup: list[Superframe]
     superframes: list[Superframe]
     tally: Tally
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether the MBS serves the UEs itself."""
+        return self.deployment.serving_role == "mbs"
+
     def draws(self) -> Draws:
-        scheme, count = self.scheme, len(self.superframes)
-        return ChannelDraws(scheme.network, scheme.episode, count, scheme.direct).take(count)
+        count = len(self.superframes)
+        return ChannelDraws(self.deployment, 0, count).take(count)
 
 
-def scheme_type(name: str) -> type[Scheme]:
-    module, _, attribute = Iab.schemes[name].partition(":")
-    return getattr(import_module(module), attribute)
+def trial_of(scheme: str | type[Scheme], scenario: Scenario) -> IabTrial:
+    """`scheme` is a built-in name or a class."""
+    if isinstance(scheme, str):
+        module, _, attribute = Iab.schemes[scheme].partition(":")
+        scheme = getattr(import_module(module), attribute)
+    return Iab(scenario).trial(Listed(scheme.__name__, scheme, {}))
 
 
 def scripted_policy(levels: int) -> Any:
@@ -98,14 +113,18 @@ def scripted_policy(levels: int) -> Any:
     return policy
 
 
-def play(scheme: Scheme, superframes: int, policy: Any = None) -> Episode:
-    """Emulate one episode, and keep all that happened in it."""
-    network = scheme.network
-    timetable = lay_out(scheme.phases(), network.roster, network.scenario)
-    episode = Episode(scheme, timetable, [], [], Tally(timetable))
+def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
+    """Emulate one episode, and keep all that happened in it. Agents follow a policy that is
+    scripted, and learn nothing."""
+    timetable, network = trial.timetable(stage), trial.network(stage)
+    deployment = Deployment(trial.scenarios[TRAINING], stage, trial.listed.type.serving_role)
+    episode = Episode(trial, network, deployment, timetable, [], [], Tally(timetable))
     kinds = [message.kind for message in timetable.messages]
+    team: Any = trial.teams.get("ue")
+    if team:
+        team.policy, team.learn = policy or scripted_policy(team.game.levels), lambda: None
 
-    def observe(number: int, log: logs.SuperframeLog, world: Any) -> None:
+    def observe(number: int, log: logs.SuperframeLog, figures: Any, world: Any) -> None:
         episode.tally.add(log)
         rows = zip(*map(log.column, logs.COLUMNS), strict=True)
         (episode.superframes if number >= 0 else episode.setup).append(
@@ -113,21 +132,17 @@ def play(scheme: Scheme, superframes: int, policy: Any = None) -> Episode:
                 number,
                 [Transmission(kinds[row[4]], *row) for row in rows],
                 dict(log.missed),
-                list(world.ue_cells),
-                dict(world.cell_shares),
-                dict(world.granted_shares),
+                list(world.committed.attachments),
+                dict(world.committed.admissions),
+                dict(world.committed.grants.get(network.mbs_cell, {})),
                 list(world.throughput_gbps),
-                dict(world.figures()),
-                scheme.agents.links[:, 0].copy() if scheme.game else None,
+                dict(figures),
+                world.notes(),
+                team.lived.links[0, number * network.is_training].copy() if team else None,
             )
         )
 
-    learned = None
-    if scheme.game:
-        levels = scheme.game(network).levels
-        fingerprints = np.zeros((network.ue_count, 2), np.float32)
-        learned = (policy or scripted_policy(levels), levels, fingerprints)
-    emulate(scheme, timetable, superframes, observe, learned)
+    trial.emulate(stage, 0, observe)
     return episode
 
 
@@ -144,17 +159,16 @@ class Case(NamedTuple):
         keys = self.keys
         if not faulty:
             keys = keys | {"control": keys["control"] | {"outages": []}}
-        network = Network(Scenario.model_validate(keys), self.stage)
-        scheme = scheme_type(self.scheme)(network)
-        superframe_ns = network.scenario.control.channel_settings().superframe_ns
-        end_ns = faulty * (scheme.setup_superframes + FAULTY_SUPERFRAMES) * superframe_ns
+        trial = trial_of(self.scheme, Scenario.model_validate(keys))
+        superframe_ns = trial.timetable(self.stage).settings.superframe_ns
+        end_ns = faulty * (trial.prelude_superframes + FAULTY_SUPERFRAMES) * superframe_ns
         strikes = LossProcess.strikes
 
         def strikes_until_the_end(loss: LossProcess, src: int, dst: int, time_ns: int) -> bool:
             return time_ns < end_ns and strikes(loss, src, dst, time_ns)
 
         with patch.object(LossProcess, "strikes", strikes_until_the_end):
-            return play(scheme, self.superframes)
+            return play(trial, self.stage)
 
 
 def draw_case(number: int) -> Case:
@@ -198,27 +212,33 @@ def draw_case(number: int) -> Case:
             "superframes_per_episode": FAULTY_SUPERFRAMES + recovery,
             "epsilon_start": 0.5,
         },
+        "evaluation": {"superframes": FAULTY_SUPERFRAMES + recovery},
     }
     return Case(scheme, stage, keys)
 
 
+def on_by_address(draws: Draws, superframe: int) -> list[bool]:
+    *cells, mbs = draws.station_is_on[superframe].tolist()
+    return [mbs, *cells, *draws.ue_is_on[superframe].tolist()]
+
+
 def check_capacity(episode: Episode, draws: Draws) -> None:
     """(22) and (23), in what nodes commit to, before the world has enforced anything."""
-    network = episode.scheme.network
+    network = episode.network
     for frame in episode.superframes:
         claims = [share for shares in frame.cell_shares.values() for share in shares.values()]
         assert sum(frame.granted_shares.values()) <= 1 + ROUNDING, "the MBS overdrew the band"
         assert sum(claims) <= 1 + ROUNDING, "the cells overdrew the band"
         for cell, shares in frame.cell_shares.items():
-            granted = frame.granted_shares.get(cell, 0.0)
+            granted = 1.0 if episode.is_direct else frame.granted_shares.get(cell, 0.0)
             assert sum(shares.values()) <= granted + ROUNDING, "a cell claims more than its grant"
-            assert episode.scheme.direct or len(shares) <= network.max_ues_per_sbs, "over N_s"
+            assert episode.is_direct or len(shares) <= network.max_ues_per_sbs, "over N_s"
 
 
 def check_throughput(episode: Episode, draws: Draws) -> None:
     """Each UE gets what the one cell that it agrees with can carry, and the bound holds."""
-    network, direct = episode.scheme.network, episode.scheme.direct
-    bounds_gbps = [math.inf] * len(draws.is_on) if direct else bound_gbps(network, draws)
+    network, direct = episode.network, episode.is_direct
+    bounds_gbps = [math.inf] * len(draws.snr) if direct else bound_gbps(episode.deployment, draws)
     for frame, most_gbps in zip(episode.superframes, bounds_gbps, strict=True):
         expected_gbps = _agreed_gbps(network, draws, frame, direct)
         for ue, rate_gbps in enumerate(frame.ue_gbps):
@@ -230,7 +250,7 @@ def check_throughput(episode: Episode, draws: Draws) -> None:
 
 def _agreed_gbps(network: Network, draws: Draws, frame: Superframe, direct: bool) -> dict:
     now = frame.number
-    is_on = draws.is_on[now].tolist()
+    is_on = on_by_address(draws, now)
     served = {
         cell: {
             ue: share
@@ -245,7 +265,8 @@ def _agreed_gbps(network: Network, draws: Draws, frame: Superframe, direct: bool
         for ue, share in shares.items():
             if not share:
                 continue
-            snr, sinr = float(draws.snr[now, ue, cell]), float(draws.sinr[now, ue, cell])
+            link = now, ue, 0 if direct else cell
+            snr, sinr = float(draws.snr[link]), float(draws.sinr[link])
             if direct:
                 rates_gbps[ue] = share * network.access_ghz * math.log2(1 + snr / share)
                 continue
@@ -269,7 +290,7 @@ def check_transmissions(episode: Episode, draws: Draws) -> None:
     settings, free_ns = episode.timetable.settings, 0
     frames = episode.setup + episode.superframes
     for place, (frame, totals) in enumerate(zip(frames, episode.tally.flush(), strict=True)):
-        is_on = draws.is_on[max(frame.number, 0)].tolist()
+        is_on = on_by_address(draws, max(frame.number, 0))
         attempts, handed_up = Counter[tuple](), Counter[tuple]()
         for sent in frame.transmissions:
             start_ns = place * settings.superframe_ns + sent.sent_ns
@@ -304,10 +325,92 @@ def check_transmissions(episode: Episode, draws: Draws) -> None:
         assert (tallied["late"], tallied["duplicates"]) == (fates[logs.LATE], fates[logs.DUPLICATE])
 
 
+def check_reasons(episode: Episode, draws: Draws) -> None:
+    """A UE has one reason if it got nothing and else none, and what the reason says is so."""
+    first_ue, frames = 1 + episode.network.sbs_count, episode.setup + episode.superframes
+    for place, frame in enumerate(episode.superframes, len(episode.setup)):
+        is_on = on_by_address(draws, frame.number)
+        down = [address for address in range(first_ue) if not is_on[address]]
+        dark = [first_ue + ue for ue, rate_gbps in enumerate(frame.ue_gbps) if not rate_gbps]
+        assert [note.address for note in frame.notes] == down + dark, "not one reason for each"
+        assert all(note.reason == "down" for note in frame.notes[: len(down)])
+        # A scheme with no set-up signals while data flows, for the superframe that follows.
+        failed = _failed_pairs(episode, frames[place - (not episode.timetable.setup_ns)])
+        for note in frame.notes[len(down) :]:
+            fitting = _fitting_reasons(episode, draws, frame, note, failed)
+            assert note.reason in fitting, f"a wrong reason in superframe {frame.number}: {note}"
+
+
+def _failed_pairs(episode: Episode, frame: Superframe) -> set[tuple[int, int]]:
+    """The sender and the receiver of each message of the set-up that no attempt delivered."""
+    timetable, tried, arrived = episode.timetable, set(), set()
+    phases = [window.phase for window in timetable.windows]
+    setup = list(takewhile(lambda phase: phase.name != DATA, phases)) or phases
+    kinds = {load.message.kind for phase in setup for load in phase.loads}
+    for row, sent in enumerate(frame.transmissions):
+        if sent.kind not in kinds:
+            continue
+        receivers = [sent.dst]
+        if sent.dst == logs.EVERYONE:
+            roles = timetable.messages[sent.code].receivers
+            receivers = [at for role in roles for at in timetable.roster.addresses[role]]
+        for dst in receivers:
+            tried.add(message := (sent.src, dst, sent.code))
+            if sent.fate in (logs.DELIVERED, logs.DUPLICATE) and dst not in frame.missed.get(
+                row, ()
+            ):
+                arrived.add(message)
+    return {(src, dst) for src, dst, _ in tried - arrived}
+
+
+def _fitting_reasons(
+    episode: Episode, draws: Draws, frame: Superframe, note: Note, failed: set[tuple[int, int]]
+) -> set[str]:
+    """The words that are true of this UE and of the station that its note names.
+
+    No built-in scheme breaks a rule, and a handover costs no time here, so those words never are.
+    """
+    ue, is_on = note.address - 1 - episode.network.sbs_count, on_by_address(draws, frame.number)
+    if not is_on[note.address]:
+        return {"off"}
+    if not is_on[MBS_ADDRESS]:
+        return {"mbs-down"}
+
+    def address_of(cell: int) -> int:
+        return MBS_ADDRESS if episode.is_direct else 1 + cell
+
+    cell, states = frame.ue_cells[ue], draws.states[frame.number, ue]
+    named = note.about[0] if note.about else None
+    holders = [address_of(c) for c, shares in frame.cell_shares.items() if ue in shares]
+    holders = [address for address in holders if is_on[address]]
+    if cell >= 0:
+        assert named == address_of(cell), f"a reason names another cell: {note}"
+    if named is not None and not is_on[named]:
+        return {"cell-down"}
+    if cell < 0:
+        facts = {
+            "out-of-reach": not states.any(),
+            "uplink-lost": (note.address, named) in failed,
+            "downlink-lost": (named, note.address) in failed,
+            "not-attached": named in holders,
+            "left-out": not holders and states.any(),
+        }
+    else:
+        share = frame.cell_shares.get(cell, {}).get(ue)
+        cut = not failed.isdisjoint([(named, MBS_ADDRESS), (MBS_ADDRESS, named)])
+        facts = {
+            "link-outage": share is not None and not states[0 if episode.is_direct else cell],
+            "cell-message-lost": cut and not share,
+            "no-backhaul": share == 0 and not cut,
+            "not-admitted": share is None and not cut,
+        }
+    return {word for word, is_so in facts.items() if is_so}
+
+
 def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
     """By the last superframe, nothing is left of the faults."""
-    last, network = episode.superframes[-1], episode.scheme.network
-    ue_is_on = draws.is_on[:, -network.ue_count :]
+    last, network = episode.superframes[-1], episode.network
+    ue_is_on = draws.ue_is_on
     assert all(sent.fate != logs.LATE for sent in last.transmissions), "still late"
     held = sorted((ue, cell) for cell, shares in last.cell_shares.items() for ue in shares)
     attached = [(ue, cell) for ue, cell in enumerate(last.ue_cells) if cell >= 0]
@@ -318,11 +421,14 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
         untroubled = case.play(faulty=False).superframes[-1]
         assert all(map(_close, last.ue_gbps, untroubled.ue_gbps)), "service did not return"
         return
-    places = math.inf if episode.scheme.direct else network.sbs_count * network.max_ues_per_sbs
+    places = math.inf if episode.is_direct else network.sbs_count * network.max_ues_per_sbs
     if network.ue_count <= places:
         for ue in np.flatnonzero(ue_is_on[FAULTY_SUPERFRAMES:].all(0)):
             assert last.ue_cells[ue] >= 0, f"ue{ue} never found a cell"
-    elif ue_is_on[FAULTY_SUPERFRAMES:].all() and network.scenario.mobility.model == "static":
+    elif (
+        ue_is_on[FAULTY_SUPERFRAMES:].all()
+        and episode.deployment.scenario.mobility.model == "static"
+    ):
         assert len(attached) == places, "a place stays empty"
 
 
@@ -332,7 +438,7 @@ def run_case(number: int) -> None:
     episode = case.play(faulty=True)
     assert [frame.number for frame in episode.superframes] == list(range(case.superframes))
     draws = episode.draws()
-    for check in (check_capacity, check_throughput, check_transmissions):
+    for check in (check_capacity, check_throughput, check_transmissions, check_reasons):
         check(episode, draws)
     check_recovery(case, episode, draws)
 

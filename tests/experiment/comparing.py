@@ -23,7 +23,7 @@ from iabsim.iab.schemes.hl import Hl
 
 class Mine(Hl):
     def decide(self, mbs, reports):
-        seed = self.network.scenario.seed
+        seed = mbs._surroundings.seed  # no public name has it
         MISCHIEF
         return super().decide(mbs, reports)
 """

@@ -65,7 +65,7 @@ def test_varying_the_switch_as_well_is_allowed(cli):
 
 
 def test_a_users_scheme_may_read_what_no_built_in_one_does(tmp_path):
-    mischief = "reports = reports[: self.network.scenario.training.episodes]"
+    mischief = "reports = reports[: self.network.training.episodes]"
     scenario = write_scenario(tmp_path, mischief)
     sweep = iabsim.sweep(scenario, {"training.episodes": [1, 3]}, jobs=1, out=tmp_path / "out")
     one, three = (row["served_ues"] for row in sweep.results())

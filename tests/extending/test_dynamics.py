@@ -2,13 +2,13 @@ from math import exp, log2
 
 import numpy as np
 import pytest
-from support import STEADY, draws_of, network_of
+from support import STEADY, deployment_of, draws_of
 
 import iabsim
-from iabsim.iab import draws as drawing
 from iabsim.iab.system import Iab
+from iabsim.iab.world import draws as drawing
 from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws
-from iabsim.iab.world.rates import Allocation, small_cell_rates
+from iabsim.iab.world.rates import Allocation, rates_of
 from iabsim.radio.tr38901 import URBAN, UrbanModel
 
 TINY = {"topology.ues": 4, "topology.sbs": 3, "topology.radius_m": 80, "backhaul.blocks": 20}
@@ -42,7 +42,7 @@ def one_sbs(ue_xy_m, ues):
 
 
 def snr_db(keys, superframes):
-    return 10 * np.log10(draws_of(network_of(keys), superframes).snr[..., 0])
+    return 10 * np.log10(draws_of(deployment_of(keys), superframes).snr[..., 0])
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_38901_los_probability(model, at_50_m, at_100_m):
     los, _ = UrbanModel(URBAN[model], 28.0).probabilities(np.array([0, 18, 50, 100]))
     assert los == pytest.approx([1, 1, at_50_m, at_100_m], abs=1e-4)
     crowd = {"topology.sbs": [[0, 0]] * 100, "topology.ues": [[100, 0]] * 300}
-    states = draws_of(network_of({"channel.model": model} | crowd), 1).states
+    states = draws_of(deployment_of({"channel.model": model} | crowd), 1).states
     assert (states == LOS).mean() == pytest.approx(at_100_m, abs=0.012)
     assert OUTAGE not in states
 
@@ -88,7 +88,7 @@ def test_38901_los_probability(model, at_50_m, at_100_m):
 @pytest.mark.parametrize(("model", "nlos_sigma_db"), [("umi", 7.82), ("uma", 6.0)])
 def test_38901_shadowing(model, nlos_sigma_db):
     keys = {"channel.model": model, "channel.shadowing": "per-superframe"} | one_sbs([60, 0], 100)
-    draws = draws_of(network_of(keys), 300)
+    draws = draws_of(deployment_of(keys), 300)
     sigmas_db = [np.std(10 * np.log10(draws.snr[draws.states == state])) for state in (LOS, NLOS)]
     assert sigmas_db == pytest.approx([4, nlos_sigma_db], rel=0.03)
 
@@ -102,8 +102,8 @@ def test_38901_loss_is_finite_and_never_falls(model):
 @pytest.mark.parametrize(("hold_ms", "superframe_ms"), [(300, 100), (300, 20), (1000, 100)])
 def test_markov_blockage_keeps_the_shares_and_holds_for_its_time(hold_ms, superframe_ms):
     keys = {"channel.blockage_hold_ms": hold_ms, "control.superframe_ms": superframe_ms}
-    network = network_of(keys | OPTIONS["markov"] | one_sbs([120, 0], 300))
-    states = draws_of(network, 2000).states
+    deployment = deployment_of(keys | OPTIONS["markov"] | one_sbs([120, 0], 300))
+    states = draws_of(deployment, 2000).states
     reach = exp(1.8 - 120 / 50)
     shares = [1 - reach, reach * (1 - exp(-120 / 50)), reach * exp(-120 / 50)]
     assert np.bincount(states.ravel()) / states.size == pytest.approx(shares, abs=0.015)
@@ -124,9 +124,9 @@ def test_markov_blockage_cuts_the_link_state_reports(run):
 @pytest.mark.parametrize("pause_s", [0, 4])
 def test_waypoints_keep_the_speed_and_the_disc(pause_s):
     keys = {"mobility.model": "waypoint", "mobility.speed_m_s": 10, "mobility.pause_s": pause_s}
-    network = network_of(keys | {"topology.radius_m": 50, "topology.sbs": 1})
-    xy_m = draws_of(network, 4000).ue_xy_m
-    np.testing.assert_allclose(xy_m[0], network.ue_xy_m)
+    deployment = deployment_of(keys | {"topology.radius_m": 50, "topology.sbs": 1})
+    xy_m = draws_of(deployment, 4000).ue_xy_m
+    np.testing.assert_allclose(xy_m[0], deployment.ue_xy_m)
     assert 48 < np.linalg.norm(xy_m, axis=-1).max() <= 50
     speeds_m_s = np.linalg.norm(np.diff(xy_m, axis=0), axis=-1) / 0.1
     assert speeds_m_s.max() == pytest.approx(10)
@@ -138,18 +138,18 @@ def test_tracks_are_followed_and_the_signal_follows_them():
     track = [[0, 10, 0], [0.1, 10, 0], [0.4, 100, 0], [0.5, 100, 0]]
     keys = {"mobility.model": "tracks", "mobility.tracks": [track], "topology.sbs": [[0, 0]]}
     x_m = [10, 10, 40, 70, 100, 100]
-    assert draws_of(network_of(keys), 6).ue_xy_m[:, 0, 0] == pytest.approx(x_m)
+    assert draws_of(deployment_of(keys), 6).ue_xy_m[:, 0, 0] == pytest.approx(x_m)
     levels_db = snr_db(keys | STEADY, 6)[:, 0]
     assert levels_db[0] - levels_db == pytest.approx(21 * np.log10(np.divide(x_m, 10)), abs=1e-3)
 
 
 def test_a_ue_is_on_only_within_its_track_and_a_single_point_always():
     keys = {"mobility.model": "tracks", "mobility.tracks": SPANS}
-    is_on = draws_of(network_of(keys), 12).is_on[:, -4:]
+    is_on = draws_of(deployment_of(keys), 12).ue_is_on
     spans = [[0, 1, 2, 3], [7, 8, 9, 10], list(range(12)), []]
     assert [np.flatnonzero(column).tolist() for column in is_on.T] == spans
-    switching = draws_of(network_of(OPTIONS["activity"] | {"topology.ues": 4}), 12).is_on[:, -4:]
-    both = draws_of(network_of(OPTIONS["activity"] | keys), 12).is_on[:, -4:]
+    switching = draws_of(deployment_of(OPTIONS["activity"] | {"topology.ues": 4}), 12).ue_is_on
+    both = draws_of(deployment_of(OPTIONS["activity"] | keys), 12).ue_is_on
     np.testing.assert_array_equal(both, is_on & switching)
 
 
@@ -198,7 +198,7 @@ def test_only_the_superframe_of_a_handover_is_interrupted(run):
 
 def test_ues_are_on_for_their_share_and_their_time():
     keys = {"activity.mean_on_s": 6, "activity.mean_off_s": 2} | one_sbs([10, 0], 500)
-    is_on = draws_of(network_of(keys), 1000).is_on[:, 2:]
+    is_on = draws_of(deployment_of(keys), 1000).ue_is_on
     assert is_on[0].mean() == pytest.approx(0.75, abs=0.06)
     assert is_on.mean() == pytest.approx(0.75, abs=0.015)
     mean_on_s = 0.1 * is_on.sum() / (is_on[:-1] & ~is_on[1:]).sum()
@@ -213,10 +213,10 @@ def test_only_busy_cells_interfere():
 
     def access_gbps(interference, cells):
         keys = {"channel.interference": interference, "access.los_exponent": 2}
-        network = network_of(keys | even | places | STEADY)
+        deployment = deployment_of(keys | even | places | STEADY)
         ues = np.arange(len(cells))
         allocation = Allocation(0, ues, np.array(cells), np.full(len(ues), 0.5), ues < 0)
-        return small_cell_rates(network, draws_of(network, 1), allocation).access_gbps[0]
+        return rates_of(deployment, draws_of(deployment, 1), allocation).access_gbps[0]
 
     assert access_gbps("busy", [0]) == pytest.approx(log2(1 + snr), rel=1e-4)
     assert access_gbps("busy", [0, 0]) == pytest.approx(log2(1 + snr) / 2, rel=1e-4)
@@ -227,10 +227,10 @@ def test_only_busy_cells_interfere():
 @pytest.mark.parametrize("shadowing", ["per-link", "per-superframe"])
 @pytest.mark.parametrize("keys", [OPTIONS["tracks"], OPTIONS["markov"], OPTIONS["uma"], TOGETHER])
 def test_block_size_and_episode_length_never_change_a_draw(keys, shadowing, monkeypatch):
-    network = network_of(TINY | keys | {"channel.shadowing": shadowing})
-    whole = ChannelDraws(network, 0, 900).take(30)
+    deployment = deployment_of(TINY | keys | {"channel.shadowing": shadowing})
+    whole = ChannelDraws(deployment, 0, 900).take(30)
     monkeypatch.setattr(drawing, "CHUNK_LINKS", 24)
-    pieces = ChannelDraws(network, 0, 30)
+    pieces = ChannelDraws(deployment, 0, 30)
     for expected, *parts in zip(whole, *map(pieces.take, (1, 7, 22)), strict=True):
         if expected is not None:
             np.testing.assert_array_equal(np.concatenate(parts), expected)

@@ -3,14 +3,15 @@ import sys
 
 import numpy as np
 import pytest
+from fault_simulation import trial_of
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import iabsim
-from iabsim.iab import PaperProtocol, draws
+from iabsim.iab import PaperProtocol
 from iabsim.iab.environment import IabEnv
 from iabsim.iab.schemes.maddqn.agent import PolicyAgent
-from iabsim.iab.trial import emulate
-from iabsim.system.contract import lay_out
+from iabsim.iab.schemes.maddqn.ue import run_ue
+from iabsim.iab.world import draws
 
 SUPERFRAMES = 40
 DYNAMIC = {
@@ -24,9 +25,12 @@ DYNAMIC = {
 }
 
 
+def scenario_of(keys):
+    return iabsim.load("tiny", {"training.superframes_per_episode": SUPERFRAMES} | keys).scenario
+
+
 def environment(keys=None, stage="training"):
-    keys = {"training.superframes_per_episode": SUPERFRAMES} | (keys or {})
-    return IabEnv(iabsim.load("tiny", keys).scenario, stage)
+    return IabEnv(scenario_of(keys or {}), stage)
 
 
 @pytest.mark.filterwarnings("error")
@@ -48,32 +52,35 @@ def test_seeds_start_their_own_series_of_episodes():
 
 @pytest.mark.parametrize("keys", [{}, DYNAMIC])
 def test_observations_and_rewards_equal_the_emulators(keys, monkeypatch):
-    monkeypatch.setattr(draws, "BLOCK_LINKS", 18 * 7)  # so that an episode spans several blocks
+    monkeypatch.setattr(draws, "STRETCH_LINKS", 18 * 7)  # so that an episode spans several
     tight = {"access.max_ues_per_sbs": 3, "backhaul.max_blocks_per_ue": 10}
     greedy = {"training.epsilon_start": 0, "training.epsilon_end": 0}
     env = environment(keys | tight | greedy)
-    network = env.network
     actions = np.random.default_rng(0).integers([3, 11], size=(SUPERFRAMES, 6, 2))
     emulated_rewards, emulated_views = np.zeros((SUPERFRAMES, 6)), {}
 
     class Scripted(PaperProtocol):
-        def agent(self, ue):
+        def ue(self, ue):
             def choose(seen):
                 emulated_views[ue.superframe, ue.index] = [*seen.link_states, *seen[1:4]]
                 return tuple(actions[ue.superframe, ue.index])
 
             class Recording(PolicyAgent):
-                def remember(self, sbs, blocks, reward_gbps, explored):
-                    emulated_rewards[ue.superframe, ue.index] = reward_gbps
+                def take_in(self, *told):
+                    superframes.append(ue.superframe)
+                    return super().take_in(*told)
 
-            return Recording(network, choose)
+                def remember(self, transition):  # once it has the next observation
+                    emulated_rewards[superframes[-2], ue.index] = transition.reward
 
+            superframes = []
+            return run_ue(ue, Recording(self.network, choose), self.network, self.options)
+
+    trial = trial_of(Scripted, scenario_of(keys | tight | greedy))
     for episode in range(2):
-        scheme = Scripted(network, episode)
         emulated_rewards[:] = 0
-        timetable = lay_out(scheme.phases(), network.roster, network.scenario)
-        ledger = emulate(scheme, timetable, SUPERFRAMES, lambda *_: None)
-        assert 0 < ledger.effective_superframes < SUPERFRAMES
+        means = trial.train(episode, None)
+        assert 0 < means["effective_fraction"] < 1
 
         (views, infos), total_gbps = env.reset(), 0
         for superframe in range(SUPERFRAMES):
@@ -86,7 +93,9 @@ def test_observations_and_rewards_equal_the_emulators(keys, monkeypatch):
             assert [*rewards.values()] == pytest.approx(emulated_rewards[superframe], rel=1e-5)
             total_gbps += infos["ue0"]["throughput_gbps"]
         assert all(truncations.values()) and not env.agents
-        assert total_gbps == pytest.approx(ledger.total_gbps) and total_gbps > 0
+        assert (
+            total_gbps == pytest.approx(SUPERFRAMES * means["throughput_gbps"]) and total_gbps > 0
+        )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from math import exp
 
 import numpy as np
 import pytest
-from support import draws_of, network_of, sized
+from support import deployment_of, draws_of, sized
 
 import iabsim
 from iabsim.iab.environment import IabEnv
@@ -24,7 +24,7 @@ def circling(step_m, superframes, ues=20, sbs=100):
 def shadowing_db(keys, superframes):
     """With the links' states."""
     shadowed, plain = (
-        draws_of(network_of(keys | {"channel.shadowing": mode}), superframes)
+        draws_of(deployment_of(keys | {"channel.shadowing": mode}), superframes)
         for mode in ("per-link", "off")
     )
     return 10 * np.log10(shadowed.snr / plain.snr), shadowed.states
@@ -37,17 +37,17 @@ def correlation(first, second):
 @pytest.mark.parametrize("model", ["umi", "uma"])
 def test_a_still_link_keeps_its_state_in_every_episode_and_as_nodes_are_added(model):
     keys = {"channel.model": model}
-    states = draws_of(network_of(keys | sized(9, 5)), 1).states[0]
+    states = draws_of(deployment_of(keys | sized(9, 5)), 1).states[0]
     assert set(states.ravel()) == {LOS, NLOS}
-    larger = network_of(keys | sized(12, 8), "training")
+    larger = deployment_of(keys | sized(12, 8), "training")
     assert (ChannelDraws(larger, 7, 30).take(30).states[:, :9, :5] == states).all()
-    walking = network_of(keys | sized(9, 5) | {"mobility.model": "waypoint"})
+    walking = deployment_of(keys | sized(9, 5) | {"mobility.model": "waypoint"})
     assert (draws_of(walking, 1).states[0] == states).all()
 
 
 @pytest.mark.parametrize("step_m", [2, 10])
 def test_a_moving_link_forgets_its_state_over_50_m(step_m):
-    is_los = draws_of(network_of(UMI | circling(step_m, 60)), 60).states == LOS
+    is_los = draws_of(deployment_of(UMI | circling(step_m, 60)), 60).states == LOS
     assert is_los.mean() == pytest.approx(0.3 + 0.7 * exp(-60 / 36), abs=0.025)
     for lag in (1, 5):
         expected = exp(-lag * step_m / 50)
@@ -81,9 +81,9 @@ def test_los_and_nlos_have_shadowing_of_their_own(model, given, los_m, nlos_m):
     ],
 )
 def test_the_chance_of_a_new_state(blockage, chances):
-    network = network_of({"channel.blockage": blockage})
-    assert network.renewal_probability(np.array([0, 5])) == pytest.approx(chances)
-    assert float(network.renewal_probability(5.0)) == pytest.approx(chances[1])
+    deployment = deployment_of({"channel.blockage": blockage})
+    assert deployment.renewal_probability(np.array([0, 5])) == pytest.approx(chances)
+    assert float(deployment.renewal_probability(5.0)) == pytest.approx(chances[1])
 
 
 def test_auto_follows_the_model_of_the_stage():
@@ -121,6 +121,6 @@ def test_independent_states_and_10_m_keep_their_draws(model, states, levels):
     named = {"channel.blockage": "independent", "mobility.decorrelation_m": 10.0}
     assert iabsim.load({}, keys).scenario.synonyms() == (named if model == "paper" else {})
     for given in [named, {}] if model == "paper" else [named]:
-        draws = draws_of(network_of(keys | given), 50)
+        draws = draws_of(deployment_of(keys | given), 50)
         assert draws.states.sum() == states
         assert np.log10(1 + draws.snr.astype(float)).sum() == pytest.approx(levels, abs=1e-4)

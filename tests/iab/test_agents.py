@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from support import episode_of, network_of, sized
+from support import episode_of, lived, sized, teach_team, team_of
 
 import iabsim
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.agents.game import CellGame, PaperGame
-from iabsim.iab.agents.trainer import Trainer
 from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
 from iabsim.system.stages import TRAINING
 
@@ -22,14 +20,14 @@ KEYS = sized(4, 3) | {
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
 def test_one_ues_experience_changes_no_other_ue(scheme, recipe):
     keys = KEYS | {"training.recipe": recipe, "training.dtype": "float32"}
-    played = episode_of(scheme, keys, 30, TRAINING).scheme
-    experience = played.agents.experience()
+    keys["training.superframes_per_episode"] = 30
+    experience = lived(episode_of(scheme, keys, 30, TRAINING))
 
     def weights_after_learning():
-        trainer = Trainer(played.game(played.network))
+        team = team_of(scheme, keys)
         for episode in range(2):
-            trainer.learn(experience, episode)
-        return trainer.learner.read_weights()
+            teach_team(team, experience, episode)
+        return team.learner.read_weights()
 
     usual = weights_after_learning()
     experience.rewards_gbps[:, ::2, 2] *= 3
@@ -41,10 +39,10 @@ def test_one_ues_experience_changes_no_other_ue(scheme, recipe):
     assert is_same == [True, True, False, True]
 
 
-@pytest.mark.parametrize("game_type", [PaperGame, CellGame])
+@pytest.mark.parametrize("scheme", ["maddqn", "maddqn-plus"])
 @pytest.mark.parametrize("cells", [1, 4, 7])
-def test_an_observation_reads_the_same_from_replay_as_when_it_was_acted_on(game_type, cells):
-    game, rng = game_type(network_of(sized(2, cells), TRAINING)), np.random.default_rng(0)
+def test_an_observation_reads_the_same_from_replay_as_when_it_was_acted_on(scheme, cells):
+    game, rng = team_of(scheme, sized(2, cells)).game, np.random.default_rng(0)
     links = rng.integers(len(game.link_features()), size=(2, 50, game.options), dtype=np.uint8)
     scalars = rng.random((2, 50, game.scalars), np.float32)
     stored = game.encode_packed({"links": game.pack(links), "scalars": scalars})
@@ -53,25 +51,24 @@ def test_an_observation_reads_the_same_from_replay_as_when_it_was_acted_on(game_
 
 
 def refused_and_granted(beta):
-    """A trainer, and 200 greedy superframes in which every UE asks for 10 blocks and hears beta."""
-    network = network_of(sized(4, 3) | {"backhaul.blocks": 40}, TRAINING)
-    trainer = Trainer(PaperGame(network))
-    experience = Experience.blank(network, 1, network.sbs_count)
+    """A team, and 200 greedy superframes in which every UE asks for 10 blocks and hears beta."""
+    team = team_of("maddqn", sized(4, 3) | {"backhaul.blocks": 40})
+    experience = Experience.blank(1, 1000, 4, team.game.options, team.game.scalars)
     experience.actions[:] = 10
     experience.links[:] = 2
     experience.scalars[..., BETA] = beta
-    experience.scalars[..., OWN_GBPS] = (beta > 0) * 0.75 * trainer.game.typical_gbps / 4
+    experience.scalars[..., OWN_GBPS] = (beta > 0) * 0.75 * team.game.typical_gbps / 4
     experience.rewards_gbps[:, :200] = beta > 0
-    return trainer, experience
+    return team, experience
 
 
 @pytest.mark.parametrize(("beta", "direction"), [(0.0, -1), (0.8, 1)])
 def test_demands_fall_under_refusal_and_rise_into_unused_blocks(beta, direction):
-    trainer, experience = refused_and_granted(beta)
+    team, experience = refused_and_granted(beta)
     for episode in range(30):
-        trainer.learn(experience, episode)
+        teach_team(team, experience, episode)
     seen = experience.by_ue()
-    blocks = trainer.policy(seen.links[:, :1], seen.scalars[:, :1]) % trainer.game.levels
+    blocks = team.policy(seen.links[:, :1], seen.scalars[:, :1]) % team.game.levels
     assert (np.sign(blocks - 10) == direction).all()
 
 

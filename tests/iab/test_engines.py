@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 from fault_simulation import scripted_policy
-from support import draws_of, episode_of, network_of, sized, throughputs_gbps
+from support import deployment_of, episode_of, lived, sized, team_of, throughputs_gbps
 
-from iabsim.iab.agents.game import PaperGame
-from iabsim.iab.agents.lanes import play_episode
 from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
 from iabsim.system.stages import TRAINING
 
@@ -35,30 +33,30 @@ def restless_policy(levels, cells):
     return policy
 
 
-def play_batched(game, policy):
-    network = game.network
-    fingerprints = np.zeros((network.ue_count, 2), np.float32)
-    return play_episode(game, draws_of(network, SUPERFRAMES), policy, 0, fingerprints)
+def play_batched(scheme, keys, policy):
+    keys = keys | {"training.superframes_per_episode": SUPERFRAMES}
+    team = team_of(scheme, keys)
+    team.policy = policy
+    total_gbps, is_effective = team.play_in_lanes(deployment_of(keys, TRAINING), 0)
+    return team.lived, total_gbps, is_effective
 
 
 @pytest.mark.parametrize("scheme", ["maddqn", "maddqn-plus"])
 @pytest.mark.parametrize("variation", VARIATIONS)
 def test_one_lane_gives_the_emulators_observations_actions_and_rewards(scheme, variation):
     keys = sized(7, 4) | TRAINED | {"backhaul.blocks": 30} | VARIATIONS[variation]
-    policy = restless_policy(6 if scheme == "maddqn" else 1, 4)
+    policy = restless_policy(6, 4) if scheme == "maddqn" else scripted_policy(1)
     episode = episode_of(scheme, keys, SUPERFRAMES, TRAINING, policy)
-    emulated, game = episode.scheme.agents.experience(), episode.scheme.game(episode.scheme.network)
-    batched, total_gbps, is_effective = play_batched(game, policy)
+    emulated = lived(episode)
+    batched, total_gbps, is_effective = play_batched(scheme, keys, policy)
 
     assert total_gbps == pytest.approx(throughputs_gbps(episode), rel=1e-5)
     assert is_effective.tolist() == [f.figures["effective_fraction"] for f in episode.superframes]
     np.testing.assert_array_equal(batched.actions, emulated.actions)
     np.testing.assert_array_equal(batched.explored, emulated.explored)
     np.testing.assert_allclose(batched.rewards_gbps, emulated.rewards_gbps, rtol=1e-4, atol=1e-5)
-    np.testing.assert_allclose(
-        batched.scalars[..., : game.scalars], emulated.scalars[..., : game.scalars], rtol=1e-5
-    )
-    is_on = episode.draws().is_on[:, -7:]  # a UE that is off observes nothing
+    np.testing.assert_allclose(batched.scalars, emulated.scalars, rtol=1e-5)
+    is_on = episode.draws().ue_is_on  # a UE that is off observes nothing
     np.testing.assert_array_equal(batched.links[0, :-1][is_on], emulated.links[0, :-1][is_on])
     modes = emulated.explored[~np.isnan(emulated.rewards_gbps)]
     assert modes.any()
@@ -67,9 +65,9 @@ def test_one_lane_gives_the_emulators_observations_actions_and_rewards(scheme, v
 
 def test_lanes_play_the_same_superframes_as_one_lane():
     def rewards_gbps(lanes):
-        keys = {"training.lanes": lanes, "training.superframes_per_episode": SUPERFRAMES}
-        game = PaperGame(network_of(sized(7, 4) | TRAINED | keys, TRAINING))
-        experience, _, _ = play_batched(game, scripted_policy(game.levels))
+        keys = sized(7, 4) | TRAINED | {"training.lanes": lanes}
+        policy = scripted_policy(team_of("maddqn", keys).game.levels)
+        experience, _, _ = play_batched("maddqn", keys, policy)
         return experience.rewards_gbps[:, :-1].reshape(SUPERFRAMES, -1)
 
     np.testing.assert_array_equal(rewards_gbps(4), rewards_gbps(1))

@@ -4,8 +4,10 @@ from fault_simulation import VARIANTS, run_case
 from support import episode_of, sized, throughputs_gbps
 
 from iabsim.iab.nodes.roles import Sbs
-from iabsim.kernel.log import DELIVERED, LATE
-from iabsim.kernel.node import Node
+from iabsim.iab.world.reasons import Inquiry
+from iabsim.iab.world.world import World
+from iabsim.kernel.log import DELIVERED, LATE, SuperframeLog
+from iabsim.kernel.port import Port
 
 every_variant = pytest.mark.parametrize(("scheme", "stage"), VARIANTS)
 
@@ -27,7 +29,10 @@ def test_random_faults_break_no_invariant(scheme, stage):
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "complaint"),
     [
-        (Node, "unconfirmed", lambda *_: (), "belief"),
+        (Port, "unconfirmed", lambda *_: (), "belief"),
+        (World, "notes", lambda world, notes=World.notes: notes(world)[:-1], "one reason for each"),
+        (Inquiry, "_is_down", lambda *_: True, "wrong reason"),
+        (SuperframeLog, "failures", lambda *_: [], "wrong reason"),
         (
             Sbs,
             "admit",
@@ -36,7 +41,7 @@ def test_random_faults_break_no_invariant(scheme, stage):
         ),
     ],
 )
-def test_the_checkers_notice_a_broken_node(monkeypatch, owner, name, broken, complaint):
+def test_the_checkers_notice_a_broken_part(monkeypatch, owner, name, broken, complaint):
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(AssertionError, match=complaint):
         for number in range(0, 1000, len(VARIANTS)):

@@ -5,12 +5,11 @@ from json import dumps, loads
 from typing import Literal, get_args, get_origin
 
 import pytest
-from fault_simulation import scheme_type
-from support import episode_of, network_of, sized
+from fault_simulation import trial_of
+from support import deployment_of, episode_of, sized
 
 import iabsim
 from iabsim.iab.scenario.scenario import Scenario
-from iabsim.iab.system import Iab
 
 SECTIONS = (
     "access",
@@ -80,7 +79,7 @@ KEYS = [
 
 def other_values(key, keys):
     section_name, name = key.split(".")
-    section = getattr(network_of(keys).scenario, section_name)
+    section = getattr(deployment_of(keys).scenario, section_name)
     value, declared = getattr(section, name), type(section).model_fields[name].annotation
     if key in VALUES:
         return VALUES[key]
@@ -98,9 +97,9 @@ def outcome(keys_json):
         episodes = [episode_of(scheme, keys, 10) for scheme in ("maddqn", "matched")]
         return [(f.transmissions, f.figures) for episode in episodes for f in episode.superframes]
     scenario = iabsim.load({}, keys).scenario
-    trial = Iab(scenario).trial(scheme_type(scenario.schemes[0]))
+    trial = trial_of(scenario.schemes[0], scenario)
     for episode in range(scenario.training.episodes):
-        trial.train(episode, (lambda *_: None) if trial.emulates_training else None)
+        trial.train(episode, None)
     return [values.tobytes() for values in trial.state(False).values()]
 
 

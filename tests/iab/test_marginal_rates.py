@@ -9,20 +9,18 @@ import references
 from support import STEADY, network_of
 
 import iabsim
-from iabsim.iab.schemes.grants import contributions_gbps, grant_blocks
+from iabsim.iab.schemes.grants import Granter
 
 
-def network_with(blocks, floor=0, limit=None):
-    keys = {"backhaul.blocks": blocks, "backhaul.floor_blocks": floor}
-    if limit:
-        keys |= {"backhaul.max_blocks_per_ue": limit, "backhaul.limit_all_schemes": True}
-    return network_of(keys)
+def granter_with(blocks, floor=0, limit=None):
+    keys = {"backhaul.blocks": blocks, "backhaul.max_blocks_per_ue": limit or "auto"}
+    return Granter(network_of(keys), floor, limit_to_l_max=bool(limit))
 
 
 def granted(case, blocks, floor=0, limit=None):
     """Each UE's blocks, the price of one more block, and the throughput that the MBS expects."""
-    counts, price_gbps, expected_gbps = grant_blocks(
-        network_with(blocks, floor, limit), *map(np.array, case), floor
+    counts, price_gbps, expected_gbps = granter_with(blocks, floor, limit).grant(
+        *map(np.array, case)
     )
     return counts.tolist(), price_gbps, expected_gbps
 
@@ -30,7 +28,7 @@ def granted(case, blocks, floor=0, limit=None):
 def rewards_gbps(alone_gbps, snr, price_gbps, floor=0, limit=None):
     """For the UEs of one cell, with 300 blocks in the band."""
     cell = len(alone_gbps), sum(alone_gbps), np.array(alone_gbps), snr
-    return contributions_gbps(network_with(300, floor, limit), *cell, price_gbps).tolist()
+    return granter_with(300, floor, limit).contributions_gbps(*cell, price_gbps).tolist()
 
 
 def random_case(seed, ues, cells, snr_db):

@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 import pytest
-from support import STEADY, draws_of, episode_of, network_of, sized
+from support import STEADY, deployment_of, draws_of, episode_of, network_of, sized, team_of
 
 import iabsim
-from iabsim.iab.agents.lanes import PaperLanes
-from iabsim.iab.rules import NO_CELL, draw_exploration, draw_own_exploration
-from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws
-from iabsim.iab.world.rates import Allocation, direct_rates, small_cell_rates
+from iabsim.iab.rules import NO_CELL
+from iabsim.iab.schemes.maddqn.game import PaperLanes, draw_exploration
+from iabsim.iab.schemes.maddqn.options import PaperOptions
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws, exploration_streams
+from iabsim.iab.world.rates import Allocation, rates_of
 
 DISTANCES_M = [0.0, 0.5, 1.0, 10.0, 200.0]
 
@@ -21,7 +23,7 @@ def db(ratio):
 
 def on_a_line(ues_m, sbs_m, keys=STEADY):
     places = {"topology.ues": ues_m, "topology.sbs": sbs_m}
-    return network_of({role: [[x_m, 0.0] for x_m in places[role]] for role in places} | keys)
+    return deployment_of({role: [[x_m, 0.0] for x_m in places[role]] for role in places} | keys)
 
 
 def allocation(cells, shares):
@@ -29,18 +31,22 @@ def allocation(cells, shares):
     return Allocation(0, ues, np.array(cells), np.array(shares), np.zeros(len(ues), bool))
 
 
+def exploration(keys, episode=0):
+    return draw_exploration(network_of(keys, "training"), episode, exploration_streams(1, episode))
+
+
 def test_link_budgets_at_100_m():
     """Noise over 1 GHz is -84 dBm; LOS loses 103.391 dB at 28 GHz, and 109.714 dB at 73 GHz."""
-    network = on_a_line([200.0, -100.0], [100.0])
-    draws = draws_of(network, 1)
+    deployment = on_a_line([200.0, -100.0], [100.0])
+    draws = draws_of(deployment, 1)
     assert db(draws.snr[0, 0, 0]) == pytest.approx(30 + 15 - 103.391 + 84, abs=1e-3)
     assert db(draws.backhaul_snr[0, 0]) == pytest.approx(40 + 30 - 109.714 + 84 - db(6), abs=1e-3)
-    direct = draws_of(network, 1, direct=True)
+    direct = draws_of(deployment, 1, direct=True)
     assert db(direct.snr[0, 1, 0]) == pytest.approx(40 + 25 - 103.391 + 84, abs=1e-3)
 
 
 def test_the_worked_superframe():
-    network = network_of(
+    deployment = deployment_of(
         {
             "topology.sbs": [[60.0, 0.0], [-30.0, 90.0]],
             "topology.ues": [[80.0, 15.0], [20.0, 40.0], [-50.0, 120.0]],
@@ -50,15 +56,15 @@ def test_the_worked_superframe():
     cells, blocks = [0, 0, 1], [12, 4, 9]
     # Each UE's links come from a superframe with its states, and with the gain of its interferer
     # at the given rank among 15, 10, 5 and 0 dB.
-    many, draws = draws_of(network, 3000), draws_of(network, 1)
+    many, draws = draws_of(deployment, 3000), draws_of(deployment, 1)
     wanted = [([LOS, OUTAGE], 0), ([NLOS, LOS], 1), ([NLOS, LOS], 2)]
     for ue, (states, rank) in enumerate(wanted):
         matches = (many.states[:, ue] == states).all(1)
         _, firsts = np.unique(many.sinr[matches, ue, cells[ue]].round(6), return_index=True)
         draws.sinr[0, ue] = many.sinr[matches, ue][firsts[rank]]
 
-    rates = small_cell_rates(network, draws, allocation(cells, np.divide(blocks, 300)))
-    outcome = PaperLanes(network, draws, 1)
+    rates = rates_of(deployment, draws, allocation(cells, np.divide(blocks, 300)))
+    outcome = PaperLanes(deployment, draws, 1, PaperOptions(link_states="local", selfishness=0.2))
     outcome.observe()
     rewards_gbps = outcome.step(np.array([cells]), np.array([blocks])).rewards_gbps[0]
     assert db(draws.sinr[0, range(3), cells]) == pytest.approx(
@@ -71,9 +77,9 @@ def test_the_worked_superframe():
 
 @pytest.mark.parametrize("model", ["paper", "umi", "uma"])
 def test_received_power_is_finite_and_never_rises_with_distance(model):
-    network = on_a_line(DISTANCES_M, DISTANCES_M, STEADY | {"channel.model": model})
-    draws, direct = draws_of(network, 1), draws_of(network, 1, direct=True)
-    nlos_gain = 10 ** (-network.link_model.loss_db(np.array(DISTANCES_M))[1] / 10)
+    deployment = on_a_line(DISTANCES_M, DISTANCES_M, STEADY | {"channel.model": model})
+    draws, direct = draws_of(deployment, 1), draws_of(deployment, 1, direct=True)
+    nlos_gain = 10 ** (-deployment.link_model.loss_db(np.array(DISTANCES_M))[1] / 10)
     for power in (draws.snr[0, :, 0], draws.backhaul_snr[0], direct.snr[0, :, 0], nlos_gain):
         assert np.isfinite(db(power)).all()
         assert (np.diff(power) <= 0).all()
@@ -81,11 +87,11 @@ def test_received_power_is_finite_and_never_rises_with_distance(model):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("rates_of", [small_cell_rates, direct_rates])
-def test_zero_blocks_give_zero(rates_of):
-    network = on_a_line([10.0, 20.0], [0.0])
+@pytest.mark.parametrize(("serving_role", "cell"), [("sbs", 0), ("mbs", 1)])
+def test_zero_blocks_give_zero(serving_role, cell):
+    deployment = Deployment(on_a_line([10.0, 20.0], [0.0]).scenario, "evaluation", serving_role)
     for shares in ([0.0, 0.0], [0.0, 0.5]):
-        rates = rates_of(network, draws_of(network, 1), allocation([0, 0], shares))
+        rates = rates_of(deployment, draws_of(deployment, 1), allocation([cell, cell], shares))
         assert rates.throughput_gbps[0] == 0
         assert (rates.throughput_gbps[1] > 0) == (shares[1] > 0)
 
@@ -114,8 +120,8 @@ def test_stray_gains_follow_table_2():
 
 
 def test_shadowing_has_the_deviation_of_its_link_state():
-    network = on_a_line([0.0], [50.0], {"channel.shadowing": "per-superframe"})
-    draws = draws_of(network, 10_000)
+    deployment = on_a_line([0.0], [50.0], {"channel.shadowing": "per-superframe"})
+    draws = draws_of(deployment, 10_000)
     deviations_db = [db(draws.snr[draws.states == state]).std() for state in (LOS, NLOS)]
     assert [*deviations_db, db(draws.backhaul_snr).std()] == pytest.approx(
         [3.6, 9.7, 4.2], rel=0.04
@@ -124,10 +130,10 @@ def test_shadowing_has_the_deviation_of_its_link_state():
 
 def test_draws_do_not_depend_on_how_many_are_taken_at_once():
     keys = {"channel.blockage": "markov", "mobility.model": "waypoint", "activity.mean_off_s": 1.0}
-    network = network_of(sized(5, 3) | keys | {"activity.mean_on_s": 1.0})
-    whole, source = draws_of(network, 30), ChannelDraws(network, 0, 30)
+    deployment = deployment_of(sized(5, 3) | keys | {"activity.mean_on_s": 1.0})
+    whole, source = draws_of(deployment, 30), ChannelDraws(deployment, 0, 30)
     parts = [source.take(count) for count in (1, 12, 17)]
-    for name in ("states", "sinr", "backhaul_snr", "ue_xy_m", "is_on"):
+    for name in ("states", "sinr", "backhaul_snr", "ue_xy_m", "ue_is_on", "station_is_on"):
         joined = np.concatenate([getattr(part, name) for part in parts])
         np.testing.assert_allclose(joined, getattr(whole, name), rtol=1e-6)
 
@@ -157,7 +163,7 @@ def test_exploration_is_uniform_and_within_the_constraints(ues, places, limit):
     keys = {"access.max_ues_per_sbs": places, "backhaul.max_blocks_per_ue": limit}
     keys |= {"backhaul.blocks": 40, "training.epsilon_start": 0.7}
     keys |= {"training.superframes_per_episode": 1500}
-    explores, cells, blocks = draw_exploration(network_of(sized(ues, 4) | keys, "training"), 0)
+    explores, cells, blocks = exploration(sized(ues, 4) | keys)
     cells, blocks = cells[explores], blocks[explores]
     assert explores.mean() == pytest.approx(0.7, abs=0.04)
     assert ((cells[..., None] == range(4)).sum(1) <= places).all()
@@ -172,19 +178,21 @@ def test_exploration_is_uniform_and_within_the_constraints(ues, places, limit):
 
 def test_a_ue_that_finds_its_cell_full_explores_the_others_alike():
     keys = {"access.max_ues_per_sbs": 1, "training.superframes_per_episode": 3000}
-    _, cells, _ = draw_exploration(network_of(sized(3, 4) | keys, "training"), 0)
+    _, cells, _ = exploration(sized(3, 4) | keys)
     assert (cells[..., None] == range(4)).mean(0) == pytest.approx(1 / 4, abs=0.03)
 
 
 def test_each_episode_and_each_ue_explores_afresh():
     keys = {"training.epsilon_start": 0.5, "training.epsilon_end": 0.5}
-    network = network_of(sized(6, 4) | keys, "training")
-    first, second = (draw_exploration(network, episode) for episode in (0, 1))
+    first, second = (exploration(sized(6, 4) | keys, episode) for episode in (0, 1))
     assert np.mean(first.explores == second.explores) == pytest.approx(0.5, abs=0.06)
     for name in ("sbs", "blocks"):
         one, other = (getattr(each, name)[each.explores][:400] for each in (first, second))
         assert np.mean(one == other) < 0.3
 
-    own = np.array([draw_own_exploration(network, *which) for which in [(0, 0), (0, 1), (1, 0)]])
+    game = team_of("maddqn-plus", sized(6, 4) | keys).game
+    own = np.array(
+        [game.own_exploration(1, episode)[:, ue] for episode, ue in [(0, 0), (0, 1), (1, 0)]]
+    )
     assert np.corrcoef(own) == pytest.approx(np.eye(3), abs=0.1)
     assert np.histogram(own, [0, 0.5, 1])[0] / own.size == pytest.approx(0.25, abs=0.03)

@@ -4,16 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import FRAGILE, STEADY, dropping, episode_of, throughputs_gbps, transcript
+from support import FRAGILE, STEADY, dropping, episode_of, lived, throughputs_gbps, transcript
 
 from iabsim.iab import messages as m
-from iabsim.iab.rules import draw_exploration
 from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS, TOTAL_GBPS
+from iabsim.iab.schemes.maddqn.game import draw_exploration
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
-from iabsim.iab.world.draws import LOS, OUTAGE
+from iabsim.iab.world.draws import LOS, OUTAGE, exploration_streams
 from iabsim.kernel.log import DUPLICATE, LATE
-from iabsim.system.stages import EVALUATION
-from iabsim.system.stages import TRAINING
+from iabsim.system.stages import EVALUATION, TRAINING
 
 NETWORK = STEADY | {
     "topology.sbs": [[50.0, 0.0], [-50.0, 0.0]],
@@ -38,11 +37,11 @@ def losing(*victims, keys=None):
 
 
 def rewards_gbps(episode, superframe):
-    return episode.scheme.agents.experience().rewards_gbps[0, superframe]
+    return lived(episode).rewards_gbps[0, superframe]
 
 
 def observed(episode, superframe, scalar):
-    return episode.scheme.agents.experience().scalars[0, superframe, :, scalar]
+    return lived(episode).scalars[0, superframe, :, scalar]
 
 
 def served(episode, superframe):
@@ -125,7 +124,7 @@ def test_an_exploring_superframe():
 
 def test_an_assignment_comes_through_the_previous_sbs():
     episode = play(EXPLORING, superframes=8)
-    _, cells, blocks = draw_exploration(episode.scheme.network, 0)
+    _, cells, blocks = draw_exploration(episode.network, 0, exploration_streams(1, 0))
     assert (cells[1:] != cells[:-1]).any()
     for now in range(1, 8):
         assert sorted(row for row in transcript(episode, now) if row[2] == "assignment") == sorted(
@@ -257,7 +256,7 @@ def test_a_ue_that_misses_mode_and_assignment_cannot_overdraw_the_backhaul():
 
 def test_a_ue_that_is_off_gets_no_assignment_and_the_others_still_learn():
     episode = play(EXPLORING | {"control.outages": [{"node": "ue0"}]}, superframes=10)
-    known = ~np.isnan(episode.scheme.agents.experience().rewards_gbps[0, :-1])
+    known = ~np.isnan(lived(episode).rewards_gbps[0, :-1])
     assert known.tolist() == [[False, True, True]] * 10
     assert all("ue0" not in row for now in range(10) for row in transcript(episode, now))
 
@@ -313,7 +312,7 @@ def test_an_outage_darkens_only_those_who_depend_on_the_node_and_only_meanwhile(
 def test_an_unanswered_request_puts_its_sbs_in_doubt_for_one_superframe():
     episode = losing((0, "ue0", "sbs0", "access-request"))
     beliefs = [frame.beliefs[0].tolist() for frame in episode.superframes]
-    assert beliefs == [[OUTAGE, LOS], [LOS, LOS], [LOS, LOS]]  # as each superframe ends
+    assert beliefs == [[LOS, LOS], [OUTAGE, LOS], [LOS, LOS]]
 
 
 @pytest.mark.parametrize("stage", [TRAINING, EVALUATION])
@@ -325,7 +324,7 @@ def test_ues_stop_asking_an_sbs_that_is_down_and_ask_again_once_it_returns(stage
     ]
     assert asking == [0, 1, 2, 3, 8, 9]
     assert ("mbs", "all", "silent-cells", [0]) in transcript(episode, 3)
-    assert episode.superframes[3].beliefs[2].tolist() == [OUTAGE, LOS]  # ue2 never asked it
+    assert episode.superframes[4].beliefs[2].tolist() == [OUTAGE, LOS]  # ue2 never asked it
     assert episode.superframes[8].beliefs.tolist() == [[LOS, LOS]] * 3
 
 

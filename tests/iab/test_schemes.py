@@ -10,10 +10,10 @@ import references
 from support import (
     FRAGILE,
     STEADY,
+    deployment_of,
     draws_of,
     dropping,
     episode_of,
-    network_of,
     sized,
     throughputs_gbps,
     transcript,
@@ -33,7 +33,7 @@ def assert_matches(episode, associate, share_of):
     draws = episode.draws()
     for now, frame in enumerate(episode.superframes):
         sinr = draws.sinr[now].tolist()
-        cells = associate(draws.snr[now].tolist(), sinr, episode.scheme.network.max_ues_per_sbs)
+        cells = associate(draws.snr[now].tolist(), sinr, episode.network.max_ues_per_sbs)
         assert frame.ue_cells == [cells.get(ue, -1) for ue in range(len(sinr))]
         shares = {ue: share_of(cells, ue) for ue in cells}
         expected = references.throughput_gbps(sinr, draws.backhaul_snr[now], cells, shares)
@@ -71,12 +71,12 @@ def test_sl_has_the_rounds_to_place_everyone_it_can(keys, changes):
 @pytest.mark.parametrize("keys", NETWORKS)
 def test_da_takes_the_nearest_with_room(keys):
     episode = episode_of("da", keys, 3)
-    network = episode.scheme.network
-    nearness = [[1 / dist(ue, sbs) for sbs in network.sbs_xy_m] for ue in network.ue_xy_m]
+    deployment = episode.deployment
+    nearness = [[1 / dist(ue, sbs) for sbs in deployment.sbs_xy_m] for ue in deployment.ue_xy_m]
     assert_matches(
         episode,
         lambda snr, sinr, places: references.in_rounds(nearness, places),
-        lambda cells, ue: 1 / network.sbs_count / Counter(cells.values())[cells[ue]],
+        lambda cells, ue: 1 / deployment.sbs_count / Counter(cells.values())[cells[ue]],
     )
 
 
@@ -145,12 +145,12 @@ def test_the_optimum_lies_between_joint_and_the_bound_and_joint_is_within_1_perc
         keys = {"backhaul.blocks": blocks, "backhaul.bandwidth_ghz": backhaul_ghz}
         keys |= {"backhaul.limit_all_schemes": is_limited, "access.max_ues_per_sbs": places}
         episode = episode_of("joint", sized(ues, sbs, seed=seed) | keys, 2)
-        network, draws = episode.scheme.network, episode.draws()
+        deployment, draws = episode.deployment, episode.draws()
         limit = round(1.2 * blocks / ues) if is_limited else blocks
         for now, joint_gbps in enumerate(throughputs_gbps(episode)):
             channel = draws.sinr[now].tolist(), draws.backhaul_snr[now].tolist()
             best_gbps = references.optimum_gbps(*channel, blocks, limit, places, backhaul_ghz)
-            assert joint_gbps - 1e-6 <= best_gbps <= bound_gbps(network, draws)[now] + 1e-6
+            assert joint_gbps - 1e-6 <= best_gbps <= bound_gbps(deployment, draws)[now] + 1e-6
             ratios.append(joint_gbps / best_gbps if best_gbps else 1)
     assert np.mean(ratios) >= 0.99
 
@@ -158,7 +158,7 @@ def test_the_optimum_lies_between_joint_and_the_bound_and_joint_is_within_1_perc
 def test_joint_is_within_3_percent_of_the_bound_on_the_papers_network():
     for seed in (101, 102, 103):
         episode = episode_of("joint", {"seed": seed}, 10)
-        most_gbps = bound_gbps(episode.scheme.network, episode.draws()).sum()
+        most_gbps = bound_gbps(episode.deployment, episode.draws()).sum()
         assert 0.97 * most_gbps <= sum(throughputs_gbps(episode)) <= most_gbps
 
 
@@ -166,15 +166,15 @@ def test_joint_is_within_3_percent_of_the_bound_on_the_papers_network():
 @pytest.mark.parametrize("backhaul_ghz", [0.1, 6.0, 73.0])
 def test_the_bound_is_the_best_split_of_the_band_at_any_snr(power_dbm, backhaul_ghz):
     keys = {"backhaul.mbs_power_dbm": power_dbm, "backhaul.bandwidth_ghz": backhaul_ghz}
-    network = network_of(sized(2, 2, 150.0) | keys | {"channel.shadowing": "per-superframe"})
-    draws = draws_of(network, 40)
+    deployment = deployment_of(sized(2, 2, 150.0) | keys | {"channel.shadowing": "per-superframe"})
+    draws = draws_of(deployment, 40)
     edge = np.geomspace(1e-12, 0.5, 2000)
     shares = np.array([[*edge, *(1 - edge)], [*(1 - edge), *edge]])
     carried_gbps = backhaul_ghz * shares * np.log2(1 + draws.backhaul_snr[..., None] / shares)
     access_gbps = np.log2(1 + draws.sinr.max(1).astype(float))[..., None]
     searched_gbps = np.minimum(carried_gbps, access_gbps).sum(1).max(-1)
-    assert (searched_gbps * (1 - 1e-6) <= bound_gbps(network, draws)).all()
-    assert (bound_gbps(network, draws) <= searched_gbps * 1.01).all()
+    assert (searched_gbps * (1 - 1e-6) <= bound_gbps(deployment, draws)).all()
+    assert (bound_gbps(deployment, draws) <= searched_gbps * 1.01).all()
 
 
 def test_matched_serves_everyone_it_can_within_l_max_when_held_to_it():

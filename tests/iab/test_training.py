@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from support import network_of, sized
+from support import sized, teach_team, team_of
 
 import iabsim
+from iabsim.iab.agents.ddqn import DdqnTeam
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.agents.game import CellGame, PaperGame
-from iabsim.iab.agents.trainer import Trainer
 from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, EPSILON, OWN_GBPS
 from iabsim.iab.schemes.maddqn.pricing import STRAYING
 
@@ -27,65 +26,65 @@ PLAIN = sized(2, 2) | {
 DENSE = {"training.network": "dense"}
 
 
-def trainer_of(keys, game=PaperGame):
-    return Trainer(game(network_of(PLAIN | keys, "training")))
+def plain_team(keys, scheme="maddqn"):
+    return team_of(scheme, PLAIN | keys)
 
 
-def teach(trainer, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0, beta=0.5):
+def teach(team, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0, beta=0.5):
     """Learn from an episode of asking sbs0, and return the mean squared TD error.
 
     Values are by superframe, or by UE and superframe. `own_gbps` and `beta` are its outcome.
     """
-    steps, game = np.shape(rewards_gbps)[-1], trainer.game
-    network = network_of(PLAIN | {"training.superframes_per_episode": steps}, "training")
-    lived = Experience.blank(network, 1, game.options)
+    steps, game = np.shape(rewards_gbps)[-1], team.game
+    lived = Experience.blank(1, steps, 2, game.options, game.scalars)
     lived.links[:] = LOS
     lived.rewards_gbps[0, :-1].T[:] = rewards_gbps
     lived.explored[0, :-1].T[:] = explored
     lived.actions[0, :-1].T[:] = blocks
-    lived.scalars[0, 1:, :, OWN_GBPS].T[:] = own_gbps
-    lived.scalars[0, 1:, :, BETA].T[:] = beta
-    return trainer.learn(lived, episode)
+    if game.scalars:
+        lived.scalars[0, 1:, :, OWN_GBPS].T[:] = own_gbps
+        lived.scalars[0, 1:, :, BETA].T[:] = beta
+    return teach_team(team, lived, episode)
 
 
-def replayed(trainer):
+def replayed(team):
     """The rewards in replay after one episode, by UE and superframe; NaN if never drawn."""
-    return trainer.learner.replay.state()["reward"][:, :-1]
+    return team.learner.replay.state()["reward"][:, :-1]
 
 
-def weights_of(trainer):
-    return trainer.learner.read_weights()
+def weights_of(team):
+    return team.learner.read_weights()
 
 
-def block_costs(trainer):
+def block_costs(team):
     """What each UE subtracts from its Q-values for each number of blocks."""
-    return weights_of(trainer)[-1].reshape(2, -1)
+    return weights_of(team)[-1].reshape(2, -1)
 
 
-def resumed(trainer, keys):
-    other = trainer_of(keys)
-    other.restore({name: values.copy() for name, values in trainer.state(to_resume=True).items()})
+def resumed(team, keys):
+    other = plain_team(keys)
+    other.restore({name: values.copy() for name, values in team.state(to_resume=True).items()})
     return other
 
 
-def dense_q_values(trainer, weights, beta=0.0):
+def dense_q_values(team, weights, beta=0.0):
     """By UE and action, from one hidden layer, when both links are in LOS and it has heard beta."""
     scalars = np.zeros((2, 1, 5), np.float32)
     scalars[..., BETA] = beta
-    features = trainer.game.encode(np.full((2, 1, 2), LOS), scalars).features
+    features = team.game.encode(np.full((2, 1, 2), LOS), scalars).features
     first, first_bias, second, second_bias = weights
     return (np.maximum(features @ first.mT + first_bias, 0) @ second.mT + second_bias)[:, 0]
 
 
 def watch_fingerprints(monkeypatch):
     """A list that gets the UEs' (episode, epsilon) whenever their networks choose."""
-    seen, policy = [], Trainer.policy
+    seen, policy = [], DdqnTeam.policy
 
-    def watched(trainer, links, scalars):
+    def watched(team, links, scalars):
         seen.append(scalars[..., [EPISODE, EPSILON]].reshape(-1, 2).tolist())
-        return policy(trainer, links, scalars)
+        return policy(team, links, scalars)
 
-    monkeypatch.setattr(Trainer, "policy", watched)
+    monkeypatch.setattr(DdqnTeam, "policy", watched)
     return seen
 
 
@@ -97,19 +96,17 @@ def assert_close(actual, expected):
 def test_the_target_is_equation_31_with_a_target_network_copied_every_c_episodes(every):
     """Replay holds only copies of one transition, so the TD error is that transition's."""
     keys = {"training.target_every_episodes": every, "training.discount": 0.8}
-    trainer = trainer_of(DENSE | keys | {"training.learning_rate": 0.1})
-    target, disagreements = weights_of(trainer), 0
+    team = plain_team(DENSE | keys | {"training.learning_rate": 0.1})
+    target, disagreements = weights_of(team), 0
     for episode in range(8):
-        weights = weights_of(trainer)
-        next_values = dense_q_values(trainer, target, beta=0.5)
-        next_actions = dense_q_values(trainer, weights, beta=0.5).argmax(1)
+        weights = weights_of(team)
+        next_values = dense_q_values(team, target, beta=0.5)
+        next_actions = dense_q_values(team, weights, beta=0.5).argmax(1)
         disagreements += (next_actions != next_values.argmax(1)).sum()
-        errors = (
-            2 + 0.8 * next_values[[0, 1], next_actions] - dense_q_values(trainer, weights)[:, 3]
-        )
-        assert_close(teach(trainer, [2.0], episode, blocks=3), np.mean(errors**2))
+        errors = 2 + 0.8 * next_values[[0, 1], next_actions] - dense_q_values(team, weights)[:, 3]
+        assert_close(teach(team, [2.0], episode, blocks=3), np.mean(errors**2))
         if episode + 1 in range(0, 9, every):
-            target = weights_of(trainer)
+            target = weights_of(team)
     assert disagreements or every == 1  # otherwise a plain DQN would pass too
 
 
@@ -133,11 +130,11 @@ def test_the_baseline_is_the_mean_of_what_the_others_add_in_the_same_mode():
     explored = [True, True, False, False, False, False, True]
     own_gbps = np.array([1, 2, 3, 4, 0, 5, 0])
     others_gbps = np.array([[0.2, 0.6, 10, 14, 0, NAN, 0], [1, 5, 20, NAN, 0, NAN, 0]])
-    trainer = trainer_of({"training.reward_baseline": True})
-    teach(trainer, 0.6 * own_gbps + others_gbps, explored=explored, own_gbps=own_gbps)
+    team = plain_team({"training.reward_baseline": True})
+    teach(team, 0.6 * own_gbps + others_gbps, explored=explored, own_gbps=own_gbps)
     # The means are 0.4 and 12 for ue0, and 3 and 20 for ue1. A rejection's zero is in neither.
     assert_close(
-        replayed(trainer),
+        replayed(team),
         [
             [0.6 - 0.2, 1.2 + 0.2, 1.8 - 2, 2.4 + 2, -12, NAN, -0.4],
             [0.6 - 2, 1.2 + 2, 1.8, NAN, -20, NAN, -3],
@@ -145,18 +142,18 @@ def test_the_baseline_is_the_mean_of_what_the_others_add_in_the_same_mode():
     )
 
 
-@pytest.mark.parametrize(("game", "has_baseline"), [(PaperGame, False), (CellGame, True)])
-def test_rewards_are_replayed_as_they_came_where_there_is_no_baseline(game, has_baseline):
-    trainer = trainer_of({"training.reward_baseline": has_baseline}, game)
-    teach(trainer, [4.0, 0.0, NAN, 1.5], explored=[True, False, False, False], own_gbps=1.0)
-    assert_close(replayed(trainer), [4, 0, NAN, 1.5])
+@pytest.mark.parametrize(("scheme", "has_baseline"), [("maddqn", False), ("maddqn-plus", True)])
+def test_rewards_are_replayed_as_they_came_where_there_is_no_baseline(scheme, has_baseline):
+    team = plain_team({"training.reward_baseline": has_baseline}, scheme)
+    teach(team, [4.0, 0.0, NAN, 1.5], explored=[True, False, False, False], own_gbps=1.0)
+    assert_close(replayed(team), [4, 0, NAN, 1.5])
 
 
-@pytest.mark.parametrize(("game", "own_weight"), [(PaperGame, 0.6), (CellGame, 1.0)])
-def test_scaled_rewards_give_a_typical_throughput_the_games_reward_size(game, own_weight):
-    trainer = trainer_of({"training.inputs": "scaled"}, game)
-    teach(trainer, [own_weight * trainer.game.typical_gbps / 2])
-    assert_close(replayed(trainer), game.reward_size)
+@pytest.mark.parametrize(("scheme", "own_weight"), [("maddqn", 0.6), ("maddqn-plus", 1.0)])
+def test_scaled_rewards_give_a_typical_throughput_the_games_reward_size(scheme, own_weight):
+    team = plain_team({"training.inputs": "scaled"}, scheme)
+    teach(team, [own_weight * team.game.typical_gbps / 2])
+    assert_close(replayed(team), team.game.reward_size)
 
 
 @pytest.mark.parametrize(
@@ -169,26 +166,26 @@ def test_scaled_rewards_give_a_typical_throughput_the_games_reward_size(game, ow
     ids=["priced", "not priced", "no need of a price"],
 )
 def test_a_refusal_is_replayed_only_if_no_price_answers_for_it(keys, refused):
-    trainer = trainer_of(keys)
+    team = plain_team(keys)
     # In the third superframe nobody asked for a block, so a beta of 0 is no refusal.
-    teach(trainer, [3.0, 0.0, 0.0, 2.0], blocks=[4, 5, 0, 1], beta=[0.8, 0.0, 0.0, 0.2])
-    assert_close(replayed(trainer), [3, refused, 0, 2])
+    teach(team, [3.0, 0.0, 0.0, 2.0], blocks=[4, 5, 0, 1], beta=[0.8, 0.0, 0.0, 0.2])
+    assert_close(replayed(team), [3, refused, 0, 2])
 
 
 @pytest.mark.parametrize("is_centred", [False, True])
 def test_with_the_baseline_a_ue_learns_from_its_rewards_less_their_mean(is_centred):
     """The factored network starts at zero, so the first TD error is the reward itself."""
-    trainer = trainer_of({"training.reward_baseline": is_centred}, CellGame)
-    error = teach(trainer, [[3.0, 3.0], [1.0, 1.0]])
+    team = plain_team({"training.reward_baseline": is_centred}, "maddqn-plus")
+    error = teach(team, [[3.0, 3.0], [1.0, 1.0]])
     assert_close(error, 0 if is_centred else (9 + 1) / 2)
 
 
 def test_a_ue_with_no_reward_in_an_episode_neither_learns_nor_counts_in_the_error():
-    trainer = trainer_of({})
-    assert teach(trainer, [NAN, NAN]) is None
-    before = weights_of(trainer)
-    assert_close(teach(trainer, [[NAN, 3.0], [NAN, NAN]], 1), 9)
-    layers = list(zip(before, weights_of(trainer), strict=True))
+    team = plain_team({})
+    assert teach(team, [NAN, NAN]) is None
+    before = weights_of(team)
+    assert_close(teach(team, [[NAN, 3.0], [NAN, NAN]], 1), 9)
+    layers = list(zip(before, weights_of(team), strict=True))
     assert [any((old[ue] != new[ue]).any() for old, new in layers) for ue in (0, 1)] == [1, 0]
 
 
@@ -198,49 +195,49 @@ def test_the_step_size_falls_over_the_last_share_of_episodes(optimizer, first_st
     """Whatever the gradient, an optimiser's first step is a known multiple of the step size."""
     keys = {"training.optimizer": optimizer, "training.learning_rate": 0.01}
     keys |= {"training.episodes": 10, "training.learning_rate_decay_share": 0.4}
-    trainer = trainer_of(DENSE | keys)
-    before = weights_of(trainer)
-    teach(trainer, [5.0], episode)
-    steps = [abs(new - old).max() for old, new in zip(before, weights_of(trainer), strict=True)]
+    team = plain_team(DENSE | keys)
+    before = weights_of(team)
+    teach(team, [5.0], episode)
+    steps = [abs(new - old).max() for old, new in zip(before, weights_of(team), strict=True)]
     assert_close(max(steps), first_step * rate)
 
 
 @pytest.mark.parametrize("inputs", ["paper", "scaled"])
 def test_straying_by_a_fair_share_costs_a_set_multiple_of_what_that_share_earns(inputs):
-    trainer = trainer_of({"training.block_price": True, "training.inputs": inputs})
-    teach(trainer, [0.6 * trainer.game.typical_gbps / 2])  # what a fair share, 5 blocks, earns
+    team = plain_team({"training.block_price": True, "training.inputs": inputs})
+    teach(team, [0.6 * team.game.typical_gbps / 2])  # what a fair share, 5 blocks, earns
     # The cost is a parabola, wherever its lowest point lies.
-    cost_of_one_block = np.diff(block_costs(trainer), 2) / 2
-    assert_close(cost_of_one_block * 5**2, STRAYING * replayed(trainer))
+    cost_of_one_block = np.diff(block_costs(team), 2) / 2
+    assert_close(cost_of_one_block * 5**2, STRAYING * replayed(team))
 
 
 def test_each_ue_starts_from_weights_of_its_own():
-    first_layer = weights_of(trainer_of(DENSE))[0]
+    first_layer = weights_of(plain_team(DENSE))[0]
     assert (first_layer[0] != first_layer[1]).all()
 
 
 def test_each_episode_draws_its_own_minibatches():
     rewards_gbps = np.arange(50.0)
-    assert len({teach(trainer_of({}), rewards_gbps, episode) for episode in (0, 0, 1, 2)}) == 3
+    assert len({teach(plain_team({}), rewards_gbps, episode) for episode in (0, 0, 1, 2)}) == 3
 
 
 def test_bfloat16_changes_the_error_only_by_rounding():
     exact, rounded = (
-        teach(trainer_of(DENSE | {"training.dtype": dtype}), [0.0])
+        teach(plain_team(DENSE | {"training.dtype": dtype}), [0.0])
         for dtype in ("float32", "bfloat16")
     )
     assert rounded != exact
     assert rounded == pytest.approx(exact, rel=0.05)
 
 
-def test_a_resumed_trainer_carries_on_exactly():
+def test_a_resumed_team_carries_on_exactly():
     keys = {"training.block_price": True, "training.target_every_episodes": 2}
-    trainer = trainer_of(keys)
+    team = plain_team(keys)
     for episode in range(3):
-        teach(trainer, [1.0, 4.0, episode], episode, own_gbps=2.0)
-    other = resumed(trainer, keys)
-    assert teach(other, [2.0], 3) == teach(trainer, [2.0], 3)
-    np.testing.assert_equal(weights_of(other), weights_of(trainer))
+        teach(team, [1.0, 4.0, episode], episode, own_gbps=2.0)
+    other = resumed(team, keys)
+    assert teach(other, [2.0], 3) == teach(team, [2.0], 3)
+    np.testing.assert_equal(weights_of(other), weights_of(team))
 
 
 def test_the_learning_table_has_the_means_of_what_the_trace_of_training_shows(tmp_path):

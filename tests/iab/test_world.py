@@ -31,7 +31,7 @@ LINKS = Message("links", "ue", "mbs", "", sbs=list[int], snr_db=list[float], sin
 
 
 class Scripted(Scheme):
-    direct = {direct}
+    serving_role = "mbs" if {direct} else "sbs"
 
     def phases(self):
         reports = LINKS.load(4, [1] * 2, [1.0] * 2, [1.0] * 2)
@@ -48,15 +48,17 @@ class Scripted(Scheme):
                 commit(step[node.index])
 
     def ue(self, ue):
-        return self.follow(ue, "attach", ue.attach)
+        first_cell = self.network.mbs_cell if self.serving_role == "mbs" else 0
+        return self.follow(ue, "attach", lambda cell: ue.attach(first_cell + cell))
 
     def sbs(self, sbs):
-        return self.follow(sbs, "admit", (lambda _: None) if self.direct else sbs.admit)
+        serves = self.serving_role == "sbs"
+        return self.follow(sbs, "admit", sbs.admit if serves else lambda _: None)
 
     def mbs(self, mbs):
         def commit(shares):
             mbs.grant(shares)
-            if self.direct:
+            if self.serving_role == "mbs":
                 mbs.admit({script}[mbs.superframe % len({script})]["admit"][0])
 
         return self.follow(mbs, "grant", commit)
@@ -75,9 +77,10 @@ def play(tmp_path):
     return run
 
 
-def notes_of(run):
+def notes_of(run, part="text"):
     """For each superframe, the trace's note on each node that has one."""
-    return [dict(superframe.notes) for superframe in run.open_trace().superframes(None, (), ())]
+    superframes = run.open_trace().superframes(None, (), ())
+    return [{note["node"]: note[part] for note in each.notes} for each in superframes]
 
 
 def step(admit, attach=None, grant=None):
@@ -178,8 +181,11 @@ def test_a_ue_gets_data_only_from_the_cell_that_it_and_the_cell_agree_on(play):
         {
             "ue1": "never learned that sbs0 took it",
             "ue2": "believes it is attached to sbs0, which does not serve it",
-            "ue3": "attached to no cell",
+            "ue3": "attached to no cell: the scheme left it out",
         }
+    ]
+    assert notes_of(run, "reason") == [
+        {"ue1": "not-attached", "ue2": "not-admitted", "ue3": "left-out"}
     ]
 
 
@@ -197,7 +203,7 @@ def test_a_node_that_is_down_takes_down_what_depends_on_it_and_no_more(play):
     assert west_down == {"sbs0": "down"} | dict.fromkeys(["ue0", "ue1"], "its cell, sbs0, is down")
     assert east_down == {"sbs1": "down"} | dict.fromkeys(["ue2", "ue3"], "its cell, sbs1, is down")
     assert (ue_off, mbs_down["mbs"], none_down) == ({"ue1": "switched off"}, "down", {})
-    assert mbs_down["ue0"] == "attached to sbs0, with no backhaul granted for it"
+    assert (mbs_down["ue0"], notes_of(run, "reason")[3]["ue0"]) == ("mbs is down", "mbs-down")
     assert column(run, "associations", "cell")[4:8] == ["sbs0", "sbs0", None, None]
     assert column(run, "associations", "on") == [1] * 9 + [0] + [1] * 10
 
@@ -249,7 +255,7 @@ def test_the_mbs_serves_directly_in_shares_of_the_access_band_with_no_limit_of_n
     assert column(run, "cells", "cell") == ["mbs"]
     assert column(run, "associations", "cell")[:4] == ["mbs", "mbs", "mbs", None]
     _, mbs_down, disagreeing = notes_of(run)
-    assert mbs_down["ue0"] == "its cell, mbs, is down"
+    assert (mbs_down["ue0"], notes_of(run, "reason")[1]["ue0"]) == ("mbs is down", "mbs-down")
     assert disagreeing["ue1"] == "never learned that mbs took it"
     assert disagreeing["ue3"] == "believes it is attached to mbs, which does not serve it"
 
@@ -299,7 +305,16 @@ def test_an_association_row_says_where_the_ue_is_and_what_serves_it(play):
         ("ue3", 100, 0, None, None, 0),
     ]
     rates = ["access_gbps", "backhaul_gbps", "throughput_gbps"]
-    assert set(rows[0]) == {"scheme", "superframe", "on", *names, *rates}
+    assert set(rows[0]) == {
+        "scheme",
+        "superframe",
+        "on",
+        *names,
+        *rates,
+        "snr_db",
+        "sinr_db",
+        "reason",
+    }
     assert [rows[0][name] for name in rates] == [0] * 3
 
 

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import msgpack
 import pytest
+from kernel.radio import no_radio
 
 from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator
@@ -13,7 +14,7 @@ from iabsim.kernel.log import DELIVERED, DUPLICATE, LATE, LOST, RECEIVER_DOWN
 from iabsim.kernel.loss import LossProcess
 from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.node import Node
-from iabsim.kernel.settings import ChannelSettings, Downtime, Role, Roster
+from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, START, Phase, Timetable
 
 LEAVES = 4
@@ -21,7 +22,6 @@ ROSTER = Roster(Role("hub", numbered=False), Role("leaf", LEAVES, terminal=True)
 NUMBER = Message("number", "leaf", "hub", "", superframe=int)
 STRAY = Message("stray", "leaf", "hub", "")
 SETTINGS = ChannelSettings(10**8, rate_mbps=8, latency_ns=500_000, header_bytes=12, retries=2)
-NO_RADIO = SimpleNamespace(begin=lambda _: (), settle=lambda: None)
 
 
 def send_number(leaf):
@@ -29,7 +29,14 @@ def send_number(leaf):
 
 
 def run(
-    superframes=1, senders=1, send=send_number, sends_at=START, losses=None, room=LEAVES, **changes
+    superframes=1,
+    senders=1,
+    send=send_number,
+    sends_at=START,
+    losses=None,
+    room=LEAVES,
+    down=(),
+    **changes,
 ):
     """What the hub collected, the logs, and what the first leaf could not confirm."""
     phases = [Phase("up", NUMBER.load(room, 1000)), Phase(DATA)]
@@ -39,7 +46,7 @@ def run(
     def hub(node):
         while True:
             yield node.until(DATA)
-            seen.heard.append(list(node.collect(NUMBER)))
+            seen.heard.append([list(received) for received in node.collect(NUMBER)])
 
     def leaf(node):
         while True:
@@ -54,7 +61,10 @@ def run(
     strikes = (lambda *_: next(script, False)) if losses else LossProcess.strikes
     with patch.object(LossProcess, "strikes", strikes):
         emulator.run(
-            programs, NO_RADIO, range(superframes), lambda _, log, w: seen.logs.append(log)
+            programs,
+            no_radio(ROSTER, down),
+            range(superframes),
+            lambda _, log: seen.logs.append(log),
         )
     return seen
 
@@ -113,12 +123,7 @@ def test_jitter_reorders_and_the_receiver_sees_the_order_of_arrival():
 
 
 def test_a_node_that_is_down_neither_sends_nor_receives():
-    seen = run(
-        3,
-        loss=0.1,
-        losses=[False],
-        downtimes=(Downtime("leaf0", range(1)), Downtime("hub", range(1, 2))),
-    )
+    seen = run(3, loss=0.1, losses=[False], down=[["leaf0"], ["hub"]])
     assert [log.column("fate") for log in seen.logs] == [[], [RECEIVER_DOWN] * 3, [DELIVERED]]
     assert seen.heard == [[], [], [[0, 2]]]
 
@@ -134,7 +139,7 @@ def test_a_retry_that_would_come_too_late_is_not_sent():
     assert 0 < len(seen.heard[0]) == 80 - len(seen.unconfirmed[1]) < 80
 
 
-def broadcast(losses, **changes):
+def broadcast(losses, down=(), **changes):
     """How often each leaf was handed the hub's one broadcast, and the log."""
     notice, heard, logs = Broadcast("notice", "hub", "leaf", ""), [], []
     phases = [Phase("down", notice.load(1)), Phase(DATA)]
@@ -152,7 +157,7 @@ def broadcast(losses, **changes):
     programs += [leaf(Node(emulator, "leaf", index)) for index in range(LEAVES)]
     script = iter(losses)
     with patch.object(LossProcess, "strikes", lambda *_: next(script, False)):
-        emulator.run(programs, NO_RADIO, range(1), lambda _, log, w: logs.append(log))
+        emulator.run(programs, no_radio(ROSTER, down), range(1), lambda _, log: logs.append(log))
     return heard, logs[0]
 
 
@@ -169,7 +174,7 @@ def test_a_broadcast_is_repeated_no_more_often_than_a_unicast_message():
 
 
 def test_a_broadcast_is_not_repeated_for_a_node_that_is_down():
-    heard, log = broadcast([], downtimes=(Downtime("leaf1", range(1)),))
+    heard, log = broadcast([], down=[["leaf1"]])
     assert (heard, len(log)) == ([1, 0, 1, 1], 1)
 
 

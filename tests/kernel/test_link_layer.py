@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from kernel.radio import no_radio
 
 from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator
@@ -13,7 +14,7 @@ from iabsim.kernel.log import COLUMNS, DELIVERED, DUPLICATE, LATE, LOST, RECEIVE
 from iabsim.kernel.loss import LossProcess
 from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.node import Node
-from iabsim.kernel.settings import ChannelSettings, Downtime, Role, Roster
+from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, START, Phase, Timetable
 
 ROSTER = Roster(Role("hub", numbered=False), Role("leaf", 3, terminal=True))
@@ -41,12 +42,13 @@ def play(
     lost=(),
     seed=1,
     waits=True,
+    down=(),
     **changes,
 ):
     """In each superframe, these leaves send `message` when the phase `at` ends.
 
     With a `loss`, the receptions that fail are those whose number, from 0, is in `lost`. The hub
-    `waits` for each message, or else collects them all later.
+    `waits` for each message, or else collects them all later. Those in `down` miss superframe 0.
     """
     emulator = Emulator(timetable_of(phases, **changes), seed)
     seen = SimpleNamespace(sent=[], receptions=[], served=[], unconfirmed=[])
@@ -67,27 +69,22 @@ def play(
             if not waits:
                 yield node.until("talk")
             yield from node.serve(
-                message, DATA, lambda sender: seen.served.append((sender, emulator.env.now))
+                message, DATA, lambda sender: seen.served.append((sender, emulator.clock.env.now))
             )
 
-    def observe(_superframe, log, _world):
+    def observe(_superframe, log):
         for row in zip(*map(log.column, COLUMNS), strict=True):
             seen.sent.append(SimpleNamespace(**dict(zip(COLUMNS, row, strict=True))))
 
     programs = [hub(Node(emulator, "hub", 0))]
     programs += [leaf(Node(emulator, "leaf", index)) for index in senders]
-    no_radio = SimpleNamespace(begin=lambda _: (), settle=lambda: None)
     with patch.object(LossProcess, "strikes", strikes):
-        emulator.run(programs, no_radio, range(superframes), observe)
+        emulator.run(programs, no_radio(ROSTER, [down]), range(superframes), observe)
     return seen
 
 
 def columns(seen, *names):
     return [tuple(getattr(row, name) for name in names) for row in seen.sent]
-
-
-def down(*nodes):
-    return tuple(Downtime(node, range(1)) for node in nodes)
 
 
 @pytest.mark.parametrize("message", [PING, CALL], ids=lambda message: message.kind)
@@ -151,14 +148,14 @@ def test_jitter_adds_a_uniform_delay_that_the_seed_fixes():
 
 
 def test_a_sender_that_is_down_takes_no_airtime_and_holds_up_nobody():
-    seen = play([0, 1], superframes=2, downtimes=down("leaf0"))
+    seen = play([0, 1], superframes=2, down=["leaf0"])
     assert columns(seen, "src", "sent_ns") == [(LEAF1, 0), (LEAF0, 0), (LEAF1, AIRTIME_NS)]
     assert seen.unconfirmed == [0]
 
 
 @pytest.mark.parametrize("message", [PING, CALL], ids=lambda message: message.kind)
 def test_what_goes_only_to_nodes_that_are_down_is_lost_on_a_perfect_channel_too(message):
-    seen = play([0], message, retries=0, downtimes=down("hub", "leaf1", "leaf2"))
+    seen = play([0], message, retries=0, down=["hub", "leaf1", "leaf2"])
     assert (columns(seen, "fate"), seen.served) == ([(RECEIVER_DOWN,)], [])
 
 

@@ -6,8 +6,10 @@ import pytest
 
 from iabsim.errors import UsageError
 from iabsim.kernel.messages import Broadcast, Message
-from iabsim.kernel.settings import ChannelSettings, Downtime, Role, Roster
+from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, OVERFLOW_PROBABILITY, Phase, Timetable, tail_bound
+from iabsim.system.outages import Outages
+from iabsim.system.sections import Outage
 
 ROSTER = Roster(Role("hub", numbered=False), Role("leaf", 10, terminal=True))
 ASK = Message("ask", "leaf", "hub", "", amount=int)
@@ -104,4 +106,4 @@ def test_a_faulty_declaration_is_refused(phases, complaint):
 
 def test_an_outage_of_an_unknown_node_is_refused():
     with pytest.raises(UsageError, match="no node 'leaf10'"):
-        Timetable(PHASES, ROSTER, replace(SETTINGS, downtimes=(Downtime("leaf10", range(1)),)))
+        Outages([Outage(node="leaf10")], ROSTER)

@@ -8,7 +8,7 @@ import msgpack
 import iabsim
 from iabsim.experiment.plan import Plan
 from iabsim.kernel.loss import LossProcess
-from iabsim.symbiotic.network import Network
+from iabsim.symbiotic.deployment import Deployment
 
 BRIEF = {
     "training.episodes": 3,
@@ -33,8 +33,8 @@ class Frame(NamedTuple):
         return [line for line in self.sent if line[2] == kind]
 
 
-def network_of(keys, stage="evaluation"):
-    return Network(iabsim.load("symbiotic", keys).scenario, stage)
+def deployment_of(keys, stage="evaluation"):
+    return Deployment(iabsim.load("symbiotic", keys).scenario, stage)
 
 
 def trial_of(scheme, keys=None):
@@ -48,15 +48,19 @@ def play(trial, episode=None):
     timetable = trial.timetable("evaluation" if episode is None else "training")
     names, frames = [*timetable.roster.names, "all"], []
 
-    def observe(_, log, world):
+    def observe(_, log, figures, world):
         columns = zip(*map(log.column, ("src", "dst", "code", "payload")), strict=True)
         sent = [
             (names[src], names[dst], timetable.messages[code].kind, *msgpack.unpackb(payload)[1:])
             for src, dst, code, payload in columns
         ]
-        notes = {names[address]: reason for address, reason in world.notes()}
-        sum_rate = world.figures()["sum_rate_bps_hz"]
-        frames.append(Frame(sent, world.snr, world.served(), sum_rate, notes))
+        notes = {names[note.address]: note.text for note in world.notes()}
+        served = {
+            link.device: (user, link.rate_bps_hz)
+            for user, links in world.decoded.items()
+            for link in links
+        }
+        frames.append(Frame(sent, world.snr, served, figures["sum_rate_bps_hz"], notes))
 
     trial.evaluate(observe) if episode is None else trial.train(episode, observe)
     return frames

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from symbiotic.playing import network_of, play, trial_of
+from symbiotic.playing import deployment_of, play, trial_of
 
-from iabsim.symbiotic import network as network_module
+from iabsim.symbiotic import deployment as deploying
 from iabsim.symbiotic.rates import contribution_bps_hz, decode
 
 snr_lists = st.lists(st.floats(-3, 8).map(lambda decades: 10**decades), min_size=1, max_size=8)
@@ -45,7 +45,7 @@ def test_the_strongest_is_decoded_first_against_the_weaker():
 @pytest.mark.parametrize("rho", [0.0, 0.5, 0.9, 0.99])
 def test_the_fading_has_unit_power_and_the_correlation_rho(rho):
     keys = {"channel.rho": rho, "topology.devices": 30, "evaluation.superframes": 4000}
-    parts = np.concatenate(list(network_of(keys).fading(0)))
+    parts = np.concatenate(list(deployment_of(keys).fading(0)))
     fading = parts[..., 0] + 1j * parts[..., 1]
     power = np.mean(abs(fading) ** 2)
     assert power == pytest.approx(1, abs=0.05)
@@ -56,22 +56,22 @@ def test_the_fading_has_unit_power_and_the_correlation_rho(rho):
 
 def test_the_link_budget_is_two_hops_of_friis():
     keys = {"topology.users": [[30, 40]], "topology.devices": [[30, 0]], "channel.rho": 0}
-    network = network_of(keys | {"evaluation.superframes": 20_000})
+    deployment = deployment_of(keys | {"evaluation.superframes": 20_000})
     f, g = (10**0.5 * (299_792_458 / 2.4e9 / (4 * math.pi * d)) ** 2 for d in (30, 40))
     expected = 50 * 10_000 * 0.8**2 * f * g / 10**-11.4
-    assert network.mean_snr().item() == pytest.approx(expected)
-    assert np.mean(list(network.snr_draws(0))) == pytest.approx(expected, rel=0.04)
+    assert deployment.mean_snr().item() == pytest.approx(expected)
+    assert np.mean(list(deployment.snr_draws(0))) == pytest.approx(expected, rel=0.04)
 
 
 def test_fading_depends_on_seed_stage_and_episode_but_not_on_blocks(monkeypatch):
     def draws(seed=1, stage="training", episode=0):
         keys = {"seed": seed, "training.superframes_per_episode": 9, "evaluation.superframes": 9}
-        return np.concatenate(list(network_of(keys, stage).fading(episode)))
+        return np.concatenate(list(deployment_of(keys, stage).fading(episode)))
 
     first = draws()
     for other in (draws(seed=2), draws(stage="evaluation"), draws(episode=1)):
         assert not np.isclose(first, other).any()
-    monkeypatch.setattr(network_module, "BLOCK_LINKS", 20)
+    monkeypatch.setattr(deploying, "STRETCH_LINKS", 20)
     assert np.array_equal(first, draws())
 
 
@@ -82,10 +82,10 @@ def test_all_schemes_meet_the_same_channels():
 
 
 def test_random_nodes_keep_to_the_square_and_away_from_the_base_station():
-    many = network_of({"topology.devices": 500, "topology.min_distance_m": 25}).device_xy_m
+    many = deployment_of({"topology.devices": 500, "topology.min_distance_m": 25}).device_xy_m
     assert 49 < abs(many).max() <= 50
     assert 25 <= np.hypot(*many.T).min() < 26
-    assert np.array_equal(many[:3], network_of({"topology.min_distance_m": 25}).device_xy_m)
+    assert np.array_equal(many[:3], deployment_of({"topology.min_distance_m": 25}).device_xy_m)
 
 
 @pytest.mark.parametrize("users, devices", [(3, 3), (2, 5), (4, 2), (1, 3)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from symbiotic.playing import ON_DEVICES, play, play_cut, trial_of
 
-from iabsim.symbiotic.roles import Bs
+from iabsim.symbiotic.roles import ClairvoyantBs
 
 USERS = ["user0", "user1", "user2"]
 LEARNERS = [("centralized", {}), ("distributed", {}), ("distributed", ON_DEVICES)]
@@ -13,7 +13,7 @@ CHANGING = {"topology.devices": 4, "evaluation.superframes": 30}
 
 def learned(trial):
     """The actions and the rewards, in bit/s/Hz, that the replay memory holds."""
-    columns = trial.agent.learner.replay.state()
+    columns = trial.teams["bs"].learner.replay.state()
     if "reward" not in columns:
         return [], []
     known = ~np.isnan(columns["reward"])
@@ -72,14 +72,14 @@ def test_units_decide_alike_wherever_they_are(load_input):
 
 @pytest.mark.parametrize("scheme, keys", LEARNERS)
 def test_learners_know_only_the_links_that_were_reported(scheme, keys, monkeypatch):
-    monkeypatch.delattr(Bs, "true_snr")
+    monkeypatch.delattr(ClairvoyantBs, "true_snr")
     trial = trial_of(scheme, keys | {"training.superframes_per_episode": 3})
     expected = np.zeros((3, 3))
     for frame in play(trial, 0):
         for device, (user, _) in frame.served.items():
             expected[device, user] = math.log10(1 + frame.snr[device, user]) - 3.5
     assert (expected == 0).any()
-    assert trial.agent.history.last == pytest.approx(expected, abs=1e-5)
+    assert trial.teams["bs"].remembered["last"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_centralized_learns_the_sum_rate_but_never_a_partial_sum():
@@ -115,10 +115,10 @@ def test_distributed_learns_the_contributions_that_were_reported(keys):
 @pytest.mark.parametrize("scheme, keys", LEARNERS)
 def test_with_every_message_lost_nothing_flows_and_nothing_is_learned(scheme, keys):
     trial = trial_of(scheme, keys | {"control.loss": 1})
-    before = trial.agent.learner.read_weights()
+    before = trial.teams["bs"].learner.read_weights()
     assert {frame.sum_rate for frame in play(trial, 0)} == {0}
     assert learned(trial) == ([], [])
-    assert all(map(np.array_equal, before, trial.agent.learner.read_weights()))
+    assert all(map(np.array_equal, before, trial.teams["bs"].learner.read_weights()))
 
 
 def test_data_flows_only_where_device_and_user_both_heard_the_decision():

@@ -16,6 +16,8 @@ SNRS = Message("snrs", "bs", "user", "Shows the test each device's SNR at user0.
 
 
 class Fixed(Scheme):
+    is_clairvoyant = True
+
     def phases(self):
         return [Phase("show", SNRS.load(1, [1.0] * 5)), Phase(DATA)]
 
@@ -55,7 +57,8 @@ def run(tmp_path):
 
 
 def notes_of(run):
-    return [dict(superframe.notes) for superframe in run.open_trace().superframes(None, (), ())]
+    superframes = run.open_trace().superframes(None, (), ())
+    return [{note["node"]: note["text"] for note in each.notes} for each in superframes]
 
 
 @pytest.mark.parametrize(("superframe", "decoded"), [(0, [0, 1]), (1, [0])])

@@ -8,7 +8,7 @@ import pytest
 
 from iabsim import Run, UsageError
 from iabsim.trace.export import excerpt_of, render
-from iabsim.trace.format import index_path
+from iabsim.trace.format import FORMAT, index_path
 from iabsim.trace.reader import Trace
 from iabsim.trace.writer import TraceWriter
 
@@ -135,7 +135,7 @@ def test_spans_with_gaps_are_found_whatever_the_index(write, index):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "trace").write_bytes(msgpack.packb({"format": 2}))
+    (tmp_path / "trace").write_bytes(msgpack.packb({"format": FORMAT + 1}))
     with pytest.raises(UsageError, match="Upgrade"):
         Trace(tmp_path / "trace")
 
