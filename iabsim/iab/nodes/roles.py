@@ -95,7 +95,9 @@ class Sbs(Station):
     def link_states(self) -> bytes:
         """The LinkState of its link to each UE."""
         world = self._world
-        return world.measured.states_by_cell[world.now][world.deployment.column_of[self.index]]
+        if (column := world.deployment.column_of.get(self.index)) is None:
+            raise UsageError(f"{self.name} measured its UEs, but serves none under this scheme.")
+        return world.measured.states_by_cell[world.now][column]
 
     def backhaul_snr(self) -> float:
         """Linear, against the noise of the whole backhaul band."""

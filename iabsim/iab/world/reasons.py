@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.commitments import Agreement, Commitments
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import OUTAGE, Draws
-from iabsim.kernel.log import EVERYONE, SuperframeLog
+from iabsim.kernel.log import DELIVERED, EVERYONE, SuperframeLog
 from iabsim.kernel.timetable import Timetable
 from iabsim.trace.records import Note
 
@@ -131,7 +132,23 @@ class Inquiry:
             return "out-of-reach", NO_CELL, ""
         if missed and (holder != NO_CELL or is_silent):
             return "downlink-lost", *next((m for m in missed if m[0] == holder), missed[0])
+        for station, kind in missed:
+            if self._would_hide_a_place(address, kind):
+                return "downlink-lost", station, kind
         return "left-out" if holder == NO_CELL else "not-attached", holder, ""
+
+    def _would_hide_a_place(self, address: int, kind: str) -> bool:
+        """Whether a UE that missed this could have been given a place, though no cell holds one:
+        a cell missed the same broadcast, or no answer at all reached the UE."""
+        messages = self._timetable.messages
+        if any(message.kind == kind and message.is_broadcast for message in messages):
+            at_stations = (self._failures.get(at, ()) for at in self._deployment.station_at)
+            return any(failed == kind for failures in at_stations for _, failed, _ in failures)
+        rows = zip(*map(self._log.column, ("dst", "code", "fate")), strict=True)
+        return not any(
+            (dst, fate) == (address, DELIVERED) and messages[code].kind != "ack"
+            for dst, code, fate in islice(rows, self._rows)
+        )
 
     def _dead_cell_of(self, ue: int, hears_any: bool) -> int:
         """Its last cell, if that is down; or its nearest, if that is down and it hears no other."""
