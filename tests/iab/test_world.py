@@ -11,6 +11,7 @@ import pytest
 import references
 
 import iabsim
+from iabsim.iab.world.reasons import REASONS
 
 SBS_XY_M = [[-100.0, 0.0], [150.0, 0.0]]
 UE_XY_M = [[-110.0, 0.0], [-100.0, 30.25], [150.0, -20.0], [100.0, 0.0]]
@@ -355,3 +356,63 @@ def test_a_ue_measures_its_links_strongest_first(play):
         assert fields["snr_db"] == close_to([10 * log10(strong), 10 * log10(weak)])
         sinrs = strong / (1 + weak), weak / (1 + strong)
         assert fields["sinr_db"] == close_to([10 * log10(sinr) for sinr in sinrs])
+
+
+HANDOVER = {"mobility.handover_interruption_ms": 100.0}
+NEVER_HEARD = {"channel.blockage": "independent", "access.outage_offset": -50.0}
+ALONE = {0: {0: 0.5}}
+# By word: a script, and keys, under which ue0 deserves it in the last superframe.
+DESERVING = {
+    "off": ([step(ALONE)], {"control.outages": [down("ue0")]}),
+    "mbs-down": ([step(ALONE)], {"control.outages": [down("mbs")]}),
+    "cell-down": ([step(ALONE)], {"control.outages": [down("sbs0")]}),
+    "out-of-reach": ([step({})], NEVER_HEARD),
+    "uplink-lost": ([step({})], {"control.loss": 1.0}),
+    "left-out": ([step(EAST)], {}),
+    "not-attached": ([step(ALONE, attach={})], {}),
+    "not-admitted": ([step({}, attach={0: 0})], {}),
+    "link-outage": ([step(ALONE)], NEVER_HEARD),
+    "no-backhaul": ([step({0: {0: 0.0}})], {}),
+    "over-capacity": ([step(WEST)], {"access.max_ues_per_sbs": 1}),
+    "over-grant": ([step(ALONE, grant={0: 0.4})], {}),
+    "over-band": ([step(ALONE, grant={0: 0.5, 1: 0.6})], {}),
+    "no-time": ([step({1: {0: 0.5}}), step(ALONE)], HANDOVER),
+}
+NEED_ANSWERS = {"downlink-lost", "cell-message-lost"}  # so test_reasons.py has them
+
+
+@pytest.mark.parametrize("word", [word for word in REASONS if word not in NEED_ANSWERS])
+def test_each_reason_is_given_where_it_is_deserved(play, word):
+    row = play(*DESERVING[word]).table("associations")[-len(UES)]
+    assert (row["ue"], row["throughput_gbps"], row["reason"]) == ("ue0", 0, word)
+
+
+@pytest.mark.parametrize(
+    ("interference", "served", "interferers"),
+    [("all", WEST, [0, 1]), ("all", BOTH, [0, 1]), ("busy", WEST, [0]), ("busy", BOTH, [0, 1])],
+)
+def test_an_association_row_has_the_snr_and_sinr_of_its_link(
+    play, interference, served, interferers
+):
+    rows = play([step(served)], {"channel.interference": interference}).table("associations")
+    expected = [(None, None)] * len(UES)
+    for cell, shares in served.items():
+        for ue in shares:
+            snr = [references.access_snr(dist(UE_XY_M[ue], xy)) for xy in SBS_XY_M]
+            sinr = snr[cell] / (1 + sum(snr[other] for other in interferers if other != cell))
+            expected[ue] = pytest.approx((10 * log10(snr[cell]), 10 * log10(sinr)), abs=1e-3)
+    assert [(row["snr_db"], row["sinr_db"]) for row in rows] == expected
+
+
+def test_a_link_in_outage_has_no_snr(play):
+    row, *_ = play([step(ALONE)], NEVER_HEARD).table("associations")
+    assert (row["cell"], row["snr_db"], row["sinr_db"]) == ("sbs0", None, None)
+
+
+def test_under_mbs_only_both_levels_are_the_snr_over_the_whole_band(tmp_path):
+    keys = KEYS | {"schemes": ["mbs-only"], "evaluation.superframes": 1}
+    rows = iabsim.run({}, keys, out=tmp_path / "run").table("associations")
+    # The MBS has 10 dB more power than an SBS, and 10 dB more gain.
+    levels_db = [20 + 10 * log10(references.access_snr(dist((0, 0), xy))) for xy in UE_XY_M]
+    for name in ("snr_db", "sinr_db"):
+        assert [row[name] for row in rows] == pytest.approx(levels_db, abs=1e-3)

@@ -79,6 +79,20 @@ def test_a_trace_shows_in_every_view(name, options, kind, view, cli, tmp_path):
     )
 
 
+def test_a_trace_gives_its_notes_and_the_nodes_that_they_name(cli, tmp_path):
+    run = iabsim.Run(released("evaluated", tmp_path))
+    notes = list(run.unserved("hl"))
+    rows = [row for row in run.table("associations") if row["scheme"] == "hl"]
+    assert [(note["superframe"], note["node"], note["reason"]) for note in notes] == [
+        (row["superframe"], row["ue"], None) for row in rows if not row["throughput_gbps"]
+    ]
+    shown = cli("trace", run.path, "--scheme", "hl", "--format", "unserved").stdout
+    assert list(map(json.loads, shown.splitlines())) == notes
+    texts = {note["text"]: note["about"] for note in notes}
+    assert texts["attached to no cell"] == []
+    assert texts["believes it is attached to sbs0, which does not serve it"] == ["sbs0"]
+
+
 @pytest.mark.parametrize("name", ["iab", "symbiotic", "evaluated", "sweep"])
 def test_a_folder_is_reported(name, cli, monkeypatch, tmp_path):
     monkeypatch.setattr("iabsim.report.page.render", lambda *_: b"")  # most of a report's time

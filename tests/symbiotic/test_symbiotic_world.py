@@ -86,5 +86,16 @@ def test_the_trace_says_why_each_device_is_not_served(run):
     assert [row["on"] for row in run.table("associations")] == [1] * 6 + [0] + [1] * 13
 
 
+def test_the_table_has_a_word_for_each_device_that_is_not_served(run):
+    words = [row["reason"] for row in run.table("associations")]
+    usual = ["not-listened-to", "no-user", "not-listened-to"]
+    assert [words[start : start + 5] for start in range(0, 20, 5)] == [
+        [None, None, *usual],
+        [None, "off", *usual],
+        ["user-down"] * 3 + ["no-user", "user-down"],
+        ["bs-down"] * 5,
+    ]
+
+
 def test_the_strongest_is_decoded_first_whatever_its_number():
     assert [link.device for link in decode({0: 5.0, 1: 9.0, 2: 2.0}, 1)] == [1, 0, 2]

@@ -2,6 +2,7 @@ import io
 import shutil
 import tracemalloc
 from contextlib import closing
+from io import BytesIO
 
 import msgpack
 import pytest
@@ -132,6 +133,25 @@ def test_spans_with_gaps_are_found_whatever_the_index(write, index):
     for span in (range(3, 202), range(7, 9), range(204, 900), range(0, 300, 2), range(0)):
         assert numbers(Trace(path), span) == [number for number in present if number in span]
     assert Trace(path).last_superframe == 204
+
+
+def test_format_1_gives_the_same_causes_although_its_notes_are_only_text(lossy_run, tmp_path):
+    trace = Run(lossy_run).open_trace("sl")
+    header, *records = msgpack.Unpacker(BytesIO(trace.path.read_bytes()))
+    for record in records[:-1]:
+        record["notes"] = [note[:2] for note in record["notes"]]
+    (tmp_path / "old").write_bytes(b"".join(map(msgpack.packb, [header | {"format": 1}, *records])))
+    ues = {
+        note["node"]
+        for note in Run(lossy_run).unserved("sl")
+        if note["reason"] == "cell-message-lost"
+    }
+    old, new = (
+        [[cause["id"] for cause in superframe.causes] for superframe in each.superframes(None, ues)]
+        for each in (Trace(tmp_path / "old"), trace)
+    )
+    assert old == new
+    assert any(old)
 
 
 def test_a_newer_format_is_refused(tmp_path):
