@@ -11,6 +11,7 @@ import pytest
 import references
 
 import iabsim
+from iabsim.iab.world.reasons import REASONS
 
 SBS_XY_M = [[-100.0, 0.0], [150.0, 0.0]]
 UE_XY_M = [[-110.0, 0.0], [-100.0, 30.25], [150.0, -20.0], [100.0, 0.0]]
@@ -31,7 +32,7 @@ LINKS = Message("links", "ue", "mbs", "", sbs=list[int], snr_db=list[float], sin
 
 
 class Scripted(Scheme):
-    direct = {direct}
+    serving_role = "mbs" if {direct} else "sbs"
 
     def phases(self):
         reports = LINKS.load(4, [1] * 2, [1.0] * 2, [1.0] * 2)
@@ -48,15 +49,17 @@ class Scripted(Scheme):
                 commit(step[node.index])
 
     def ue(self, ue):
-        return self.follow(ue, "attach", ue.attach)
+        first_cell = self.network.mbs_cell if self.serving_role == "mbs" else 0
+        return self.follow(ue, "attach", lambda cell: ue.attach(first_cell + cell))
 
     def sbs(self, sbs):
-        return self.follow(sbs, "admit", (lambda _: None) if self.direct else sbs.admit)
+        serves = self.serving_role == "sbs"
+        return self.follow(sbs, "admit", sbs.admit if serves else lambda _: None)
 
     def mbs(self, mbs):
         def commit(shares):
             mbs.grant(shares)
-            if self.direct:
+            if self.serving_role == "mbs":
                 mbs.admit({script}[mbs.superframe % len({script})]["admit"][0])
 
         return self.follow(mbs, "grant", commit)
@@ -75,9 +78,10 @@ def play(tmp_path):
     return run
 
 
-def notes_of(run):
+def notes_of(run, part="text"):
     """For each superframe, the trace's note on each node that has one."""
-    return [dict(superframe.notes) for superframe in run.open_trace().superframes(None, (), ())]
+    superframes = run.open_trace().superframes(None, (), ())
+    return [{note["node"]: note[part] for note in each.notes} for each in superframes]
 
 
 def step(admit, attach=None, grant=None):
@@ -178,8 +182,11 @@ def test_a_ue_gets_data_only_from_the_cell_that_it_and_the_cell_agree_on(play):
         {
             "ue1": "never learned that sbs0 took it",
             "ue2": "believes it is attached to sbs0, which does not serve it",
-            "ue3": "attached to no cell",
+            "ue3": "attached to no cell: the scheme left it out",
         }
+    ]
+    assert notes_of(run, "reason") == [
+        {"ue1": "not-attached", "ue2": "not-admitted", "ue3": "left-out"}
     ]
 
 
@@ -197,7 +204,7 @@ def test_a_node_that_is_down_takes_down_what_depends_on_it_and_no_more(play):
     assert west_down == {"sbs0": "down"} | dict.fromkeys(["ue0", "ue1"], "its cell, sbs0, is down")
     assert east_down == {"sbs1": "down"} | dict.fromkeys(["ue2", "ue3"], "its cell, sbs1, is down")
     assert (ue_off, mbs_down["mbs"], none_down) == ({"ue1": "switched off"}, "down", {})
-    assert mbs_down["ue0"] == "attached to sbs0, with no backhaul granted for it"
+    assert (mbs_down["ue0"], notes_of(run, "reason")[3]["ue0"]) == ("mbs is down", "mbs-down")
     assert column(run, "associations", "cell")[4:8] == ["sbs0", "sbs0", None, None]
     assert column(run, "associations", "on") == [1] * 9 + [0] + [1] * 10
 
@@ -249,7 +256,7 @@ def test_the_mbs_serves_directly_in_shares_of_the_access_band_with_no_limit_of_n
     assert column(run, "cells", "cell") == ["mbs"]
     assert column(run, "associations", "cell")[:4] == ["mbs", "mbs", "mbs", None]
     _, mbs_down, disagreeing = notes_of(run)
-    assert mbs_down["ue0"] == "its cell, mbs, is down"
+    assert (mbs_down["ue0"], notes_of(run, "reason")[1]["ue0"]) == ("mbs is down", "mbs-down")
     assert disagreeing["ue1"] == "never learned that mbs took it"
     assert disagreeing["ue3"] == "believes it is attached to mbs, which does not serve it"
 
@@ -299,7 +306,16 @@ def test_an_association_row_says_where_the_ue_is_and_what_serves_it(play):
         ("ue3", 100, 0, None, None, 0),
     ]
     rates = ["access_gbps", "backhaul_gbps", "throughput_gbps"]
-    assert set(rows[0]) == {"scheme", "superframe", "on", *names, *rates}
+    assert set(rows[0]) == {
+        "scheme",
+        "superframe",
+        "on",
+        *names,
+        *rates,
+        "snr_db",
+        "sinr_db",
+        "reason",
+    }
     assert [rows[0][name] for name in rates] == [0] * 3
 
 
@@ -340,3 +356,63 @@ def test_a_ue_measures_its_links_strongest_first(play):
         assert fields["snr_db"] == close_to([10 * log10(strong), 10 * log10(weak)])
         sinrs = strong / (1 + weak), weak / (1 + strong)
         assert fields["sinr_db"] == close_to([10 * log10(sinr) for sinr in sinrs])
+
+
+HANDOVER = {"mobility.handover_interruption_ms": 100.0}
+NEVER_HEARD = {"channel.blockage": "independent", "access.outage_offset": -50.0}
+ALONE = {0: {0: 0.5}}
+# By word: a script, and keys, under which ue0 deserves it in the last superframe.
+DESERVING = {
+    "off": ([step(ALONE)], {"control.outages": [down("ue0")]}),
+    "mbs-down": ([step(ALONE)], {"control.outages": [down("mbs")]}),
+    "cell-down": ([step(ALONE)], {"control.outages": [down("sbs0")]}),
+    "out-of-reach": ([step({})], NEVER_HEARD),
+    "uplink-lost": ([step({})], {"control.loss": 1.0}),
+    "left-out": ([step(EAST)], {}),
+    "not-attached": ([step(ALONE, attach={})], {}),
+    "not-admitted": ([step({}, attach={0: 0})], {}),
+    "link-outage": ([step(ALONE)], NEVER_HEARD),
+    "no-backhaul": ([step({0: {0: 0.0}})], {}),
+    "over-capacity": ([step(WEST)], {"access.max_ues_per_sbs": 1}),
+    "over-grant": ([step(ALONE, grant={0: 0.4})], {}),
+    "over-band": ([step(ALONE, grant={0: 0.5, 1: 0.6})], {}),
+    "no-time": ([step({1: {0: 0.5}}), step(ALONE)], HANDOVER),
+}
+NEED_ANSWERS = {"downlink-lost", "cell-message-lost"}  # so test_reasons.py has them
+
+
+@pytest.mark.parametrize("word", [word for word in REASONS if word not in NEED_ANSWERS])
+def test_each_reason_is_given_where_it_is_deserved(play, word):
+    row = play(*DESERVING[word]).table("associations")[-len(UES)]
+    assert (row["ue"], row["throughput_gbps"], row["reason"]) == ("ue0", 0, word)
+
+
+@pytest.mark.parametrize(
+    ("interference", "served", "interferers"),
+    [("all", WEST, [0, 1]), ("all", BOTH, [0, 1]), ("busy", WEST, [0]), ("busy", BOTH, [0, 1])],
+)
+def test_an_association_row_has_the_snr_and_sinr_of_its_link(
+    play, interference, served, interferers
+):
+    rows = play([step(served)], {"channel.interference": interference}).table("associations")
+    expected = [(None, None)] * len(UES)
+    for cell, shares in served.items():
+        for ue in shares:
+            snr = [references.access_snr(dist(UE_XY_M[ue], xy)) for xy in SBS_XY_M]
+            sinr = snr[cell] / (1 + sum(snr[other] for other in interferers if other != cell))
+            expected[ue] = pytest.approx((10 * log10(snr[cell]), 10 * log10(sinr)), abs=1e-3)
+    assert [(row["snr_db"], row["sinr_db"]) for row in rows] == expected
+
+
+def test_a_link_in_outage_has_no_snr(play):
+    row, *_ = play([step(ALONE)], NEVER_HEARD).table("associations")
+    assert (row["cell"], row["snr_db"], row["sinr_db"]) == ("sbs0", None, None)
+
+
+def test_under_mbs_only_both_levels_are_the_snr_over_the_whole_band(tmp_path):
+    keys = KEYS | {"schemes": ["mbs-only"], "evaluation.superframes": 1}
+    rows = iabsim.run({}, keys, out=tmp_path / "run").table("associations")
+    # The MBS has 10 dB more power than an SBS, and 10 dB more gain.
+    levels_db = [20 + 10 * log10(references.access_snr(dist((0, 0), xy))) for xy in UE_XY_M]
+    for name in ("snr_db", "sinr_db"):
+        assert [row[name] for row in rows] == pytest.approx(levels_db, abs=1e-3)

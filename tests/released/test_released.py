@@ -52,7 +52,7 @@ def test_a_run_opens_whole(name, tmp_path):
             assert_books_balance(run, figures["scheme"], "training", 40)
 
 
-@pytest.mark.parametrize("view", get_args(View))
+@pytest.mark.parametrize("view", [view for view in get_args(View) if view != "unserved"])
 @pytest.mark.parametrize(
     "name, options, kind",
     [
@@ -77,6 +77,20 @@ def test_a_trace_shows_in_every_view(name, options, kind, view, cli, tmp_path):
         kind.encode()
         in (tmp_path / ("shown.lua" if view == "pcapng" else "shown.out")).read_bytes()
     )
+
+
+def test_a_trace_gives_its_notes_and_the_nodes_that_they_name(cli, tmp_path):
+    run = iabsim.Run(released("evaluated", tmp_path))
+    notes = list(run.unserved("hl"))
+    rows = [row for row in run.table("associations") if row["scheme"] == "hl"]
+    assert [(note["superframe"], note["node"], note["reason"]) for note in notes] == [
+        (row["superframe"], row["ue"], None) for row in rows if not row["throughput_gbps"]
+    ]
+    shown = cli("trace", run.path, "--scheme", "hl", "--format", "unserved").stdout
+    assert list(map(json.loads, shown.splitlines())) == notes
+    texts = {note["text"]: note["about"] for note in notes}
+    assert texts["attached to no cell"] == []
+    assert texts["believes it is attached to sbs0, which does not serve it"] == ["sbs0"]
 
 
 @pytest.mark.parametrize("name", ["iab", "symbiotic", "evaluated", "sweep"])

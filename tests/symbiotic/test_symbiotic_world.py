@@ -16,6 +16,8 @@ SNRS = Message("snrs", "bs", "user", "Shows the test each device's SNR at user0.
 
 
 class Fixed(Scheme):
+    is_clairvoyant = True
+
     def phases(self):
         return [Phase("show", SNRS.load(1, [1.0] * 5)), Phase(DATA)]
 
@@ -55,7 +57,8 @@ def run(tmp_path):
 
 
 def notes_of(run):
-    return [dict(superframe.notes) for superframe in run.open_trace().superframes(None, (), ())]
+    superframes = run.open_trace().superframes(None, (), ())
+    return [{note["node"]: note["text"] for note in each.notes} for each in superframes]
 
 
 @pytest.mark.parametrize(("superframe", "decoded"), [(0, [0, 1]), (1, [0])])
@@ -81,6 +84,17 @@ def test_the_trace_says_why_each_device_is_not_served(run):
         {"bs": "down"} | {f"device{device}": "no signal to reflect" for device in range(5)},
     ]
     assert [row["on"] for row in run.table("associations")] == [1] * 6 + [0] + [1] * 13
+
+
+def test_the_table_has_a_word_for_each_device_that_is_not_served(run):
+    words = [row["reason"] for row in run.table("associations")]
+    usual = ["not-listened-to", "no-user", "not-listened-to"]
+    assert [words[start : start + 5] for start in range(0, 20, 5)] == [
+        [None, None, *usual],
+        [None, "off", *usual],
+        ["user-down"] * 3 + ["no-user", "user-down"],
+        ["bs-down"] * 5,
+    ]
 
 
 def test_the_strongest_is_decoded_first_whatever_its_number():

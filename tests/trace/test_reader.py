@@ -2,13 +2,14 @@ import io
 import shutil
 import tracemalloc
 from contextlib import closing
+from io import BytesIO
 
 import msgpack
 import pytest
 
 from iabsim import Run, UsageError
 from iabsim.trace.export import excerpt_of, render
-from iabsim.trace.format import index_path
+from iabsim.trace.format import FORMAT, index_path
 from iabsim.trace.reader import Trace
 from iabsim.trace.writer import TraceWriter
 
@@ -134,8 +135,27 @@ def test_spans_with_gaps_are_found_whatever_the_index(write, index):
     assert Trace(path).last_superframe == 204
 
 
+def test_format_1_gives_the_same_causes_although_its_notes_are_only_text(lossy_run, tmp_path):
+    trace = Run(lossy_run).open_trace("sl")
+    header, *records = msgpack.Unpacker(BytesIO(trace.path.read_bytes()))
+    for record in records[:-1]:
+        record["notes"] = [note[:2] for note in record["notes"]]
+    (tmp_path / "old").write_bytes(b"".join(map(msgpack.packb, [header | {"format": 1}, *records])))
+    ues = {
+        note["node"]
+        for note in Run(lossy_run).unserved("sl")
+        if note["reason"] == "cell-message-lost"
+    }
+    old, new = (
+        [[cause["id"] for cause in superframe.causes] for superframe in each.superframes(None, ues)]
+        for each in (Trace(tmp_path / "old"), trace)
+    )
+    assert old == new
+    assert any(old)
+
+
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "trace").write_bytes(msgpack.packb({"format": 2}))
+    (tmp_path / "trace").write_bytes(msgpack.packb({"format": FORMAT + 1}))
     with pytest.raises(UsageError, match="Upgrade"):
         Trace(tmp_path / "trace")
 
