@@ -1,8 +1,9 @@
 """Tidy CSV tables."""
 
 import csv
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import StringIO
 from itertools import chain
 from pathlib import Path
@@ -41,7 +42,7 @@ def require_rows(path: Path, expected: int) -> None:
         raise damaged(path, f"has {max(found, 0):,} whole rows, and should have {expected:,}")
 
 
-def read_cells(path: Path) -> Iterator[list[str]]:
+def read_texts(path: Path) -> Iterator[list[str]]:
     """The header and then each row, as text."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -60,10 +61,28 @@ def read_cells(path: Path) -> Iterator[list[str]]:
 
 
 def read_table(path: Path) -> Iterator[Row]:
-    """Rows with numbers as numbers and empty cells as None."""
-    lines = read_cells(path)
-    header = next(lines)
-    return (dict(zip(header, map(_parse, cells), strict=True)) for cells in lines)
+    """Rows with numbers as numbers and empty cells as None. A scheme's name is always text."""
+    lines = read_texts(path)
+    parsers = [(name, str if name == "scheme" else _parse) for name in next(lines)]
+    return (
+        {name: parse(cell) for (name, parse), cell in zip(parsers, cells, strict=True)}
+        for cells in lines
+    )
+
+
+def join_tables(parts: list[Path], joined: TextIO) -> None:
+    """One after another, with every column of any part. A part's rows are empty in the others."""
+    with ExitStack() as stack:
+        files = [stack.enter_context(part.open(encoding="utf-8", newline="")) for part in parts]
+        readers = [csv.DictReader(file) for file in files]
+        columns = list(dict.fromkeys(name for rows in readers for name in rows.fieldnames or ()))
+        writer = csv.DictWriter(joined, columns, lineterminator="\n")
+        writer.writeheader()
+        for file, rows in zip(files, readers, strict=True):
+            if rows.fieldnames == columns:
+                shutil.copyfileobj(file, joined)  # many times faster
+            else:
+                writer.writerows(rows)
 
 
 def damaged(path: Path, fault: str) -> UsageError:

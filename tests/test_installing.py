@@ -25,6 +25,7 @@ ALLOWED = {
 TOO_OLD = [
     ("matplotlib", "3.9.4", "legends with labels that start with an underscore"),
     ("structlog", "25.4.0", "pad_event_to"),
+    ("tabulate", "0.9.0", "break_long_words"),
     ("torch", "2.10.0", "torch.cpu.get_capabilities"),
     ("typer", "0.18.0", "Literal options"),
 ]

@@ -10,19 +10,19 @@ import subprocess
 import sys
 import time
 import venv
-from collections.abc import Callable, Iterator
-from itertools import count, pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from harness import Keys, Lab, by_name, print_tables
 
 import iabsim
 from iabsim.experiment.plan import Plan
 from iabsim.learning.hardware import fastest_dtype, threads
 
-Keys = dict[str, Any]
 Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ratio
 
 PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0"}
@@ -39,40 +39,26 @@ OPTIONS = {
 }
 
 
-class Bench:
+class Bench(Lab):
     def __init__(self, folder: Path, seed: int, scale: float, peers: Path) -> None:
-        self._folders = (folder / str(number) for number in count())
-        self._seed, self._scale, self._peers = seed, scale, peers
-        self._trained: dict[str, iabsim.Run] = {}
+        base = {"seed": seed, "schemes": ["maddqn"], "evaluation.superframes": 10}
+        super().__init__("dense", folder, base, {})
+        self._scale, self._peers = scale, peers
 
     def scaled(self, superframes: int) -> int:
         return max(10, round(superframes * self._scale))
 
-    def new_folder(self) -> Path:
-        return next(self._folders)
-
-    def keys(self, keys: Keys) -> Keys:
-        base = {"seed": self._seed, "schemes": ["maddqn"], "trace.record": "off"}
-        return base | {"evaluation.superframes": 10} | keys
-
-    def run(self, keys: Keys) -> iabsim.Run:
-        return iabsim.run("dense", self.keys(keys), out=self.new_folder())
-
     def trained(self, scheme: str, size: Keys) -> iabsim.Run:
         """Trained just enough that its UEs are served, and send what served UEs send."""
-        name = repr((scheme, size))
-        if name not in self._trained:
-            budget = {"training.episodes": 3, "training.superframes_per_episode": self.scaled(200)}
-            budget |= {"training.engine": "batched", "training.updates_per_episode": 3}
-            self._trained[name] = self.run(budget | size | {"schemes": [scheme]})
-        return self._trained[name]
+        budget = {"training.episodes": 3, "training.superframes_per_episode": self.scaled(200)}
+        budget |= {"training.engine": "batched", "training.updates_per_episode": 3}
+        return self.run(budget | size | {"schemes": [scheme]})
 
     def evaluation(self, scheme: str, superframes: int, size: Keys, changes: Keys) -> Keys:
         """The scheme's summary figures, and its superframes per second, files and all."""
         superframes = self.scaled(superframes)
         changes = changes | {"evaluation.superframes": superframes}
-        run = iabsim.evaluate(self.trained(scheme, size), changes, out=self.new_folder())
-        figures = run.summary["schemes"][scheme]
+        figures = self.evaluate(self.trained(scheme, size), changes).summary["schemes"][scheme]
         return figures | {"rate": superframes / figures["evaluation_wall_s"]}
 
     def rate(self, scheme: str = "maddqn", changes: Keys | None = None) -> float:
@@ -173,7 +159,7 @@ def length(bench: Bench) -> Rows:
 
 def commands(bench: Bench) -> Rows:
     traced = {"trace.record": "evaluation", "evaluation.superframes": bench.scaled(1000)}
-    run = iabsim.evaluate(bench.trained("maddqn", {}), traced, out=bench.new_folder()).path
+    run = bench.evaluate(bench.trained("maddqn", {}), traced).path
     large = [f"--set={key}={value}" for key, value in TEN_TIMES.items()]
     last = str(bench.scaled(1000) - 1)
     for name, arguments, repeats in [
@@ -256,10 +242,7 @@ def training(bench: Bench) -> Rows:
     yield "The same, batched", f"{batched_s:.1f} s", f"{batched_s / emulator_s:.2f} of the time"
 
 
-GROUPS: dict[str, Callable[[Bench], Rows]] = {
-    group.__name__: group
-    for group in (peers, evaluation, size, length, training, commands, scenarios)
-}
+GROUPS = by_name(peers, evaluation, size, length, training, commands, scenarios)
 
 
 def main() -> None:
@@ -269,12 +252,10 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="shorten every run by this factor")
     parser.add_argument("--peers", type=Path, default=Path(".peers"), help="their environment")
     arguments = parser.parse_args()
-    print("| Path | Measured | Ratio |\n| --- | --- | --- |")
     with TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.seed, arguments.scale, arguments.peers)
-        for group in arguments.only:
-            for row in GROUPS[group](bench):
-                print("|", " | ".join(row), "|", flush=True)
+        groups = (GROUPS[group](bench) for group in arguments.only)
+        print_tables([chain([("Path", "Measured", "Ratio")], *groups)])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from harness import markdown, parser_with_set
 from matplotlib.figure import Figure
 
 import iabsim
@@ -18,6 +19,7 @@ from iabsim.cli.app import exit_on_mistakes
 from iabsim.cli.progress import progress_display
 from iabsim.cli.sweeps import exit_if_failed
 from iabsim.experiment.loading import parse_overrides
+from iabsim.iab.presentation import PRESENTATION
 from iabsim.report import style
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
 from iabsim.tables import Row
@@ -88,7 +90,7 @@ class Results:
     def __init__(self, sweep: iabsim.Sweep, points: list[Point]) -> None:
         self.runs = {point: sweep.runs(number) for number, point in enumerate(points)}
         self.schemes = self.runs[SHARED][0].scenario["schemes"]
-        self.looks = style.scheme_looks(self.schemes)
+        self.looks = style.scheme_looks(self.schemes, PRESENTATION)
 
     def gbps(self, point: Point, scheme: str = "maddqn") -> list[float]:
         return [run.summary["schemes"][scheme]["throughput_gbps"] for run in self.runs[point]]
@@ -283,12 +285,11 @@ def draw(results: Results, numbers: list[int], folder: Path) -> Iterator[list[st
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_set(__doc__)
     add = parser.add_argument
     add("--recipe", choices=("tuned", "paper"), default="tuned", help="default: tuned")
     add("--seeds", type=int, default=3, metavar="N", help="default: 3")
     add("--figures", default="4,5,6,7,8,9", metavar="A,B", help="default: all of 4 to 9")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a scenario key")
     add("--jobs", type=int, metavar="N", help="local processes; default: as many as fit")
     add("--scheduler", metavar="ADDRESS", help="run on the cluster of this Dask scheduler")
     add("--out", type=Path, metavar="DIR", help="default: under runs/")
@@ -326,13 +327,13 @@ def main() -> None:
 
     folder, seeds = sweep.path / "paper", sweep.summary["seeds"]
     folder.mkdir(exist_ok=True)
-    rows = [["Fig.", "Claim", "Paper", "Ours", "Verdict"], ["---"] * 5]
+    rows = [["Fig.", "Claim", "Paper", "Ours", "Verdict"]]
     rows += draw(Results(sweep, points), numbers, folder)
     changes = "".join(f", `{assignment}`" for assignment in arguments.set)
     table = (
         f"The `{arguments.recipe}` recipe{changes}, seeds {seeds[0]} to {seeds[-1]}. "
         "Means with 95% intervals; comparisons are paired by seed.\n\n"
-    ) + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    ) + markdown(rows)
     (folder / "claims.md").write_text(table, encoding="utf-8")
     print(table, end="")
     print(f"\nFigures and claims.md: {folder}", file=sys.stderr)

@@ -3,11 +3,11 @@
 Every study is a sweep under --out, so a stopped one continues when the command is repeated.
 """
 
-import argparse
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+
+from harness import Keys, Lab, Table, by_name, column, parser_with_set, print_tables
 
 import iabsim
 from iabsim.cli.app import exit_on_mistakes
@@ -15,9 +15,6 @@ from iabsim.cli.sweeps import exit_if_failed
 from iabsim.experiment.loading import parse_overrides
 from iabsim.report.statistics import mean_interval, paired_ratio
 from iabsim.tables import Row
-
-Keys = dict[str, Any]
-Table = Iterator[list[Any]]
 
 THROUGHPUT = "throughput_gbps"
 BASELINES = ["hl", "sl", "da", "mbs-only"]
@@ -57,21 +54,21 @@ ABLATIONS = {
 }
 
 
-class Lab:
+class Sweeps(Lab):
     """Runs variations of the `dense` scenario, with seeds counted from 1."""
 
     def __init__(self, out: Path, overrides: Keys, most_seeds: int, jobs: int | None) -> None:
-        self._out, self._overrides, self._most_seeds, self._jobs = out, overrides, most_seeds, jobs
+        super().__init__("dense", out, {"evaluation.detailed_superframes": 1}, overrides)
+        self._most_seeds, self._jobs = most_seeds, jobs
 
     def sweep(self, name: str, seeds: int, keys: Keys) -> list[Row]:
-        overrides = {"trace.record": "off", "evaluation.detailed_superframes": 1}
         sweep = iabsim.sweep(
-            "dense",
+            self.scenario,
             {},
-            overrides | keys | self._overrides,
+            self.keys(keys),
             seeds=min(seeds, self._most_seeds),
             jobs=self._jobs,
-            out=self._out / name,
+            out=self.folder / name,
             resume=True,
         )
         exit_if_failed(sweep)
@@ -85,16 +82,16 @@ class Lab:
         """The agents of `all_schemes`, evaluated under other conditions."""
         rows = []
         for trained in list(dict.fromkeys(row["run"] for row in self.all_schemes()))[:seeds]:
-            out = self._out / name / trained
+            out = self.folder / name / trained
             if not out.exists():
-                tested = {k: v for k, v in self._overrides.items() if not k.startswith("training")}
-                iabsim.evaluate(self._out / "schemes" / trained, changes | tested, out=out)
+                tested = {k: v for k, v in self.overrides.items() if not k.startswith("training")}
+                iabsim.evaluate(self.folder / "schemes" / trained, changes | tested, out=out)
             rows += iabsim.Run(out).results()
         return rows
 
 
 def values(rows: list[Row], scheme: str, figure: str = THROUGHPUT) -> list[float]:
-    return [row[figure] for row in rows if row["scheme"] == scheme]
+    return column(rows, scheme, figure)
 
 
 def mean(rows: list[Row], scheme: str, figure: str, style: str) -> str:
@@ -117,12 +114,12 @@ def comparison(rows: list[Row], schemes: Iterable[str]) -> Table:
     yield ["Upper bound", multiple(bounds, values(rows, "hl")), f"{fmean(bounds):.1f}", *blanks]
 
 
-def schemes(lab: Lab) -> Table:
+def schemes(lab: Sweeps) -> Table:
     rows = lab.all_schemes()
     yield from comparison(rows, dict.fromkeys(row["scheme"] for row in rows))
 
 
-def margins(lab: Lab) -> Table:
+def margins(lab: Sweeps) -> Table:
     rows = lab.all_schemes()
     pairs = zip(values(rows, "maddqn-plus"), values(rows, "matched"), strict=True)
     gain = multiple([plus - matched for plus, matched in pairs], values(rows, "hl"))
@@ -137,13 +134,13 @@ def margins(lab: Lab) -> Table:
     yield ["`joint` / bound", multiple(values(rows, "joint"), values(rows, "hl", "bound_gbps"))]
 
 
-def limited(lab: Lab) -> Table:
+def limited(lab: Sweeps) -> Table:
     keys = {"schemes": [*UNTRAINED, "maddqn-plus"], "backhaul.limit_all_schemes": True}
     rows = lab.sweep("limited", 5, BATCHED | keys | {"evaluation.superframes": 300})
     yield from comparison(rows, ["matched", "maddqn-plus", "joint"])
 
 
-def baselines(lab: Lab) -> Table:
+def baselines(lab: Sweeps) -> Table:
     yield ["UEs, SBSs", *(f"`{scheme}`" for scheme in BASELINES)]
     for ues, sbs in [(30, 20), (20, 20), (40, 20), (30, 10), (30, 30)]:
         keys = {"schemes": BASELINES, "topology.ues": ues, "topology.sbs": sbs}
@@ -154,7 +151,7 @@ def baselines(lab: Lab) -> Table:
         yield [f"{ues}, {sbs}", *(f"{fmean(gbps):.1f} ({stdev(gbps):.1f})" for gbps in rates)]
 
 
-def signaling(lab: Lab) -> Table:
+def signaling(lab: Sweeps) -> Table:
     yield ["Blockage", "Scheme", "Messages", "Bytes", "Set-up ms", "Gbit/s", "Goodput"]
     figures = {"control_messages": ".0f", "control_bytes": ",.0f", "setup_ms": ".1f"}
     figures |= {THROUGHPUT: ".1f", "goodput_gbps": ".1f"}
@@ -168,7 +165,7 @@ def signaling(lab: Lab) -> Table:
                 yield [blockage, name, *(mean(rows, scheme, *item) for item in figures.items())]
 
 
-def loss(lab: Lab) -> Table:
+def loss(lab: Sweeps) -> Table:
     cases = [(0.0, "ideal"), (0.05, "ideal"), (0.2, "ideal"), (0.5, "ideal"), (1.0, "ideal")]
     cases += [(0.0, "explicit"), (0.05, "explicit")]
     results = [
@@ -195,7 +192,7 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
     return [ratio, mean(rows, "maddqn", "effective_fraction", ".1%")]
 
 
-def budgets(lab: Lab) -> Table:
+def budgets(lab: Sweeps) -> Table:
     references = lab.all_schemes()
     emulated = lab.sweep("emulated", 5, {"schemes": ["maddqn"]})
     longer = {"training.episodes": 160, "training.replay": 40_000, "schemes": ["maddqn"]}
@@ -213,7 +210,7 @@ def budgets(lab: Lab) -> Table:
     yield ["Emulator less batched, Gbit/s", seeds, f"{gap_gbps:+.2f} ± {half_width:.2f}", ""]
 
 
-def ablation(lab: Lab) -> Table:
+def ablation(lab: Sweeps) -> Table:
     references = lab.all_schemes()
     yield ["Change", "Multiple of HL", "Effective"]
     tuned = [row for row in references if row["seed"] <= FEW_SEEDS]
@@ -223,26 +220,20 @@ def ablation(lab: Lab) -> Table:
         yield [label, *learned(rows, references)]
 
 
-STUDIES: dict[str, Callable[[Lab], Table]] = {
-    study.__name__: study
-    for study in (schemes, margins, limited, baselines, signaling, loss, budgets, ablation)
-}
+STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss, budgets, ablation)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_set(__doc__)
     parser.add_argument("study", nargs="+", choices=STUDIES)
     parser.add_argument("--out", type=Path, default=Path("runs/studies"))
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--most-seeds", type=int, default=TOPOLOGIES)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    lab = Lab(arguments.out, parse_overrides(arguments.set), arguments.most_seeds, arguments.jobs)
-    for name in arguments.study:
-        heading, *rows = STUDIES[name](lab)
-        for row in (heading, ["---"] * len(heading), *rows):
-            print("|", " | ".join(map(str, row)), "|")
-        print(flush=True)
+    lab = Sweeps(
+        arguments.out, parse_overrides(arguments.set), arguments.most_seeds, arguments.jobs
+    )
+    print_tables(STUDIES[name](lab) for name in arguments.study)
 
 
 if __name__ == "__main__":

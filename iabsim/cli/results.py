@@ -7,6 +7,7 @@ from iabsim import api
 from iabsim.cli.tables import format_table
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
+from iabsim.report.comparison import comparison
 from iabsim.trace.text import printable
 
 
@@ -15,19 +16,12 @@ def print_remark(remark: str) -> None:
 
 
 def close_run(run: Run, as_json: bool, with_report: bool) -> None:
-    summary = run.summary
     if as_json:
-        print(json.dumps(summary, indent=1))
+        print(json.dumps(run.summary, indent=1))
     else:
-        metrics = summary["metrics"]
-        rows = [
-            [name, *(format(figures[metric["key"]], metric["format"]) for metric in metrics)]
-            for name, figures in summary["schemes"].items()
-        ]
+        headings, rows, yardstick = comparison(run)
         print(f"\nMeans per superframe, over {run.scenario['evaluation']['superframes']:,}:\n")
-        print(format_table(["Scheme", *(metric["label"] for metric in metrics)], rows))
-        if yardstick := summary.get("yardstick"):
-            print(f"\n{yardstick['label']}: {summary[yardstick['key']]:{yardstick['format']}}")
+        print(format_table(headings, rows) + (yardstick and f"\n\n{yardstick}"))
     sys.stdout.flush()
 
     steps = [["overhead"], ["evaluate", "--set", "control.loss=0.05"]]

@@ -1,4 +1,4 @@
-"""The commands that show the signaling and what it cost."""
+"""The commands that show the signaling and what it cost. Each imports only its own printing."""
 
 import json
 import re
@@ -10,15 +10,12 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
 from iabsim.tables import Row, write_rows
-from iabsim.trace.export import View, dissector_path, excerpt_of, render, save
 from iabsim.trace.overhead import BYTE_PARTS, MEASURES
-from iabsim.trace.reader import EVERY_SUPERFRAME
-from iabsim.trace.text import printable
+from iabsim.trace.views import View
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Scheme = Annotated[str | None, Option(metavar="S", help="The scheme [default: the first].")]
@@ -46,6 +43,8 @@ def trace(
     ] = None,
 ) -> None:
     """Show the signaling: every message, what became of it, and why a node carried no data."""
+    from iabsim.trace.export import dissector_path, excerpt_of, render, save
+
     span = None if superframe is None else _parse_span(superframe)
     if view == "pcapng" and out is None and sys.stdout.isatty():
         raise UsageError("pcapng is binary, and would garble the terminal. Add --out FILE.pcapng.")
@@ -73,6 +72,8 @@ def _warn(text: str) -> None:
 
 
 def _parse_span(text: str) -> range:
+    from iabsim.trace.reader import EVERY_SUPERFRAME
+
     if not text or not (found := re.fullmatch(r"([0-9]{0,18})(:([0-9]{0,18}))?", text)):
         raise UsageError(
             f"--superframe cannot be {text!r}. Give a number from 0, such as 412, or a span such "
@@ -107,6 +108,8 @@ def overhead(
 
 
 def _overhead_table(rows: list[Row], by: str) -> str:
+    from iabsim.cli.tables import format_table
+
     if by == "superframe":
         columns = {measure: ".3f" if measure == "airtime_ms" else "d" for measure in MEASURES}
     else:
@@ -120,7 +123,6 @@ def _overhead_table(rows: list[Row], by: str) -> str:
         columns |= {name: ".3g" for name in faults if rows[-1][name]}
     headings = [name.replace("retransmission", "resent").replace("_", " ") for name in columns]
     cells = [
-        [printable(str(row[by])), *(format(row[c], style) for c, style in columns.items())]
-        for row in rows
+        [str(row[by]), *(format(row[c], style) for c, style in columns.items())] for row in rows
     ]
     return format_table([by, *headings], cells)

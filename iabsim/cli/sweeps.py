@@ -7,7 +7,7 @@ from iabsim.cli.results import print_remark
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
-from iabsim.experiment.grid import as_cell, describe
+from iabsim.experiment.grid import describe, for_a_table
 from iabsim.experiment.loading import parse_values, split_assignments
 from iabsim.experiment.sweep_folder import Sweep, seeds_text
 from iabsim.report.statistics import mean_interval
@@ -16,7 +16,7 @@ from iabsim.tables import Row
 from iabsim.trace.text import printable
 
 FAILED_STATUS = 1
-SHOWN_METRICS = 3  # and the control bytes; results.csv has them all
+SHOWN_METRICS = 3  # besides the schemes' own and the control bytes; results.csv has them all
 VALUE_LETTERS = 40
 
 
@@ -49,13 +49,15 @@ def close_sweep(sweep: Sweep) -> None:
 
 def _closing_table(sweep: Sweep) -> str:
     summary = sweep.summary
-    metrics = [*summary["metrics"][:-1][:SHOWN_METRICS], summary["metrics"][-1]]
+    *others, control_bytes = summary["metrics"]
+    shown = (metric for at, metric in enumerate(others) if at < SHOWN_METRICS or metric.get("own"))
+    metrics = [*shown, control_bytes]
     groups: dict[int, dict[str, list[Row]]] = {}
     for row in sweep.results():
         groups.setdefault(row["point"], {}).setdefault(row["scheme"], []).append(row)
     if not groups:
         return ""
-    texts = [{key: str(as_cell(v)) for key, v in point.items()} for point in summary["points"]]
+    texts = [{key: str(for_a_table(v)) for key, v in point.items()} for point in summary["points"]]
     labels = {
         key: distinct_labels((point[key] for point in texts), VALUE_LETTERS)
         for key in summary["varied"]
@@ -64,7 +66,9 @@ def _closing_table(sweep: Sweep) -> str:
     for number, point in enumerate(summary["points"]):
         values = [labels[key][text] for key, text in texts[number].items()]
         for scheme, rows in groups.get(number, {}).items():
-            means = (format(mean_interval(r[m["key"]] for r in rows), m["format"]) for m in metrics)
+            means = (
+                f"{mean_interval(r.get(m['key']) for r in rows):{m['format']}}" for m in metrics
+            )
             lines.append([scheme, *values, str(len(rows)), *means])
         if point in unfit_points:
             seeds = sweep.unfit[unfit_points.index(point)]["seeds"]

@@ -3,7 +3,7 @@
 import json
 import zlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 from zipfile import BadZipFile
 
 import numpy as np
@@ -11,12 +11,22 @@ import numpy as np
 from iabsim.arrays import Arrays
 from iabsim.errors import UsageError
 from iabsim.experiment.files import replacing
+from iabsim.tables import Row
 
 FORMAT = 1
 
 
+class Facts(TypedDict):
+    shape: dict[str, Any]  # by scenario key, what the agents were trained with
+    curve: list[Row]  # a point for each episode so far
+    wall_s: float
+    sizes: dict[str, int]  # of the files that grow in training, in bytes
+    finished: NotRequired[bool]
+    control_bytes: NotRequired[float | None]  # once finished; None if no message was emulated
+
+
 class Checkpoint(NamedTuple):
-    facts: dict[str, Any]  # shape, learning curve, wall time and the sizes of the growing files
+    facts: Facts
     trial: Arrays
     tally: Arrays
 

@@ -4,25 +4,56 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
+from iabsim.catalog import system_type
 from iabsim.errors import UsageError, suggest
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.files import object_in, read_json, read_toml
-from iabsim.experiment.row_counts import row_counts
 from iabsim.tables import Row, damaged, read_table, require_rows
-from iabsim.trace.overhead import overhead_rows
-from iabsim.trace.reader import Trace
-from iabsim.trace.records import Transmission
+from iabsim.trace.overhead import OverheadReport, overhead_rows
+
+if TYPE_CHECKING:
+    from iabsim.trace.reader import Trace
+    from iabsim.trace.records import Transmission
 
 FORMAT = 1
 SCENARIO_FILE, SUMMARY_FILE = "scenario.toml", "summary.json"
 LABEL_FILE, LOG_FILE, LOCK_FILE = "label.json", "run.log", ".lock"
 ORIGIN_FILE = "trained-with.toml"  # only in a run that evaluates another's agents
 PAGE_FILE, FIGURES_FOLDER, SCHEMES_FOLDER = "report.html", "figures", "schemes"
-TABLES = ("superframes", "learning", "nodes", "ues", "cells", "devices", "associations")
+SHARED_TABLES = ("superframes", "learning", "nodes", "associations")
 STAGES = ("evaluation", "training", "setup")
 GROUPINGS = ("kind", "node", "link", "superframe")
+
+
+class StoredMetric(TypedDict):
+    key: str
+    label: str
+    format: str
+    own: NotRequired[bool]
+
+
+class Legend(TypedDict):
+    """The figures to show: the system's, any of the schemes' own, and the two of control."""
+
+    metrics: list[StoredMetric]
+    yardstick: NotRequired[StoredMetric]
+
+
+class Summary(Legend):
+    """summary.json. It also holds the yardstick's value, under that metric's key."""
+
+    format: int
+    versions: dict[str, str]
+    system: str
+    name: str
+    remarks: list[str]
+    seed: int
+    derived: dict[str, Any]
+    own_files: NotRequired[list[str] | None]
+    tables: NotRequired[dict[str, int]]  # each one's number of rows
+    schemes: dict[str, Row]
 
 
 def scheme_folder(run: Path, scheme: str) -> Path:
@@ -38,7 +69,7 @@ def stage_path(run: Path, scheme: str, stage: str, name: str) -> Path:
     return scheme_folder(run, scheme) / f"{stage}-{name}"
 
 
-def may_be_written_by_a_run(pattern: str) -> bool:
+def may_be_written_by_a_run(pattern: str, system_tables: Iterable[str]) -> bool:
     """Whether a path or a glob, relative to a run folder, can mean one of iabsim's own files."""
     first = pattern.lower().partition("/")[0]  # macOS and Windows ignore case
     if pattern.endswith(".py") and first in (FIGURES_FOLDER, SCHEMES_FOLDER):
@@ -46,7 +77,8 @@ def may_be_written_by_a_run(pattern: str) -> bool:
     if first == SCHEMES_FOLDER and pattern.count("/") == 1 and "." in pattern:
         return False  # iabsim puts only folders there
     names = [FIGURES_FOLDER, SCHEMES_FOLDER, SCENARIO_FILE, SUMMARY_FILE, LABEL_FILE, LOG_FILE]
-    names += [LOCK_FILE, ORIGIN_FILE, PAGE_FILE, *(f"{table}.csv" for table in TABLES)]
+    names += [LOCK_FILE, ORIGIN_FILE, PAGE_FILE]
+    names += [f"{table}.csv" for table in (*SHARED_TABLES, *system_tables)]
     return any(fnmatchcase(name, first.removesuffix(".partial")) for name in names)
 
 
@@ -71,7 +103,7 @@ def resume_command(run: Path) -> str:
     return command_line("iabsim", "run", run / SCENARIO_FILE, "--out", run, "--resume")
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
+def read_versioned(path: Path) -> Any:
     try:
         content = read_json(path)
     except FileNotFoundError:
@@ -108,7 +140,7 @@ class Run:
         return (self.path / SUMMARY_FILE).is_file()
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         if not was_begun_by_iabsim(self.path):
             raise UsageError(
                 f"{self.path} is not a run folder: iabsim did not write its {SCENARIO_FILE}. "
@@ -126,9 +158,29 @@ class Run:
         """A row for each scheme, with its summary figures."""
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
+    def yardsticks(self) -> dict[str, float]:
+        """By key, the most that the headline figure can be; empty if that is not known."""
+        metric = self.summary.get("yardstick")
+        return {metric["key"]: cast(Row, self.summary)[metric["key"]]} if metric else {}
+
     @cached_property
     def _row_counts(self) -> dict[str, int]:
-        return row_counts(self.path, self.summary, self.scenario)
+        """By table. Version 0.1.0 did not record them, but they follow from the run's size."""
+        summary, evaluation = self.summary, self.scenario["evaluation"]
+        if "tables" in summary:
+            return summary["tables"]
+        sizes = system_type(summary["system"]).presentation.first_version_sizes
+        assert sizes, "only the systems of version 0.1.0 have such runs"
+        schemes = len(summary["schemes"])
+        stations, terminals, counts = sizes(self.path, summary["derived"], schemes)
+        if learners := sum("training_wall_s" in figures for figures in summary["schemes"].values()):
+            counts["learning"] = learners * self.scenario["training"]["episodes"]
+        detailed = min(evaluation["superframes"], evaluation["detailed_superframes"])
+        return counts | {
+            "nodes": 1 + stations + terminals,
+            "superframes": schemes * evaluation["superframes"],
+            "associations": schemes * detailed * terminals,
+        }
 
     def tables(self) -> list[str]:
         return sorted(self._row_counts) if self.is_finished else []
@@ -159,11 +211,11 @@ class Run:
             raise UsageError(
                 f"{self.path} has no {stage} overhead for '{self._scheme(scheme)}'. {reason}"
             )
-        report = read_versioned(path)
+        report: OverheadReport = read_versioned(path)
         if by == "superframe":
             require_rows(path.with_suffix(".csv"), report["superframes"])
             return list(read_table(path.with_suffix(".csv")))
-        return overhead_rows(report, by)
+        return overhead_rows(report, cast(Any, by))
 
     def _why_no_overhead(self, scheme: str, stage: str) -> str | None:
         """None if the run did write it."""
@@ -177,7 +229,9 @@ class Run:
             return "It has no one-time set-up."
         return None
 
-    def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> Trace:
+    def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> "Trace":
+        from iabsim.trace.reader import Trace  # which `iabsim overhead` does without
+
         path = self._stage_file(scheme, stage, "trace.msgpack")
         if not path.is_file():
             record = self.scenario["trace"]["record"]
@@ -201,7 +255,7 @@ class Run:
         nodes: Iterable[str] = (),
         kinds: Iterable[str] = (),
         stage: str = "evaluation",
-    ) -> Iterator[Transmission]:
+    ) -> Iterator["Transmission"]:
         """The transmissions, optionally only those that some nodes sent or could hear."""
         span = range(superframes, superframes + 1) if isinstance(superframes, int) else superframes
         nodes, kinds = ([names] if isinstance(names, str) else names for names in (nodes, kinds))

@@ -3,13 +3,12 @@
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 from iabsim.experiment.files import write_bytes, write_json
 from iabsim.experiment.folder import FORMAT, Run
-from iabsim.experiment.grid import Grid, Job, as_cell
+from iabsim.experiment.grid import Grid, Job, for_a_table
 from iabsim.experiment.software import installed_software
-from iabsim.experiment.sweep_folder import RESULTS_FILE, SWEEP_FILE
+from iabsim.experiment.sweep_folder import RESULTS_FILE, SWEEP_FILE, Failure, SweepSummary, Unfit
 from iabsim.experiment.workers import Mishap
 from iabsim.tables import Row, write_rows
 
@@ -33,11 +32,11 @@ class Gathering:
 
     def add_results(self, job: Job) -> None:
         run = Run(self._folder / job.folder_name)
-        point = {key: as_cell(value) for key, value in self._grid.points[job.point].items()}
+        point = {key: for_a_table(value) for key, value in self._grid.points[job.point].items()}
         place = {"point": job.point, **point, "seed": job.seed}
-        yardstick = run.summary.get("yardstick")
-        bound = {yardstick["key"]: run.summary[yardstick["key"]]} if yardstick else {}
-        self._rows[job] = [place | row | bound | {"run": job.folder_name} for row in run.results()]
+        last = run.yardsticks() | {"run": job.folder_name}
+        self._rows[job] = [place | row | last for row in run.results()]
+        self._grid.add_to_legend(run.summary)  # the check misses a point that only later seeds fit
 
     def add_mishap(self, job: Job, mishap: Mishap) -> None:
         message = self._grid.snapshot.in_users_terms(mishap.message)
@@ -50,7 +49,7 @@ class Gathering:
         self.write_summary()
 
     def write_summary(self) -> None:
-        grid, failures, unfit = self._grid, [], dict[int, dict[str, Any]]()
+        grid, failures, unfit = self._grid, list[Failure](), dict[int, Unfit]()
         for job, (message, is_unfit) in sorted(self._mishaps.items()):
             point = grid.points[job.point]
             if is_unfit:
@@ -60,7 +59,7 @@ class Gathering:
                 entry["seeds"].append(job.seed)
             else:
                 failures.append({"point": point, "seed": job.seed, "error": message})
-        summary = {
+        summary: SweepSummary = {
             "format": FORMAT,
             "software": installed_software(),
             "name": grid.name,

@@ -9,13 +9,15 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from iabsim.catalog import system_type
 from iabsim.errors import SignalingDoesNotFit, UsageError
+from iabsim.experiment.folder import Legend
 from iabsim.experiment.loading import Loaded, flatten, plain
 from iabsim.experiment.monitor import Progress
 from iabsim.experiment.no_effect import EffectCheck
 from iabsim.experiment.plan import Plan
-from iabsim.experiment.registry import system_type
 from iabsim.experiment.snapshot import Snapshot
+from iabsim.system.contract import CONTROL_METRICS
 
 MAX_RUNS = 10_000
 QUIET_CHECKING_S = 1  # checking shows its progress only if it takes longer
@@ -64,7 +66,7 @@ class Grid:
         # What `check` finds.
         self.effects = EffectCheck(self.varied)
         self.unfit: dict[Job, str] = {}  # with why the signaling does not fit
-        self.legend: dict[str, Any] = {}
+        self.legend: Legend = {"metrics": []}
         self.memory_bytes = self.threads = 1  # of the largest run
         self._training_keys: list[str | None] = []
         self._source_names: dict[int, list[str]] = {}  # by point
@@ -107,6 +109,13 @@ class Grid:
         key = self._training_keys[job.point]
         return None if key is None else (key, job.seed)
 
+    def add_to_legend(self, legend: Legend) -> None:
+        """Points may list different schemes, each with metrics of its own."""
+        metrics = (*self.legend["metrics"][: -len(CONTROL_METRICS)], *legend["metrics"])
+        self.legend["metrics"] = list({metric["key"]: metric for metric in metrics}.values())
+        if "yardstick" in legend:
+            self.legend["yardstick"] = legend["yardstick"]
+
     def describe(self, job: Job) -> str:
         return describe(self.points[job.point] | {"seed": job.seed})
 
@@ -137,7 +146,7 @@ class Grid:
                 plan.require_this_machine()
             system, learns, remarks = plan.system, plan.learns, plan.loaded.remarks
             self._source_names[job.point] = list(plan.sources)
-            self.legend |= plan.legend()
+            self.add_to_legend(plan.legend())
             self.memory_bytes = max(self.memory_bytes, plan.memory_bytes)
             self.threads = max(self.threads, scenario.training.threads)
         for remark in dict.fromkeys(remarks):
@@ -146,7 +155,7 @@ class Grid:
         self._training_keys.append(_training_key(point, loaded) if learns else None)
 
 
-def as_cell(value: Any) -> Any:
+def for_a_table(value: Any) -> Any:
     """A varied value for a table: numbers and words as they are, and the rest as JSON."""
     if isinstance(value, str):  # a file's name may hold bytes that are no text
         return value.encode(errors="backslashreplace").decode()
@@ -154,7 +163,7 @@ def as_cell(value: Any) -> Any:
 
 
 def describe(point: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={as_cell(value)}" for key, value in point.items())
+    return ", ".join(f"{key}={for_a_table(value)}" for key, value in point.items())
 
 
 def _training_key(point: Mapping[str, Any], loaded: Loaded) -> str:

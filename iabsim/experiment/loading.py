@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import tomli_w
 from pydantic import ValidationError
 
+from iabsim.catalog import DEFAULT_SYSTEM, system_type
 from iabsim.errors import UsageError
 from iabsim.experiment.bundled import find_scenario
 from iabsim.experiment.complaints import explain
@@ -16,7 +17,6 @@ from iabsim.experiment.files import read_toml
 from iabsim.experiment.overriding import flatten as flatten
 from iabsim.experiment.overriding import override, remark_on_dropping, value_at
 from iabsim.experiment.overriding import plain as plain
-from iabsim.experiment.registry import DEFAULT_SYSTEM, system_type
 from iabsim.system.contract import EVALUATION
 from iabsim.system.sections import Scenario
 
@@ -62,8 +62,9 @@ def build(
     dropped_before: Mapping[str, Any] | None = None,
 ) -> Loaded:
     keys = plain(given)
-    model = system_type(overrides.get("system", keys.get("system", DEFAULT_SYSTEM))).scenario_type
-    dropped = {**(dropped_before or {}), **override(keys, overrides, model)}
+    system = system_type(overrides.get("system", keys.get("system", DEFAULT_SYSTEM)))
+    model = system.scenario_type
+    dropped = {**(dropped_before or {}), **override(keys, overrides, system)}
     dropped = {key: value for key, value in dropped.items() if value_at(keys, key) is None}
     prefix = ""
     try:

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from iabsim.errors import UsageError
-from iabsim.system.sections import Scenario
+from iabsim.system.contract import System
 
 STAGED_SECTIONS = ("control", "channel")  # those that [evaluation] can give other values
-HIDDEN_BY = {"topology.ues": "mobility.tracks"}  # a key, and the key that takes its place
 
 
 def override(
-    keys: dict[str, Any], overrides: Mapping[str, Any], model: type[Scenario]
+    keys: dict[str, Any], overrides: Mapping[str, Any], system: type[System]
 ) -> dict[str, Any]:
     """Change `keys` in place. Returns the evaluation's keys that had to go, with their values."""
     typed, dropped = flatten(overrides), {}
     for dotted in typed:
-        model.forget_implied(keys, dotted)
-        hiding = HIDDEN_BY.get(dotted)
+        system.scenario_type.forget_implied(keys, dotted)
+        hiding = system.hidden_by.get(dotted)
         if hiding and hiding not in typed and value_at(keys, hiding) is not None:
             raise UsageError(
                 f"{dotted} would have no effect, as the scenario's {hiding} takes its place. "

@@ -27,8 +27,8 @@ _watching: list["OwnFiles"] = []
 
 
 class OwnFiles:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    def __init__(self, folder: Path, system_tables: tuple[str, ...] = ()) -> None:
+        self.folder, self._system_tables = folder.resolve(), system_tables
         self.contents: dict[str, bytes] = {}  # by path within the folder
         self.code_paths: set[str] = set()  # of the modules that were loaded from here
         self._stamps: dict[str, tuple[int, int]] = {}
@@ -153,7 +153,7 @@ class OwnFiles:
         return any(os.fsencode(path) in content for content in code)
 
     def _refuse_collision(self, name: str) -> None:
-        if may_be_written_by_a_run(name):
+        if may_be_written_by_a_run(name, self._system_tables):
             self._refuse(
                 f"Your scheme needs '{name}', but a run folder has files of its own by such a "
                 f"name. Move yours into a folder, as in 'data/{PurePosixPath(name).name}'."

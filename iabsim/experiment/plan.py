@@ -3,9 +3,11 @@
 import os
 from typing import Any
 
+from iabsim.catalog import system_type
 from iabsim.errors import UsageError
+from iabsim.experiment.folder import Legend
 from iabsim.experiment.loading import Loaded
-from iabsim.experiment.registry import SchemeLoader, system_type
+from iabsim.experiment.registry import SchemeLoader
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.contract import CONTROL_METRICS, EVALUATION, TRAINING, Trial
 
@@ -63,11 +65,11 @@ class Plan:
 
             require_device(self.scenario.training.device)
 
-    def legend(self) -> dict[str, Any]:
+    def legend(self) -> Legend:
         """Which figures to show and how, so that a folder can be read without its system."""
-        metrics = [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
-        yardstick = self.system.yardstick
-        return {"metrics": metrics} | ({"yardstick": yardstick._asdict()} if yardstick else {})
+        metrics: Any = [metric._asdict() for metric in (*self.system.metrics, *CONTROL_METRICS)]
+        yardstick: Any = self.system.yardstick and self.system.yardstick._asdict()
+        return {"metrics": metrics, "yardstick": yardstick} if yardstick else {"metrics": metrics}
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
         raise UsageError(

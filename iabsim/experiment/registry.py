@@ -1,4 +1,4 @@
-"""Finds systems and schemes by name. A built-in scheme loads the way a user's does."""
+"""Finds schemes by name. A built-in scheme loads the way a user's does."""
 
 import inspect
 import re
@@ -7,23 +7,13 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from iabsim.errors import UsageError, suggest
 from iabsim.experiment.own_files import OwnFiles
 from iabsim.experiment.own_modules import OwnModules
 from iabsim.system.contract import System
 
-SYSTEMS = {"iab": "iabsim.iab.system:Iab", "symbiotic": "iabsim.symbiotic.system:Symbiotic"}
-DEFAULT_SYSTEM = "iab"
 REFERENCE = re.compile(r"([^\W\d]\w*(?:\.\w+)*):(\w+)")
-
-
-def system_type(name: Any) -> type[System]:
-    if not isinstance(name, str) or name not in SYSTEMS:
-        raise UsageError(f"system: there is no system '{name}'. {suggest(str(name), SYSTEMS)}")
-    module, _, attribute = SYSTEMS[name].partition(":")
-    return getattr(import_module(module), attribute)
 
 
 class SchemeLoader:
@@ -31,7 +21,7 @@ class SchemeLoader:
 
     def __init__(self, system: type[System], folder: Path) -> None:
         self._system = system
-        self._files = OwnFiles(folder)
+        self._files = OwnFiles(folder, system.presentation.tables)
         self._modules = OwnModules(self._files)
         self._loaded: dict[str, ModuleType] = {}
 

@@ -2,14 +2,15 @@
 
 import platform
 import re
-import shutil
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
+from iabsim.catalog import system_type
 from iabsim.errors import UsageError
 from iabsim.experiment import stages
 from iabsim.experiment.changes import changed_files, changed_keys
@@ -23,6 +24,7 @@ from iabsim.experiment.folder import (
     SCENARIO_FILE,
     SUMMARY_FILE,
     Run,
+    Summary,
     checkpoint_path,
     resume_command,
     scheme_folder,
@@ -32,11 +34,10 @@ from iabsim.experiment.inputs import Inputs
 from iabsim.experiment.label import VERSION
 from iabsim.experiment.loading import Loaded, build
 from iabsim.experiment.monitor import Monitor
-from iabsim.experiment.overriding import HIDDEN_BY, for_evaluation, value_at
+from iabsim.experiment.overriding import for_evaluation, value_at
 from iabsim.experiment.plan import Plan
-from iabsim.experiment.registry import system_type
 from iabsim.experiment.software import LIBRARIES
-from iabsim.tables import count_rows, table_bytes
+from iabsim.tables import count_rows, join_tables, table_bytes
 
 RESULT_FILE = "result.json"  # marks a scheme as done until the summary replaces it
 REMARK_ON_A_KEY = re.compile(r"(\w+\.\w+): ")
@@ -101,12 +102,12 @@ def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor
 
 
 def _remarks_on_files(first_remarks: list[str], trained: Run, loaded: Loaded) -> list[str]:
-    """Those on the site and track files that still hold. All other remarks are made afresh."""
-    now, kept = loaded.resolved_keys(), []
+    """Those on the scenario's files that still hold. All other remarks are made afresh."""
+    now, system, kept = loaded.resolved_keys(), system_type(loaded.scenario.system), []
     for remark in first_remarks:
         key = found[1] if (found := REMARK_ON_A_KEY.match(remark)) else None
-        filled = [key, *(hidden for hidden, hiding in HIDDEN_BY.items() if hiding == key)]
-        if key in system_type(loaded.scenario.system).file_keys and all(
+        filled = [key, *(hidden for hidden, hiding in system.hidden_by.items() if hiding == key)]
+        if key in system.file_keys and all(
             value_at(now, name) == value_at(trained.scenario, name) for name in filled if name
         ):
             kept.append(remark)
@@ -157,10 +158,13 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
         parts += [own / f"{name}.csv" for name in result.row_counts]
 
     for name in row_counts:
-        _join_tables([path for path in parts if path.stem == name], folder / f"{name}.csv")
+        with replacing(folder / f"{name}.csv") as file:
+            text = TextIOWrapper(file, "utf-8", newline="")
+            join_tables([path for path in parts if path.stem == name], text)
+            text.detach()  # which flushes it, and leaves the file open
     nodes = plan.system.nodes()
     write_bytes(folder / "nodes.csv", table_bytes(nodes))
-    summary = {
+    summary: Summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
@@ -172,10 +176,9 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
         "own_files": inputs.label.own_files,
         "tables": {"nodes": len(nodes), **row_counts},
         **plan.legend(),
-        **plan.system.yardsticks(),
         "schemes": figures,
     }
-    write_json(folder / SUMMARY_FILE, summary)
+    write_json(folder / SUMMARY_FILE, {**summary, **plan.system.yardsticks()})
     results = [scheme_folder(folder, scheme) / RESULT_FILE for scheme in plan.trials]
     for path in (*parts, folder / LABEL_FILE, *results):
         path.unlink(missing_ok=True)
@@ -192,12 +195,3 @@ def _stored_result(folder: Path, scheme: str, learns: bool) -> stages.Result | N
     tables = {own / f"{name}.csv": rows for name, rows in result.row_counts.items()}
     is_whole = all(path.is_file() and count_rows(path) == rows for path, rows in tables.items())
     return result if is_whole and (not learns or checkpoint_path(folder, scheme).exists()) else None
-
-
-def _join_tables(parts: list[Path], path: Path) -> None:
-    with replacing(path) as joined:
-        for position, part in enumerate(parts):
-            with part.open("rb") as rows:
-                if position:
-                    rows.readline()
-                shutil.copyfileobj(rows, joined)

@@ -6,16 +6,17 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from iabsim.catalog import system_type
 from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
 from iabsim.experiment.loading import Loaded, flatten
 from iabsim.experiment.own_files import OwnFiles
 from iabsim.experiment.plan import Plan
-from iabsim.experiment.registry import SchemeLoader, system_type
+from iabsim.experiment.registry import SchemeLoader
 
 
 class Snapshot:
-    """Of the schemes' code and data, and of the site and track files, that any point names."""
+    """Of the schemes' code and data, and of the other files, that any point names."""
 
     def __init__(self, base: Loaded, points: Sequence[Mapping[str, Any]], scratch: Path) -> None:
         self._system, code = system_type(base.scenario.system), scratch / "code"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iabsim.errors import UsageError
-from iabsim.experiment.checkpoint import Checkpoint, load_checkpoint
+from iabsim.experiment.checkpoint import Checkpoint, Facts, load_checkpoint
 from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import checkpoint_path, scheme_folder
 from iabsim.experiment.monitor import Monitor, deferred_interrupt
@@ -32,7 +32,7 @@ def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
     """Train to the last episode, from the folder's checkpoint if it has one."""
     trial, path = plan.new_trial(scheme), checkpoint_path(run, scheme)
     training, tracing = plan.scenario.training, plan.scenario.trace
-    facts: dict[str, Any] = {"shape": trial.shape(), "curve": [], "wall_s": 0.0, "sizes": {}}
+    facts: Facts = {"shape": trial.shape(), "curve": [], "wall_s": 0.0, "sizes": {}}
     tally = None
     if path.exists():
         facts, state, tally = load_checkpoint(path, trial.shape())

@@ -2,13 +2,44 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from iabsim.errors import UsageError
-from iabsim.experiment.folder import SUMMARY_FILE, Run, read_versioned
+from iabsim.experiment.folder import SUMMARY_FILE, Legend, Run, read_versioned
 from iabsim.tables import Row, count_rows, read_table, require_rows
 
 SWEEP_FILE, RESULTS_FILE = "sweep.json", "results.csv"
+
+
+class Failure(TypedDict):
+    point: dict[str, Any]
+    seed: int
+    error: str
+
+
+class Unfit(TypedDict):
+    point: dict[str, Any]
+    seeds: list[int]
+    reason: str
+
+
+class SweepSummary(Legend):
+    """sweep.json. Version 0.1.0 wrote only the required keys."""
+
+    format: int
+    software: NotRequired[dict[str, str]]
+    name: str
+    system: str
+    varied: list[str]
+    zipped: bool
+    points: list[dict[str, Any]]  # each with its values of the varied keys
+    seeds: list[int]
+    remarks: NotRequired[list[str]]
+    results_file: NotRequired[str]
+    rows: NotRequired[int]
+    finished: bool
+    failures: list[Failure]
+    unfit: NotRequired[list[Unfit]]
 
 
 def seeds_text(seeds: list[int]) -> str:
@@ -41,16 +72,16 @@ class Sweep:
         return f"Sweep({str(self.path)!r})"
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> SweepSummary:
         return read_versioned(self.path / SWEEP_FILE)
 
     @property
-    def failures(self) -> list[dict[str, Any]]:
+    def failures(self) -> list[Failure]:
         """The `point`, `seed` and `error` of each run that failed."""
         return self.summary["failures"]
 
     @property
-    def unfit(self) -> list[dict[str, Any]]:
+    def unfit(self) -> list[Unfit]:
         """Each `point` whose signaling does not fit a superframe, with its `seeds` and `reason`."""
         return self.summary.get("unfit", [])
 

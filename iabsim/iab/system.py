@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from iabsim.errors import UsageError
 from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.presentation import PRESENTATION
 from iabsim.iab.scenario import inert
 from iabsim.iab.scenario.scenario import MAX_LINKS, Scenario
 from iabsim.iab.trial import IabTrial
@@ -43,6 +44,8 @@ class Iab(System):
     needs = inert.NEEDS
     built_in_needs = inert.BUILT_IN_NEEDS
     file_keys = ("topology.sbs", "topology.ues", "mobility.tracks")
+    hidden_by: ClassVar = {"topology.ues": "mobility.tracks"}
+    presentation = PRESENTATION
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)

@@ -24,7 +24,7 @@ class Associations(NamedTuple):
     is_terminal: Bools  # [node]
     xy_m: Floats
     is_on: Bools
-    cells: dict[str, NDArray[np.int32]]  # by scheme: the node attached to, or UNATTACHED
+    stations: dict[str, NDArray[np.int32]]  # by scheme: the node attached to, or UNATTACHED
 
 
 def read_associations(source: Source) -> Associations:
@@ -39,19 +39,20 @@ def read_associations(source: Source) -> Associations:
         [[float(row["x_m"]), float(row["y_m"])] for row in source.nodes], (shape[0], 1, 1)
     )
     is_terminal, is_on = np.zeros(len(nodes), bool), np.ones(shape, bool)
-    cells = {scheme: np.full(shape, UNATTACHED, np.int32) for scheme in source.looks}
-    rows = source.columns("associations", "superframe", "ue", "x_m", "y_m", "on", "cell")
-    for scheme, superframe, terminal, x_m, y_m, on, cell in rows:
+    stations = {scheme: np.full(shape, UNATTACHED, np.int32) for scheme in source.looks}
+    ends = source.presentation.terminal_column, source.presentation.station_column
+    rows = source.columns("associations", "superframe", *ends, "x_m", "y_m", "on")
+    for scheme, superframe, terminal, station, x_m, y_m, on in rows:
         frame, is_between = divmod(int(superframe), stride)
         if not is_between and frame < len(superframes):
             node = nodes[terminal]
             is_terminal[node] = True
             xy_m[frame, node] = float(x_m), float(y_m)
             is_on[frame, node] = on != "0"
-            cells[scheme][frame, node] = nodes[cell] if cell else UNATTACHED
+            stations[scheme][frame, node] = nodes[station] if station else UNATTACHED
     if not is_terminal.any():
         return Associations(range(1), is_terminal, xy_m[:1], is_on[:1], {})
-    return Associations(superframes, is_terminal, xy_m, is_on, cells)
+    return Associations(superframes, is_terminal, xy_m, is_on, stations)
 
 
 def square_around(associations: Associations) -> tuple[float, float, float]:
@@ -63,7 +64,7 @@ def square_around(associations: Associations) -> tuple[float, float, float]:
 
 def animation_data(source: Source, associations: Associations) -> dict[str, Any] | None:
     """What animation.js plays. In a list by frame, null repeats the frame before."""
-    if not associations.cells:
+    if not associations.stations:
         return None
     terminals = np.flatnonzero(associations.is_terminal)
     places = associations.xy_m[:, terminals].round(1).reshape(len(associations.superframes), -1)
@@ -76,8 +77,8 @@ def animation_data(source: Source, associations: Associations) -> dict[str, Any]
         "off": _changes([np.flatnonzero(~on).tolist() for on in associations.is_on[:, terminals]]),
         "schemes": [
             {"name": name, "colour": source.looks[name].colour}
-            | {"cells": _changes(cells[:, terminals].tolist())}
-            for name, cells in associations.cells.items()
+            | {"stations": _changes(stations[:, terminals].tolist())}
+            for name, stations in associations.stations.items()
         ],
     }
 

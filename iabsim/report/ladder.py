@@ -11,6 +11,7 @@ from iabsim.experiment.folder import stage_path
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
 from iabsim.report.source import Source
+from iabsim.trace.header import Header
 from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
 
 MAX_RUNGS, MAX_LIFELINES = 30, 4
@@ -59,7 +60,7 @@ def _key(rungs: list[Rung], failure: str) -> str:
 class Exchange:
     """A superframe's transmissions, as the lifelines and rungs of a ladder."""
 
-    def __init__(self, header: dict[str, Any], superframe: Superframe) -> None:
+    def __init__(self, header: Header, superframe: Superframe) -> None:
         self._sent = sorted(superframe.transmissions, key=lambda line: line["sent_ns"])
         self._superframe = superframe
         self._names = {role: header["nodes"][slice(*at)] for role, at in header["roles"].items()}

@@ -21,12 +21,12 @@ def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
     """Writes figures/associations-SCHEME.gif, by default for the first scheme; returns its path."""
     source = Source(Run(folder))
     associations = read_associations(source)
-    if not associations.cells:
+    if not associations.stations:
         raise UsageError(f"{folder} has no associations.csv to animate. Run the scenario again.")
-    scheme = scheme or next(iter(associations.cells))
-    if scheme not in associations.cells:
+    scheme = scheme or next(iter(associations.stations))
+    if scheme not in associations.stations:
         raise UsageError(
-            f"There is no '{scheme}' to animate. {suggest(scheme, associations.cells)}"
+            f"There is no '{scheme}' to animate. {suggest(scheme, associations.stations)}"
         )
     stem = scheme_folder(source.run.path, scheme).name
     path = source.run.path / FIGURES_FOLDER / f"associations-{stem}.gif"

@@ -1,5 +1,7 @@
-"""The headline figure over training, over time, across UEs and across cells."""
+"""The headline figure over training and over time, and the figures that the system declares."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,16 +12,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from iabsim.report import style
-from iabsim.report.content import Plate, first_of
+from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Curves, Source
+from iabsim.system.presentation import Breakdown, Distribution, PairedBars
 
 MAX_EPISODE_POINTS, MAX_TIME_POINTS = 300, 100
 MARKERS_PER_LINE = 6
-BAR_WIDTH = 0.4
-TERMINAL_TABLES = (  # table, column, axis label, what a row is
-    ("ues", "throughput_gbps", "Throughput per UE (Gbit/s)", "UE"),
-    ("devices", "rate_bps_hz", "Rate per device (bit/s/Hz)", "device"),
-)
+BAR_WIDTH, BAR_ALPHAS = 0.4, (1.0, 0.35)
 
 
 def learning(source: Source) -> Iterator[Plate]:
@@ -73,54 +72,70 @@ def _curve_figure(
     return figure
 
 
-def distributions(source: Source) -> Iterator[Plate]:
-    for table in TERMINAL_TABLES:
-        yield from _distribution(source, *table)
-
-
-def _distribution(
-    source: Source, table: str, column: str, label: str, terminal: str
-) -> Iterator[Plate]:
-    means: dict[str, list[float]] = {}
-    for scheme, value in source.columns(table, column):
-        means.setdefault(scheme, []).append(float(value))
-    if not means:
-        return
-    figure, axes = style.new_figure(label, f"Share of {terminal}s at or below")
+def distribution(source: Source, declared: Distribution) -> Plate | None:
+    if not source.has(declared.table, declared.column):
+        return None
+    counts: dict[str, Counter[float]] = defaultdict(Counter)
+    for scheme, text in source.columns(declared.table, declared.column):
+        if text and math.isfinite(value := float(text)):
+            step = declared.step
+            counts[scheme][math.ceil(value / step) * step if step else value] += 1
+    if not counts:
+        return None
+    figure, axes = style.new_figure(declared.x_label, declared.y_label)
     entries: dict[str, Artist] = {}
     for scheme, (colour, marker) in source.looks.items():
-        if values := means.get(scheme):
-            every = (1, max(1, len(values) // MARKERS_PER_LINE))
-            entries[scheme] = axes.ecdf(values, color=colour, marker=marker, markevery=every)
-            entries[scheme].set_clip_on(False)
-    highest = max(map(max, means.values())) or 1.0
-    axes.set_xlim(-0.03 * highest, 1.05 * highest)
+        if own := counts.get(scheme):
+            every = (1, max(1, len(own) // MARKERS_PER_LINE))
+            entries[scheme] = axes.ecdf(
+                [*own], [*own.values()], color=colour, marker=marker, markevery=every, clip_on=False
+            )
+    low, high = (extreme(0, *map(extreme, counts.values())) for extreme in (min, max))
+    span = high - low or 1.0
+    axes.set_xlim(low - 0.03 * span, low + 1.05 * span)
     style.add_legend(figure, entries)
-    caption = f"Each {terminal}'s mean over the evaluation. A steeper curve is a more even spread."
-    yield Plate(f"per-{terminal.lower()}", f"Distribution over {terminal}s", caption, figure)
+    return Plate(declared.name, declared.title, declared.caption, figure)
 
 
-def access_and_backhaul(source: Source) -> Iterator[Plate]:
-    sbs_names = [node["node"] for node in source.nodes if node["role"] == "sbs"]
-    places = {name: place for place, name in enumerate(sbs_names)}
-    cells: dict[str, list[tuple[float, float, float]]] = {}
-    for scheme, cell, *rates in source.columns("cells", "cell", "access_gbps", "backhaul_gbps"):
-        if cell in places:
-            cells.setdefault(scheme, []).append((places[cell], float(rates[0]), float(rates[1])))
-    schemes = [scheme for scheme in source.looks if scheme in cells][: style.MAX_PANELS]
+def breakdown(source: Source, declared: Breakdown) -> Table | None:
+    if not source.has("associations", declared.column):
+        return None
+    counts = {scheme: Counter[str]() for scheme in source.looks}
+    for scheme, word in source.columns("associations", declared.column):
+        counts[scheme][word] += 1
+    words = ["", *(word for word, _ in sum(counts.values(), Counter()).most_common() if word)]
+    rows = [
+        [scheme, *(f"{own[word] / own.total():.2%}" for word in words)]
+        for scheme, own in counts.items()
+        if own
+    ]
+    headings = ["Scheme", declared.empty_label, *words[1:]]
+    return Table(declared.title, declared.caption, headings, rows)
+
+
+def paired_bars(source: Source, declared: PairedBars) -> Plate | None:
+    names = [node["node"] for node in source.nodes if node["role"] == declared.role]
+    places = {name: place for place, name in enumerate(names)}
+    pairs: dict[str, list[list[float]]] = defaultdict(list)
+    for scheme, node, *texts in source.columns(
+        declared.table, declared.node_column, *declared.bars
+    ):
+        if node in places:
+            pairs[scheme].append([places[node], *map(float, texts)])
+    schemes = [scheme for scheme in source.looks if scheme in pairs][: style.MAX_PANELS]
     if not schemes:
-        return
+        return None
     figure, panels = style.new_panels(
         [style.shorten(scheme) for scheme in schemes],
-        "SBS",
-        "Rate (Gbit/s)",
+        declared.x_label,
+        declared.y_label,
         panel_in=(3.4 if len(places) <= 40 else 6.8, 1.55),
         max_columns=2 if len(places) <= 40 else 1,
     )
     for axes, scheme in zip(panels, schemes, strict=True):
-        x, access, backhaul = np.array(cells[scheme]).T
+        x, *sides = np.array(pairs[scheme]).T
         colour = source.looks[scheme].colour
-        for left, heights, alpha in ((x - BAR_WIDTH, access, 1.0), (x, backhaul, 0.35)):
+        for left, heights, alpha in zip((x - BAR_WIDTH, x), sides, BAR_ALPHAS, strict=True):
             # One collection: 400 separate bars would take a second a panel.
             corners = [
                 [(at, 0), (at, top), (at + BAR_WIDTH, top), (at + BAR_WIDTH, 0)]
@@ -128,19 +143,11 @@ def access_and_backhaul(source: Source) -> Iterator[Plate]:
             ]
             axes.add_collection(PolyCollection(corners, color=colour, alpha=alpha, linewidth=0))
         axes.grid(False, axis="x")
-    highest = max(max(cell[1:]) for scheme in schemes for cell in cells[scheme]) or 1.0
+    highest = max(max(pair[1:]) for scheme in schemes for pair in pairs[scheme]) or 1.0
     panels[0].set(xlim=(-0.7, len(places) - 0.3), ylim=(0, 1.05 * highest))
     panels[0].xaxis.set_major_locator(style.whole_ticks())
     panels[0].yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
-    style.add_legend(
-        figure,
-        {
-            "access": Patch(color=style.INK, linewidth=0),
-            "backhaul": Patch(color=style.INK, alpha=0.35, linewidth=0),
-        },
-    )
-    caption = (
-        "Each SBS's rates, summed over its UEs and averaged over the evaluation. A UE receives the "
-        "lower of its two, so a gap between the bars is capacity that carries nothing."
-    ) + first_of(len(schemes), len(cells), "schemes")
-    yield Plate("access-backhaul", "Access against backhaul", caption, figure)
+    keys = zip(declared.bars.values(), BAR_ALPHAS, strict=True)
+    style.add_legend(figure, {word: Patch(color=style.INK, alpha=a, lw=0) for word, a in keys})
+    caption = declared.caption + first_of(len(schemes), len(pairs), "schemes")
+    return Plate(declared.name, declared.title, caption, figure)

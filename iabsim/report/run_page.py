@@ -3,8 +3,10 @@
 from iabsim.experiment.folder import SCENARIO_FILE, Run
 from iabsim.report import performance, signaling
 from iabsim.report.associations import animation_data, read_associations
+from iabsim.report.comparison import comparison
 from iabsim.report.content import Page, Part, Table
 from iabsim.report.ladder import ladders
+from iabsim.report.performance import breakdown, distribution, paired_bars
 from iabsim.report.source import Source
 from iabsim.report.topology import topology
 
@@ -12,17 +14,23 @@ from iabsim.report.topology import topology
 def run_page(run: Run) -> Page:
     source, summary = Source(run), run.summary
     associations, sent = read_associations(source), signaling.kinds_sent(source)
+    declared, (headings, rows, yardstick) = source.presentation, comparison(run)
+    caption = f"Means per superframe, over {source.superframes:,}, for one seed."
     parts = [
-        Part("Comparison", tables=[_comparison(source)]),
+        Part(
+            "Comparison",
+            tables=[Table("", caption + (yardstick and f" {yardstick}."), headings, rows)],
+        ),
         Part(
             "Performance",
             [
                 *performance.learning(source),
                 *performance.over_time(source),
-                *performance.distributions(source),
+                *filter(None, (distribution(source, one) for one in declared.distributions)),
                 *signaling.against_overhead(source),
-                *performance.access_and_backhaul(source),
+                *filter(None, (paired_bars(source, one) for one in declared.paired_bars)),
             ],
+            [*filter(None, (breakdown(source, one) for one in declared.breakdowns))],
         ),
         Part(
             "Associations",
@@ -45,14 +53,3 @@ def run_page(run: Run) -> Page:
         footer=f"Run with {versions}.",
         scenario=(run.path / SCENARIO_FILE).read_text(encoding="utf-8"),
     )
-
-
-def _comparison(source: Source) -> Table:
-    caption = f"Means per superframe, over {source.superframes:,}, for one seed."
-    if source.yardstick:
-        caption += f" {source.yardstick.label}: {source.bound:{source.yardstick.format}}."
-    rows = [
-        [scheme, *(format(figures[metric.key], metric.format) for metric in source.metrics)]
-        for scheme, figures in source.figures.items()
-    ]
-    return Table("", caption, ["Scheme", *(metric.label for metric in source.metrics)], rows)

@@ -84,9 +84,9 @@ def against_overhead(source: Source) -> Iterator[Plate]:
         point = (figures["control_bytes"], figures[source.headline.key])
         (entries[scheme],) = axes.plot(*point, color=colour, marker=marker, markersize=7, ls="")
     caption = "Evaluation means. Higher and further left is better."
-    if source.bound is not None:
-        entries[style.BOUND_LABEL] = style.draw_bound(axes, source.bound)
-        caption += " No scheme that serves through SBSs can exceed the dashed line."
+    for bound in source.run.yardsticks().values():
+        entries["upper bound"] = axes.axhline(bound, color=style.INK, ls=(0, (4, 3)), linewidth=0.9)
+        caption += f" {source.presentation.yardstick_caption}"
     most = max(figures["control_bytes"] for figures in source.figures.values()) or 1.0
     axes.set_xlim(-0.04 * most, 1.06 * most)
     style.start_at_zero(axes)

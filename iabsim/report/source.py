@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from iabsim.catalog import system_type
 from iabsim.experiment.folder import Run
 from iabsim.report.style import scheme_looks
 from iabsim.system.contract import Metric
-from iabsim.tables import damaged, read_cells
+from iabsim.tables import damaged, read_texts
 
 
 class Curves(NamedTuple):
@@ -22,25 +23,25 @@ class Curves(NamedTuple):
 class Source:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.figures: dict[str, dict[str, Any]] = run.summary["schemes"]
-        self.metrics = [Metric(**metric) for metric in run.summary["metrics"]]
-        self.headline = self.metrics[0]
-        yardstick = run.summary.get("yardstick")
-        self.yardstick = Metric(**yardstick) if yardstick else None
-        self.bound: float | None = run.summary[yardstick["key"]] if yardstick else None
-        self.looks = scheme_looks(self.figures)
+        self.presentation = system_type(run.summary["system"]).presentation
+        self.figures = run.summary["schemes"]
+        self.headline = Metric(**run.summary["metrics"][0])
+        self.looks = scheme_looks(self.figures, self.presentation)
         self._table_paths = {name: run.table_path(name) for name in run.tables()}
         self.nodes = run.table("nodes")
         self.superframes: int = run.scenario["evaluation"]["superframes"]
 
-    def columns(self, table: str, *names: str) -> Iterator[tuple[str, ...]]:
-        """Each row's scheme and these cells, as text; nothing if the run has no such table.
+    def has(self, table: str, column: str) -> bool:
+        return table in self._table_paths and column in next(read_texts(self._table_paths[table]))
 
-        Parsing every cell, as `Run.rows` does, would take most of a long run's report.
+    def columns(self, table: str, *names: str) -> Iterator[tuple[str, ...]]:
+        """Each row's scheme and these columns, as text; nothing if the run has no such table.
+
+        Parsing every value, as `Run.rows` does, would take most of a long run's report.
         """
         if not (path := self._table_paths.get(table)):
             return
-        rows = read_cells(path)
+        rows = read_texts(path)
         header, wanted = next(rows), ("scheme", *names)
         if lacking := [name for name in wanted if name not in header]:
             raise damaged(path, f"has no column '{lacking[0]}'")

@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 CONFIDENCE = 0.95
+MISSING = "n/a"
 
 
 class Interval(NamedTuple):
@@ -17,13 +18,13 @@ class Interval(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         if math.isnan(self.mean):
-            return "n/a"
+            return MISSING
         spread = "" if math.isnan(self.half_width) else f" ± {self.half_width:{spec}}"
         return f"{self.mean:{spec}}{spread}"
 
 
-def mean_interval(values: Iterable[float]) -> Interval:
-    samples = [float(value) for value in values]
+def mean_interval(values: Iterable[float | None]) -> Interval:
+    samples = [float(value) for value in values if value is not None]
     return Interval(fmean(samples) if samples else math.nan, _half_width(samples), len(samples))
 
 

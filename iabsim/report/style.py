@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +19,11 @@ from matplotlib.transforms import ScaledTranslation
 
 from iabsim.experiment.files import write_bytes
 from iabsim.report.statistics import Interval
+from iabsim.system.presentation import Presentation
 
 WIDTH_IN, HEIGHT_IN = 4.6, 3.1
 VECTOR_SUFFIXES = (".svg", ".pdf")
 MAX_PANELS = 12
-BOUND_LABEL = "upper bound"
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
 # Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
 COLOURS = (
@@ -30,12 +31,6 @@ COLOURS = (
     *("#CC79A7", "#56B4E9", "#882255", "#332288", "#999933"),
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "h", "*")
-# A built-in scheme keeps its colour from one run to the next, so figures can stand side by side.
-_SLOTS = {
-    **{"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4},
-    **{"matched": 5, "maddqn-plus": 6, "joint": 7},
-    **{"centralized": 0, "optimal": 1, "distributed": 2, "random": 4},
-}
 _SETTINGS: Any = {
     "text.parse_math": False,  # a "$" in a name is a dollar sign
     "font.size": 9,
@@ -70,17 +65,15 @@ class Look(NamedTuple):
     marker: str
 
 
-def scheme_looks(schemes: Iterable[str]) -> dict[str, Look]:
-    """A colour and a marker for each scheme. Past ten schemes, only the pair is unique."""
+def scheme_looks(schemes: Iterable[str], presentation: Presentation) -> dict[str, Look]:
+    """A colour and a marker for each scheme. Past ten schemes, only the pair is unique.
+
+    A built-in scheme keeps its look from one run to the next, so figures can stand side by side.
+    """
     names = list(dict.fromkeys(schemes))
-    slots: dict[str, int] = {}
-    for name in names:
-        if name in _SLOTS and _SLOTS[name] not in slots.values():
-            slots[name] = _SLOTS[name]
-    free = (slot for slot in range(len(_SLOTS) + len(names)) if slot not in slots.values())
-    for name in names:
-        if name not in slots:
-            slots[name] = next(free)
+    slots = {name: slot for name, slot in presentation.colours.items() if name in names}
+    free = (slot for slot in count() if slot not in slots.values())
+    slots |= {name: next(free) for name in names if name not in slots}
     return {
         name: Look(COLOURS[slots[name] % len(COLOURS)], MARKERS[slots[name] % len(MARKERS)])
         for name in names
@@ -138,10 +131,6 @@ def start_at_zero(axes: Axes) -> None:
 
 def whole_ticks() -> MaxNLocator:
     return MaxNLocator(6, steps=[1, 2, 5], integer=True, min_n_ticks=1)
-
-
-def draw_bound(axes: Axes, bound: float) -> Artist:
-    return axes.axhline(bound, color=INK, linestyle=(0, (4, 3)), linewidth=0.9)
 
 
 def add_legend(figure: Figure, entries: dict[str, Artist] | None = None) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from iabsim.experiment.sweep_folder import seeds_text
+from iabsim.experiment.sweep_folder import Failure, Unfit, seeds_text
 from iabsim.report.content import Page, Part, Table, first_of
 from iabsim.report.sweep_plots import sweep_plates
-from iabsim.report.sweep_results import SweepResults, cells_of
+from iabsim.report.sweep_results import SweepResults, table_values
 from iabsim.tables import Row
 
 MAX_TABLE_ROWS = 2000
@@ -42,7 +42,7 @@ def sweep_page(results: SweepResults) -> Page:
     return Page(description["name"], facts, remarks, results.looks, parts, intervals=intervals)
 
 
-def _failure_table(failures: list[Row]) -> Iterator[Table]:
+def _failure_table(failures: list[Failure]) -> Iterator[Table]:
     rows = [
         [_point_text(failure["point"]), str(failure["seed"]), failure["error"]]
         for failure in failures[:MAX_TABLE_ROWS]
@@ -53,7 +53,7 @@ def _failure_table(failures: list[Row]) -> Iterator[Table]:
         yield Table("", caption, ["Point", "Seed", "Error"], rows, 3, scheme_column=None)
 
 
-def _unfit_table(unfit: list[Row]) -> Iterator[Table]:
+def _unfit_table(unfit: list[Unfit]) -> Iterator[Table]:
     rows = [
         [_point_text(entry["point"]), seeds_text(entry["seeds"]), entry["reason"]]
         for entry in unfit[:MAX_TABLE_ROWS]
@@ -65,7 +65,7 @@ def _unfit_table(unfit: list[Row]) -> Iterator[Table]:
 
 
 def _point_text(point: Row) -> str:
-    return ", ".join(f"{key} = {value}" for key, value in cells_of(point).items())
+    return ", ".join(f"{key} = {value}" for key, value in table_values(point).items())
 
 
 def _pairs(results: SweepResults) -> list[tuple[int, str]]:
@@ -102,6 +102,8 @@ def _interval_rows(results: SweepResults) -> Iterator[Row]:
     for point, scheme in _pairs(results):
         for metric in results.metrics:
             mean, ratio = (of(point, scheme, metric.key) for of in (results.mean, results.ratio))
+            if not mean.count:
+                continue
             yield {
                 **results.points[point],
                 **{"scheme": scheme, "metric": metric.key, "seeds": mean.count},

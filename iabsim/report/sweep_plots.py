@@ -29,9 +29,15 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
     note = first_of(style.MAX_PANELS, len(grid.panels), "panels")
     if grid.is_nudged:
         note += " Schemes are drawn slightly apart."
+    names = set[str]()
     for metric in results.metrics:
-        figure = grid.draw(metric, results.mean, list(results.looks))
-        name = re.sub(r"\W", "-", metric.key)
+        if not (schemes := results.schemes_with(metric.key)):
+            continue
+        figure = grid.draw(metric, results.mean, schemes)
+        name = re.sub(r"\W", "_", metric.key)
+        while name.lower() in names:  # macOS and Windows ignore case
+            name += "_"
+        names.add(name.lower())
         yield Plate(name, metric.label, f"Means over seeds, with 95% intervals.{note}", figure)
         others = [scheme for scheme in results.looks if scheme != results.reference]
         if metric == results.metrics[0] and others:
@@ -86,7 +92,9 @@ class Grid:
         titles = [title for title, _ in shown]
         panel_in = (2.9, 2.1) if len(shown) > 1 else (4.0, 2.3)
         x_label = "\n".join(style.shorten(key, 48) for key in self._keys) or "Scheme"
-        figure, panels = style.new_panels(titles, x_label, metric.label, panel_in)
+        figure, panels = style.new_panels(
+            titles, x_label, style.shorten(metric.label, 40), panel_in
+        )
         entries: dict[str, Artist] = {}
         for axes, (_, points) in zip(panels, shown, strict=True):
             for place, scheme in enumerate(schemes):

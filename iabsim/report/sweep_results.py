@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from iabsim.experiment.grid import as_cell
+from iabsim.catalog import system_type
+from iabsim.experiment.grid import for_a_table
 from iabsim.experiment.sweep_folder import Sweep
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
 from iabsim.report.style import scheme_looks
 from iabsim.system.contract import Metric
 from iabsim.tables import Row
 
-PREFERRED_REFERENCE = "hl"
 
-
-def cells_of(point: dict[str, Any]) -> dict[str, Any]:
-    return {key: as_cell(value) for key, value in point.items()}
+def table_values(point: dict[str, Any]) -> dict[str, Any]:
+    return {key: for_a_table(value) for key, value in point.items()}
 
 
 class SweepResults:
@@ -21,19 +20,24 @@ class SweepResults:
         self.description = sweep.summary
         self.remarks = sweep.remarks + sweep.table_remarks
         self.unfit = sweep.unfit
-        self.varied: list[str] = self.description["varied"]
+        self.varied = self.description["varied"]
         self.metrics = [Metric(**metric) for metric in self.description["metrics"]]
         self.points: dict[int, dict[str, Any]] = {}  # each with its values of the varied keys
         self._rows: dict[tuple[int, str], dict[int, Row]] = {}  # by point and scheme, then seed
         for row in sorted(sweep.results(), key=lambda row: row["point"]):
-            self.points[row["point"]] = cells_of(self.description["points"][row["point"]])
+            self.points[row["point"]] = table_values(self.description["points"][row["point"]])
             self._rows.setdefault((row["point"], row["scheme"]), {})[row["seed"]] = row
-        self.looks = scheme_looks(scheme for _, scheme in self._rows)
-        is_there = PREFERRED_REFERENCE in self.looks
-        self.reference = PREFERRED_REFERENCE if is_there else next(iter(self.looks), "")
+        presentation = system_type(self.description["system"]).presentation
+        self.looks = scheme_looks((scheme for _, scheme in self._rows), presentation)
+        wanted = presentation.reference_scheme
+        self.reference = wanted if wanted in self.looks else next(iter(self.looks), "")
 
     def schemes_at(self, point: int) -> list[str]:
         return [scheme for scheme in self.looks if (point, scheme) in self._rows]
+
+    def schemes_with(self, key: str) -> list[str]:
+        having = {scheme for point, scheme in self._rows if self._by_seed(point, scheme, key)}
+        return [scheme for scheme in self.looks if scheme in having]
 
     def mean(self, point: int, scheme: str, key: str) -> Interval:
         return mean_interval(self._by_seed(point, scheme, key).values())

@@ -23,7 +23,7 @@ CROWD = 60  # markers shrink with more nodes than this, and grow with fewer
 
 
 def topology(source: Source, associations: Associations) -> Iterator[Plate]:
-    schemes = list(associations.cells)[: style.MAX_PANELS]
+    schemes = list(associations.stations)[: style.MAX_PANELS]
     side_in = 2.2 if len(schemes) > 1 else 3.8
     figure, panels = new_maps(associations, [style.shorten(name) for name in schemes], side_in)
     entries: dict[str, Artist] = {}
@@ -34,7 +34,8 @@ def topology(source: Source, associations: Associations) -> Iterator[Plate]:
     if schemes:
         caption = (
             f"Superframe {associations.superframes[-1]:,}. A line joins each terminal to the node "
-            "that it is attached to." + first_of(len(schemes), len(associations.cells), "schemes")
+            "that it is attached to."
+            + first_of(len(schemes), len(associations.stations), "schemes")
         )
     yield Plate("topology", "Topology and associations", caption, figure)
 
@@ -71,9 +72,9 @@ def draw_frame(
         mark(role, (roles == role) & ~is_terminal, marker, size, style.INK, mec="white", zorder=3)
     if scheme is None:
         return entries
-    colour, cells = source.looks[scheme].colour, associations.cells[scheme][frame]
-    is_attached, is_on = cells != UNATTACHED, associations.is_on[frame]
-    links = np.stack([xy_m[is_attached], xy_m[cells[is_attached]]], axis=1)
+    colour, stations = source.looks[scheme].colour, associations.stations[scheme][frame]
+    is_attached, is_on = stations != UNATTACHED, associations.is_on[frame]
+    links = np.stack([xy_m[is_attached], xy_m[stations[is_attached]]], axis=1)
     axes.add_collection(LineCollection(list(links), color=colour, linewidth=scale, zorder=1.9))
     role = roles[is_terminal][0]
     mark(f"{role}, attached", is_attached, "o", 3.2, colour)

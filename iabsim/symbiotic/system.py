@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from iabsim.symbiotic import inert
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.optimum import Associations, is_enumerable
+from iabsim.symbiotic.presentation import PRESENTATION
 from iabsim.symbiotic.scenario import Scenario
 from iabsim.symbiotic.scheme import Scheme
 from iabsim.symbiotic.trial import SymbioticTrial
@@ -26,6 +27,7 @@ class Symbiotic(System):
         Metric("served_devices", "Devices served"),
         Metric("switches", "Changes of user"),
     )
+    presentation = PRESENTATION
     needs = inert.NEEDS
     built_in_needs = inert.BUILT_IN_NEEDS
 

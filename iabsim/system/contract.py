@@ -10,6 +10,7 @@ from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Phase, Timetable
 from iabsim.system import idle
+from iabsim.system.presentation import Presentation
 from iabsim.system.sections import Scenario
 from iabsim.tables import Row
 
@@ -22,6 +23,7 @@ class Metric(NamedTuple):
     key: str
     label: str
     format: str = ".2f"
+    own: bool = False  # declared by a scheme, so other schemes may lack it
 
 
 CONTROL_METRICS = (
@@ -85,6 +87,8 @@ class System(ABC):
     schemes: ClassVar[Mapping[str, str]]  # built-in names, each with its "module:Class"
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the headline
     yardstick: Metric | None = None  # the most that the headline can be, if that can be known
+    presentation: ClassVar[Presentation]
+    hidden_by: ClassVar[Mapping[str, str]] = {}  # a key, and the key that takes its place if set
     file_keys: ClassVar[tuple[str, ...]] = ()  # the keys at which a string names a file
     needs: ClassVar[idle.Needs] = idle.SHARED_NEEDS  # what keys need to count, under any scheme
     built_in_needs: ClassVar[idle.Needs] = {}  # and what else, if only built-in schemes are listed

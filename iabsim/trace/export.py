@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import Literal
 
 from iabsim.errors import UsageError
 from iabsim.trace.reader import EVERY_SUPERFRAME, Trace
 from iabsim.trace.records import Superframe
+from iabsim.trace.views import View
 from iabsim.trace.views.dissector import dissector
 from iabsim.trace.views.excerpt import Excerpt
 from iabsim.trace.views.jsonl import jsonl
@@ -18,7 +18,6 @@ from iabsim.trace.views.pcapng import pcapng
 from iabsim.trace.views.perfetto import perfetto
 from iabsim.trace.views.table import table
 
-View = Literal["table", "jsonl", "ladder", "mermaid", "perfetto", "pcapng"]
 TEXT_VIEWS = {view.__name__: view for view in (table, jsonl, ladder, mermaid, perfetto)}
 
 

@@ -5,18 +5,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import msgpack
 
 from iabsim.errors import UsageError, suggest
 from iabsim.trace.format import END, FORMAT, INDEX_ENTRY, index_path, vocabulary_path
+from iabsim.trace.header import Header
 from iabsim.trace.records import Decoder, Selection, Superframe
 from iabsim.trace.text import printable
 
 MAX_RECORD_BYTES = 2**31 - 1
 EVERY_SUPERFRAME = range(2**62)
-HEADER_KEYS = {"nodes", "roles", "messages", "windows", "fates", "superframe_ns", "header_bytes"}
 
 
 class Trace:
@@ -31,14 +31,14 @@ class Trace:
             self._first_offset: int = unpacker.tell()
         if isinstance(header, dict) and header.get("format", FORMAT) != FORMAT:
             raise UsageError(f"{path} has format {header['format']!r}. Upgrade iabsim to read it.")
-        if not isinstance(header, dict) or not HEADER_KEYS.issubset(header):
+        if not isinstance(header, dict) or not Header.__required_keys__.issubset(header):
             raise UsageError(
                 f"{path} is cut short or damaged within its header, so it holds no superframe "
                 "that can be read. Run again."
             )
         if vocabulary_path(path).is_file():
             header["messages"] = msgpack.unpackb(vocabulary_path(path).read_bytes())
-        self.header: dict[str, Any] = header
+        self.header = cast(Header, header)
 
     @cached_property
     def is_complete(self) -> bool:

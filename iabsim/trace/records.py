@@ -10,6 +10,7 @@ import msgpack
 
 from iabsim.kernel.log import EVERYONE
 from iabsim.trace.format import STORED_COLUMNS
+from iabsim.trace.header import Header
 
 BROADCAST_NAME = "all"
 
@@ -53,7 +54,7 @@ class Selection(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, header: dict[str, Any], selection: Selection) -> None:
+    def __init__(self, header: Header, selection: Selection) -> None:
         self._header = header
         self._names = {**dict(enumerate(header["nodes"])), EVERYONE: BROADCAST_NAME}
         self._addresses = {a for a, name in enumerate(header["nodes"]) if name in selection.nodes}

@@ -2,14 +2,14 @@
 
 import json
 from array import array
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from iabsim.kernel.log import DUPLICATE, LATE, LOST, RECEIVER_DOWN, SuperframeLog
 from iabsim.kernel.timetable import Timetable
-from iabsim.trace.overhead import FORMAT, MEASURES
+from iabsim.trace.overhead import FORMAT, MEASURES, Groups, OverheadReport
 
 Counts = NDArray[np.int64]
 VALUE_BITS = 40  # a histogram key is (group and measure, value)
@@ -91,10 +91,10 @@ class Tally:
         }
 
         def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
-            cell, totals = superframe * groups + group, np.zeros((count * groups, len(MEASURES)))
+            slot, totals = superframe * groups + group, np.zeros((count * groups, len(MEASURES)))
             for column, name in enumerate(MEASURES):
                 if measured[name].any():
-                    totals[:, column] = np.bincount(cell, measured[name], count * groups)
+                    totals[:, column] = np.bincount(slot, measured[name], count * groups)
             return totals.reshape(count, groups, len(MEASURES))
 
         by_kind = self._members @ sums(codes, len(self._is_ack))
@@ -116,23 +116,20 @@ class Tally:
         counts = np.bincount(places, np.concatenate([self._counts, new_counts]), len(keys))
         self._keys, self._counts = keys, counts.astype(np.int64)
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> OverheadReport:
         """By grouping, group and measure: the total, mean, 95th percentile and maximum."""
         columns = len(self._groups) * len(MEASURES)
         edges = np.searchsorted(self._keys, np.arange(columns + 1) << VALUE_BITS).tolist()
-        report: dict[str, Any] = {"format": FORMAT, "superframes": self.superframes}
-        report |= {"total": {}, "kind": {}, "link": {}, "node": {}}
+        report: dict[str, Groups] = {"total": {}, "kind": {}, "link": {}, "node": {}}
         for column in range(columns):
-            (grouping, name), measure = (
-                self._groups[column // len(MEASURES)],
-                column % len(MEASURES),
-            )
+            group, measure = divmod(column, len(MEASURES))
+            grouping, name = self._groups[group]
             span = slice(edges[column], edges[column + 1])
             figures = self._statistics(self._keys[span] % 2**VALUE_BITS, self._counts[span])
             if measure == AIRTIME:
                 figures = {statistic: value / 1e6 for statistic, value in figures.items()}
             report[grouping].setdefault(name, {})[MEASURES[measure]] = figures
-        return report
+        return cast(OverheadReport, {"format": FORMAT, "superframes": self.superframes, **report})
 
     def _statistics(self, values: Counts, counts: Counts) -> dict[str, float]:
         if not len(values):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from iabsim.trace.records import Transmission
+if TYPE_CHECKING:
+    from iabsim.trace.records import Transmission
 
 BARE_WORD = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 
@@ -16,12 +17,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def fields_text(line: Transmission) -> str:
+def fields_text(line: "Transmission") -> str:
     pairs = (f"{printable(name)}={_value_text(value)}" for name, value in line["fields"].items())
     return " ".join(pairs)
 
 
-def troubles_text(line: Transmission, watched: Collection[str] = ()) -> str:
+def troubles_text(line: "Transmission", watched: Collection[str] = ()) -> str:
     """What went wrong, if anything. Of those who missed a broadcast, `watched` come first."""
     troubles = [f"retry {line['attempt']}"] if line["attempt"] else []
     if reason := line["reason"]:

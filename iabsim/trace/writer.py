@@ -1,7 +1,7 @@
 """Appends superframes to a trace file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 
@@ -15,10 +15,11 @@ from iabsim.trace.format import (
     index_path,
     vocabulary_path,
 )
+from iabsim.trace.header import Header, MessageSchema
 from iabsim.trace.reader import Trace
 
 
-def header_of(timetable: Timetable, scheme: str, stage: str) -> dict[str, Any]:
+def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
     """All that a reader needs to make sense of the superframes, without the scheme's code."""
     return {
         "format": FORMAT,
@@ -32,7 +33,7 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> dict[str, Any]:
         "roles": {
             role: [span.start, span.stop] for role, span in timetable.roster.addresses.items()
         },
-        "messages": [message.schema() for message in timetable.messages],
+        "messages": [cast(MessageSchema, message.schema()) for message in timetable.messages],
         "windows": _windows(timetable.usual),
         "fates": FATES,
     }
@@ -58,7 +59,7 @@ def record_of(
 class TraceWriter:
     """A trace that another version began keeps its header, so that the file only ever grows."""
 
-    def __init__(self, path: Path, header: dict[str, Any]) -> None:
+    def __init__(self, path: Path, header: Header) -> None:
         self._pack = msgpack.Packer().pack
         self._file = path.open("ab")
         self._index = index_path(path).open("ab")
@@ -70,7 +71,7 @@ class TraceWriter:
             self._file.write(self._pack(header))
         self._usual_windows = header["windows"]
 
-    def _continue_under_stored_header(self, path: Path, header: dict[str, Any]) -> dict[str, Any]:
+    def _continue_under_stored_header(self, path: Path, header: Header) -> Header:
         stored = Trace(path).header
         if added := [
             message for message in header["messages"] if message not in stored["messages"]

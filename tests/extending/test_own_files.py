@@ -246,7 +246,7 @@ def test_a_declaration_that_cannot_work_is_refused(declared, complaint, home):
 def test_no_file_of_a_run_can_be_taken_by_a_scheme(home, tiny_run):
     written = [path for path in tiny_run.path.rglob("*") if path.is_file()]
     names = [path.relative_to(tiny_run.path).as_posix() for path in written]
-    for name in [*names, "devices.csv", "report.html", "figures/a.svg", "label.json", "UEs.csv"]:
+    for name in [*names, "report.html", "figures/a.svg", "label.json", "UEs.csv"]:
         write_scheme(home, declaration=f"data_files = [{name!r}]", number="1")
         put(home / name, 1)
         with pytest.raises(iabsim.UsageError, match="files of its own"):

@@ -14,7 +14,7 @@ from released.archive import released
 
 import iabsim
 from iabsim.experiment.loading import flatten
-from iabsim.trace.export import View
+from iabsim.trace.views import View
 
 FINISHED = ["iab", "symbiotic", "evaluated", "sweep/point-1/seed-1"]
 IAB_KEYS = ["--set", "schemes=[hl,sl]", "--set", "evaluation.superframes=5"]

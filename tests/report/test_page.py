@@ -85,7 +85,7 @@ def test_the_page_needs_no_other_file(folder, document):
 
 def test_each_figure_is_a_vector_pdf_without_type_3_fonts(folder):
     pdfs = {path.stem: path.read_bytes() for path in folder.glob("figures/*.pdf")}
-    assert set(pdfs) == {
+    assert set(pdfs) - {"snr", "sinr"} == {
         *("learning", "over-time", "per-ue", "against-overhead", "access-backhaul"),
         *("topology", "ladder", "ladder-node", "overhead-by-kind"),
     }

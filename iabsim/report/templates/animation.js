@@ -5,7 +5,7 @@
     "button", "select", "input", "output", "canvas", "script",
   ].map((tag) => document.querySelector(`#animation ${tag}`));
   const data = JSON.parse(json.textContent);
-  for (const frames of [data.places, data.off, ...data.schemes.map((scheme) => scheme.cells)]) {
+  for (const frames of [data.places, data.off, ...data.schemes.map((scheme) => scheme.stations)]) {
     frames.forEach((frame, at) => { frames[at] = frame ?? frames[at - 1]; });
   }
   const terminals = new Set(data.terminals);
@@ -39,7 +39,7 @@
 
   function draw() {
     const frame = slider.valueAsNumber, scheme = data.schemes[choice.selectedIndex];
-    const cells = scheme.cells[frame], off = new Set(data.off[frame]), side = canvas.clientWidth;
+    const stations = scheme.stations[frame], off = new Set(data.off[frame]), side = canvas.clientWidth;
     const [centreX, centreY, halfM] = data.square_m, pixelsPerM = side / 2 / halfM;
     const toPixels = (x, y) => [
       side / 2 + (x - centreX) * pixelsPerM, side / 2 - (y - centreY) * pixelsPerM,
@@ -62,8 +62,8 @@
         line([x - size, y + size], [x + size, y - size]);
         return;
       }
-      if (cells[at] >= 0) line(pixels[node], pixels[cells[at]]);
-      pen.fillStyle = cells[at] >= 0 ? scheme.colour : "#ffffff";
+      if (stations[at] >= 0) line(pixels[node], pixels[stations[at]]);
+      pen.fillStyle = stations[at] >= 0 ? scheme.colour : "#ffffff";
       polygon(pixels[node], size, 24, 0);
       pen.fill();
       pen.stroke();
@@ -77,8 +77,8 @@
     }
     drawScale(side, pixelsPerM);
 
-    const attached = cells.filter((cell) => cell >= 0).length;
-    status.textContent = `Superframe ${data.superframes[frame]}: ${attached} of ${cells.length} `
+    const attached = stations.filter((station) => station >= 0).length;
+    status.textContent = `Superframe ${data.superframes[frame]}: ${attached} of ${stations.length} `
       + `attached${off.size ? `, ${off.size} off` : ""}`;
   }
 

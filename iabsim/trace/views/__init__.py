@@ -1,1 +1,5 @@
 """The formats in which a trace is shown. Each works from the trace's header and records alone."""
+
+from typing import Literal
+
+View = Literal["table", "jsonl", "ladder", "mermaid", "perfetto", "pcapng"]

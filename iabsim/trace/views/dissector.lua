@@ -156,17 +156,17 @@ function protocol.dissector(buffer, packet, root)
   local tree = root:add(protocol, buffer())
   packet.cols.protocol = "IABSIM"
   local envelope, offset = read(buffer, 0)
-  local cells = envelope.value
-  if cells[1].value ~= CHECKSUM then
+  local parts = envelope.value
+  if parts[1].value ~= CHECKSUM then
     packet.cols.info = "Wrong dissector for this capture"
     tree:add_proto_expert_info(foreign)
     return
   end
   for index, name in ipairs({"id", "superframe", "sent_ns", "received_ns", "bytes", "attempt"}) do
-    local cell = cells[index + 1]
-    if cell.value then tree:add(common[name], cell.range, wide(cell.value)) end
+    local part = parts[index + 1]
+    if part.value then tree:add(common[name], part.range, wide(part.value)) end
   end
-  local attempt, src, dst, fate, missed = cells[7].value, cells[8], cells[9], cells[10], cells[11]
+  local attempt, src, dst, fate, missed = parts[7].value, parts[8], parts[9], parts[10], parts[11]
   local outcome, reason = FATES[fate.value + 1][1], FATES[fate.value + 1][2]
   packet.cols.src, packet.cols.dst = node_name(src), node_name(dst)
   tree:add(common.src, src.range, node_name(src))

@@ -7,23 +7,24 @@ from typing import Any
 
 import msgpack
 
+from iabsim.trace.header import Header
 from iabsim.trace.records import BROADCAST_NAME
 from iabsim.trace.text import printable
 
 
-def schema_checksum(header: dict[str, Any]) -> int:
+def schema_checksum(header: Header) -> int:
     """Ties a capture to its dissector, since another scheme's would misname every field."""
     return zlib.crc32(msgpack.packb([header["nodes"], header["fates"], header["messages"]]))
 
 
-def dissector(header: dict[str, Any]) -> str:
+def dissector(header: Header) -> str:
     taken: set[str] = set()
     messages = [
         {
             "kind": message["kind"],
             "meaning": message["meaning"],
             "fields": [
-                field | {"filter": _filter_name(message["kind"], field["name"], taken)}
+                {**field, "filter": _filter_name(message["kind"], field["name"], taken)}
                 for field in message["fields"]
             ],
         }
@@ -42,7 +43,7 @@ def dissector(header: dict[str, Any]) -> str:
 
 
 def _filter_name(kind: str, field: str, taken: set[str]) -> str:
-    """Such as iabsim.access_request.blocks. Names that come out alike are numbered."""
+    """Such as iabsim.some_kind.some_field. Names that come out alike are numbered."""
     parts = (re.sub("[^a-z0-9]", "_", part.lower()) or "_" for part in (kind, field))
     name = plain = ".".join(("iabsim", *parts))
     number = 1

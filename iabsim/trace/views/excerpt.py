@@ -1,11 +1,11 @@
 """What every view is given."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import msgpack
 
 from iabsim.kernel.settings import NS_PER_MS
+from iabsim.trace.header import Header
 from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
 from iabsim.trace.text import fields_text, printable, troubles_text
 
@@ -15,7 +15,7 @@ class Excerpt:
 
     def __init__(
         self,
-        header: dict[str, Any],
+        header: Header,
         superframes: Iterable[Superframe],
         watched: Iterable[str],
         warn: Callable[[str], None],
@@ -24,7 +24,7 @@ class Excerpt:
         self.superframes = superframes
         self.watched = frozenset(watched)  # the nodes that were asked for, if any
         self.warn = warn
-        self.nodes: list[str] = header["nodes"]
+        self.nodes = header["nodes"]
         self.roles = {role: self.nodes[slice(*span)] for role, span in header["roles"].items()}
         self._audiences = {
             message["kind"]: [name for role in message["receivers"] for name in self.roles[role]]

@@ -63,13 +63,13 @@ class Lanes:
         by_lane: dict[int, list[str]] = {}
         for name in self._excerpt.receivers(line):
             by_lane.setdefault(self._lane_of[name], []).append(name)
-        home, cells = self._lane_of[line["src"]], list(self.idle)
+        home, letters = self._lane_of[line["src"]], list(self.idle)
         reach = (home, *by_lane)
         for column in range(min(reach) * self._pitch, max(reach) * self._pitch):
-            cells[column] = "=" if is_broadcast else "-"
+            letters[column] = "=" if is_broadcast else "-"
 
         def put(column: int, text: str) -> None:
-            cells[column : column + len(text)] = text
+            letters[column : column + len(text)] = text
 
         for lane, names in by_lane.items():
             name, column = printable(BROADCAST_NAME if names[1:] else names[0]), lane * self._pitch
@@ -83,4 +83,4 @@ class Lanes:
             else:  # within a lane, the receiver stands beside the sender
                 put(column + len(printable(line["src"])), (mark or ">") + name)
         put(home * self._pitch, printable(line["src"]))
-        return "".join(cells)
+        return "".join(letters)

@@ -12,7 +12,7 @@ MAX_CHARACTERS = 50_000  # Mermaid's default maxTextSize
 FRAME_CHARACTERS = 200  # the first line and the closing note
 LABEL_WIDTH = 48
 SYNTAX = re.compile(r"[^A-Za-z0-9 .,=()\[\]+_-]")
-PLAIN_NAME = re.compile(r"[a-z]+\d+|m?bs|all")  # cannot be one of Mermaid's keywords
+PLAIN_NAME = re.compile(r"[a-z]+\d+|[b-df-hj-np-tv-z]+|all")  # a keyword has vowels, and no digit
 ARROWS = {"delivered": "->>", "late": "-->>", "lost": "-x"}
 
 Statement = tuple[str, tuple[str, ...]]  # its text, and the nodes that it mentions

@@ -1,0 +1,73 @@
+"""What the report shows of an IAB run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from iabsim.system.presentation import Breakdown, Distribution, PairedBars, Presentation
+from iabsim.tables import read_table
+
+THROUGHPUT = Distribution(
+    "per-ue",
+    "Distribution over UEs",
+    "Each UE's mean over the evaluation. A steeper curve is a more even spread.",
+    table="ues",
+    column="throughput_gbps",
+    x_label="Throughput per UE (Gbit/s)",
+    y_label="Share of UEs at or below",
+)
+LINK_QUALITIES = (
+    Distribution(
+        ratio.lower(),
+        f"Distribution of {ratio}",
+        "Each UE's link to its cell, in each superframe of associations.csv. A UE with no cell, "
+        "or with a link in outage, is left out.",
+        table="associations",
+        column=f"{ratio.lower()}_db",
+        x_label=f"{ratio} of the access link (dB)",
+        y_label="Share of links at or below",
+        step=0.25,
+    )
+    for ratio in ("SNR", "SINR")
+)
+BALANCE = PairedBars(
+    "access-backhaul",
+    "Access against backhaul",
+    "Each SBS's rates, summed over its UEs and averaged over the evaluation. A UE receives the "
+    "lower of its two, so a gap between the bars is capacity that carries nothing.",
+    table="cells",
+    node_column="cell",
+    role="sbs",
+    bars={"access_gbps": "access", "backhaul_gbps": "backhaul"},
+    x_label="SBS",
+    y_label="Rate (Gbit/s)",
+)
+REASONS = Breakdown(
+    "Why UEs went unserved",
+    "Each UE counts once in each superframe of associations.csv.",
+    column="reason",
+    empty_label="served",
+)
+
+
+def _first_version_sizes(
+    folder: Path, derived: Mapping[str, int], schemes: int
+) -> tuple[int, int, dict[str, int]]:
+    ues, sbs, cells = derived["ues"], derived["sbs"], folder / "cells.csv"
+    # A scheme under which the MBS serves the UEs itself has that one cell.
+    direct = sum(row.get("cell") == "mbs" for row in read_table(cells)) if cells.is_file() else 0
+    return sbs, ues, {"ues": schemes * ues, "cells": direct + (schemes - direct) * sbs}
+
+
+PRESENTATION = Presentation(
+    tables=("ues", "cells"),
+    terminal_column="ue",
+    station_column="cell",
+    colours={"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4}
+    | {"matched": 5, "maddqn-plus": 6, "joint": 7},
+    distributions=(THROUGHPUT, *LINK_QUALITIES),
+    paired_bars=(BALANCE,),
+    breakdowns=(REASONS,),
+    reference_scheme="hl",
+    yardstick_caption="No scheme that serves through SBSs can exceed the dashed line.",
+    first_version_sizes=_first_version_sizes,
+)

@@ -1,0 +1,58 @@
+"""What a system declares about its tables, so that a report can draw them without knowing it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Distribution(NamedTuple):
+    """A figure: each scheme's cumulative distribution of a column, without its empty entries."""
+
+    name: str  # of its files under figures/
+    title: str
+    caption: str
+    table: str
+    column: str
+    x_label: str
+    y_label: str
+    step: float | None = None  # values round up to this; give it if the table grows with the run
+
+
+class PairedBars(NamedTuple):
+    """A figure: two bars for each node of a role, in a panel for each scheme."""
+
+    name: str
+    title: str
+    caption: str
+    table: str
+    node_column: str
+    role: str
+    bars: Mapping[str, str]  # the two columns, each with its word in the legend
+    x_label: str
+    y_label: str
+
+
+class Breakdown(NamedTuple):
+    """A table: each scheme's share of the rows of associations.csv, by the word in a column."""
+
+    title: str
+    caption: str
+    column: str
+    empty_label: str  # stands for the rows that have no word
+
+
+class Presentation(NamedTuple):
+    tables: tuple[str, ...]  # besides nodes, superframes, learning and associations
+    terminal_column: str  # in associations.csv: the node that a row is about,
+    station_column: str  # and the node that it is attached to
+    colours: Mapping[str, int]  # by built-in scheme, a place in the report's list of colours
+    distributions: tuple[Distribution, ...] = ()
+    paired_bars: tuple[PairedBars, ...] = ()
+    breakdowns: tuple[Breakdown, ...] = ()
+    reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme
+    yardstick_caption: str = "No scheme can exceed the dashed line."
+    # Version 0.1.0 recorded no row counts. From such a run's folder, its derived numbers and its
+    # number of schemes, this gives the number of stations, of terminals, and of rows in `tables`.
+    first_version_sizes: (
+        Callable[[Path, Mapping[str, int], int], tuple[int, int, dict[str, int]]] | None
+    ) = None

@@ -1,0 +1,81 @@
+"""What the tools share: their options, running variations of a scenario, and Markdown tables."""
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import iabsim
+from iabsim.tables import Row
+
+Keys = dict[str, Any]
+Table = Iterable[Sequence[Any]]  # the headings, and then each row
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def markdown_lines(table: Table) -> Iterator[str]:
+    """Unpadded and a row at a time, since a row can take minutes to measure."""
+    for number, row in enumerate(table):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+        if not number:
+            yield "| --- " * len(row) + "|\n"
+
+
+def markdown(table: Table) -> str:
+    return "".join(markdown_lines(table))
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    for table in tables:
+        for line in markdown_lines(table):
+            print(line, end="", flush=True)
+        print(flush=True)
+
+
+def by_name(*functions: Function) -> dict[str, Function]:
+    return {function.__name__: function for function in functions}
+
+
+def parser_with_set(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="override a scenario key"
+    )
+    return parser
+
+
+def column(rows: Iterable[Row], scheme: str, name: str) -> list[Any]:
+    return [row[name] for row in rows if row["scheme"] == scheme]
+
+
+class Lab:
+    """Runs variations of one scenario, untraced, into folders under `folder`.
+
+    A variation's keys replace those of `base`, and the user's `overrides` replace both.
+    """
+
+    def __init__(self, scenario: str, folder: Path, base: Keys, overrides: Keys) -> None:
+        self.scenario, self.folder, self.overrides = scenario, folder, overrides
+        self._base = {"trace.record": "off"} | base
+        self._numbers = count()
+        self._runs: dict[str, iabsim.Run] = {}
+
+    def keys(self, keys: Keys) -> Keys:
+        return self._base | keys | self.overrides
+
+    def load(self, keys: Keys) -> iabsim.Loaded:
+        return iabsim.load(self.scenario, self.keys(keys))
+
+    def new_folder(self) -> Path:
+        return self.folder / str(next(self._numbers))
+
+    def run(self, keys: Keys) -> iabsim.Run:
+        """Each set of keys runs once."""
+        if repr(keys) not in self._runs:
+            self._runs[repr(keys)] = iabsim.run(self.load(keys), out=self.new_folder())
+        return self._runs[repr(keys)]
+
+    def evaluate(self, trained: iabsim.Run, changes: Keys) -> iabsim.Run:
+        return iabsim.evaluate(trained, changes, out=self.new_folder())
