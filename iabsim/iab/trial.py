@@ -72,7 +72,7 @@ class IabTrial(Trial):
                 "The batched engine sends no messages, so training cannot be traced. Set "
                 'training.engine = "emulator", or trace.record = "evaluation".'
             )
-        if self._scheme_type.__module__.rpartition(".")[0] != "iabsim.iab.schemes":
+        if not self._scheme_type.__module__.startswith("iabsim.iab.schemes."):
             raise UsageError(
                 f"The batched engine would ignore the programs of {self._scheme_type.__name__}. "
                 'Set training.engine = "emulator".'
