@@ -27,6 +27,7 @@ TOO_OLD = [
     ("msgpack", "1.2.1", "error for a number that overflows a 32-bit float"),
     ("pydantic", "2.11.10", "way to name a slip in channel.reflection before its limit"),
     ("structlog", "25.4.0", "pad_event_to"),
+    ("tabulate", "0.9.0", "break_long_words"),
     ("torch", "2.10.0", "torch.cpu.get_capabilities"),
     ("typer", "0.18.0", "Literal options"),
 ]

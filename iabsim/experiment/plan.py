@@ -3,10 +3,12 @@
 import os
 from typing import Any
 
+from iabsim.catalog import system_type
 from iabsim.errors import UsageError
+from iabsim.experiment.folder import Legend
 from iabsim.experiment.listing import listed_schemes
 from iabsim.experiment.loading import Loaded
-from iabsim.experiment.registry import SchemeLoader, system_type
+from iabsim.experiment.registry import SchemeLoader
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.contract import CONTROL_METRICS, Metric
 from iabsim.system.footprint import trial_bytes
@@ -71,7 +73,7 @@ class Plan:
 
             require_device(self.scenario.training.device)
 
-    def legend(self) -> dict[str, Any]:
+    def legend(self) -> Legend:
         """Which figures to show and how, so that a folder can be read without its system."""
         own = {
             metric.key: Metric(metric.key, metric.label or metric.key, metric.format, own=True)
@@ -79,9 +81,9 @@ class Plan:
             for metric in scheme.type.metrics
         }
         shown = (*self.system.metrics, *own.values(), *CONTROL_METRICS)
-        metrics = [metric._asdict() for metric in shown]
-        yardstick = self.system.yardstick
-        return {"metrics": metrics} | ({"yardstick": yardstick._asdict()} if yardstick else {})
+        metrics: Any = [metric._asdict() for metric in shown]
+        yardstick: Any = self.system.yardstick and self.system.yardstick._asdict()
+        return {"metrics": metrics, "yardstick": yardstick} if yardstick else {"metrics": metrics}
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
         raise UsageError(

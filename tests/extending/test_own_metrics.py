@@ -111,7 +111,6 @@ def test_a_sweep_has_them_for_the_schemes_that_record_them():
     ]
 
 
-@pytest.mark.xfail(strict=True, reason="The joined table has only the first scheme's columns.")
 @pytest.mark.parametrize("order", [1, -1])
 def test_schemes_with_different_metrics_share_a_table(order):
     rows = iabsim.run({"schemes": ["sl", "mine:Plain"][::order]}, SMALL).table("superframes")
@@ -121,7 +120,6 @@ def test_schemes_with_different_metrics_share_a_table(order):
         assert row == twin | {"scheme": "sl", "calls": None, "level": None}
 
 
-@pytest.mark.xfail(strict=True, reason="Both expect every scheme to have every metric.")
 def test_the_closing_table_and_the_report_show_them(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("iabsim.report.page.render", lambda *_: b"")  # most of a report's time
     done = cli("run", "tiny", *as_options(SMALL | {"schemes": ["sl", "mine:Plain"]}), "--out", "a")
