@@ -22,6 +22,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from iabsim.iab.messages import Reason
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.scenario.scenario import Scenario
@@ -387,8 +388,10 @@ def _fitting_reasons(
         assert named == address_of(cell), f"a reason names another cell: {note}"
     if named is not None and not is_on[named]:
         return {"cell-down"}
+    said = {(sent.src, sent.kind, sent.payload[-1]) for sent in frame.transmissions}
     if cell < 0:
         facts = {
+            "overloaded": (named, "access-reject", Reason.OVERLOADED) in said,
             "out-of-reach": not states.any(),
             "uplink-lost": (note.address, named) in failed,
             "downlink-lost": (named, note.address) in failed,
@@ -401,6 +404,7 @@ def _fitting_reasons(
         facts = {
             "link-outage": share is not None and not states[0 if episode.is_direct else cell],
             "cell-message-lost": cut and not share,
+            "overdrawn": any(kind == "backhaul-reject" for _, kind, _ in said),
             "no-backhaul": share == 0 and not cut,
             "not-admitted": share is None and not cut,
         }

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from harness import markdown
 from pydantic import BaseModel
 
 from iabsim.iab import messages
 from iabsim.iab.scenario.recipes import RECIPES
 from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.world.reasons import REASONS
 from iabsim.kernel.messages import Message
 from iabsim.system.sections import Outage
 
 DOCS = Path(__file__).parents[1] / "docs"
-
-
-def table(heading: list[str], rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
 
 
 def code(value: Any) -> str:
@@ -45,7 +43,7 @@ def keys() -> str:
         if name == "control":
             sections["`[[control.outages]]`"] = Outage
     return "\n".join(
-        f"### {title}\n\n" + table(["Key", "Default", "Meaning"], list(key_rows(model)))
+        f"### {title}\n\n" + markdown([["Key", "Default", "Meaning"], *key_rows(model)])
         for title, model in sections.items()
     )
 
@@ -63,13 +61,19 @@ def vocabulary() -> str:
         for message in vars(messages).values()
         if isinstance(message, Message)
     ]
-    return table(["Kind", "From, to", "Fields", "Meaning"], rows)
+    return markdown([["Kind", "From, to", "Fields", "Meaning"], *rows])
+
+
+def reasons() -> str:
+    rows = [[f"`{word}`", meaning] for word, (meaning, _) in REASONS.items()]
+    return markdown([["`reason`", "Meaning"], *rows])
 
 
 def regenerated() -> Iterator[tuple[Path, str]]:
     for page, marker, text in [
         ("scenarios.md", "keys", keys()),
         ("protocol.md", "messages", vocabulary()),
+        ("results.md", "reasons", reasons()),
     ]:
         opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
         old = (DOCS / page).read_text(encoding="utf-8")

@@ -88,9 +88,15 @@ def test_a_standing_scheme_is_judged_by_the_signaling_of_the_superframe_before(s
 @pytest.mark.parametrize("scheme", ASKING)
 def test_a_ue_for_which_there_is_no_place_is_left_out(scheme):
     keys = APART | {"access.max_ues_per_sbs": 1}
-    left_out = ["ue0", "ue1"] if scheme == "maddqn" else ["ue1"]  # its SBS takes all or none
     keys |= STEADY if scheme == "da" else {}
-    assert reasons(play(scheme, keys)) == [dict.fromkeys(left_out, "left-out")] * 3
+    all_or_none = dict.fromkeys(["ue0", "ue1"], "overloaded sbs0")
+    expected = all_or_none if scheme == "maddqn" else {"ue1": "left-out"}
+    assert reasons(play(scheme, keys)) == [expected] * 3
+
+
+def test_demands_past_the_band_are_named_as_the_cause():
+    expected = {"ue0": "overdrawn sbs0", "ue1": "overdrawn sbs0", "ue2": "overdrawn sbs1"}
+    assert reasons(play("maddqn", APART | {"backhaul.blocks": 14})) == [expected] * 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ DAMAGES = {
     "last row": lambda whole: whole[: whole.rindex(b"\n", 0, -1) + 1],
     "last digit": lambda whole: whole[:-2],
     "half": lambda whole: whole[: len(whole) // 2],
-    "header alone": lambda whole: whole[: whole.index(b"\n") + 1],
+    "header alone": lambda whole: whole[: whole.find(b"\n") + 1],
     "emptied": lambda whole: b"",
     "removed": None,
 }

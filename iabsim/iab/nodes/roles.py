@@ -77,7 +77,7 @@ class Station(Node[World]):
 
     def note_violation(self) -> None:
         """Record that the UEs' choices broke (22) or (23), so the superframe is not effective."""
-        self._world.committed.is_refused = True
+        self._world.committed.refusing.add(self._world.deployment.station_at[self.address])
 
     def _checked(self, shares: dict[int, float], nodes: int) -> dict[int, float]:
         for index, share in shares.items():

@@ -16,7 +16,7 @@ class Commitments:
         self.attachments = [NO_CELL] * ues  # by UE, its station
         self.admissions: dict[int, dict[int, float]] = {}  # by station and UE, the share
         self.grants: dict[int, dict[int, float]] = {}  # by parent and child station, the share
-        self.is_refused = False  # a station has refused demands that broke (22) or (23)
+        self.refusing: set[int] = set()  # the stations whose demands broke (22) or (23)
 
 
 class Breach(NamedTuple):

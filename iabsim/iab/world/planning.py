@@ -1,7 +1,7 @@
 """How much signaling a network's geometry is likely to cause, and its typical backhaul SNR.
 
 This is planning, done before a run as an operator would do it. Nodes are configured with the
-few numbers that come of it, none of which tells them about any one node.
+few numbers that come of it, none of which names any one node.
 """
 
 import math

@@ -41,8 +41,16 @@ REASONS = {
         "attached to {station}, with no backhaul granted for it, as a {detail} was lost",
     ),
     "left-out": (
-        "The scheme gave it no cell, or it sat out, and nothing was lost.",
+        "No lost message explains it: it sat out, or the scheme has not placed it.",
         "attached to no cell: the scheme left it out",
+    ),
+    "overloaded": (
+        "More than N_s UEs asked its SBS, which turned them all away.",
+        "attached to no cell, as more than N_s UEs asked {station}",
+    ),
+    "overdrawn": (
+        "The UEs asked for more than L blocks, so the MBS granted none.",
+        "attached to {station}, but the demands broke (22) and the MBS granted nothing",
     ),
     "not-attached": (
         "A cell admitted it, but it did not attach.",
@@ -115,6 +123,8 @@ class Inquiry:
             return "link-outage", station, ""
         if is_admitted and self._committed.admissions[station][ue]:
             return "no-time", station, ""
+        if is_admitted and mbs in self._committed.refusing:
+            return "overdrawn", station, ""
         for other, kind, _ in self._failures.get(self._deployment.stations.addresses[station], ()):
             if other != NO_CELL:
                 return "cell-message-lost", station, kind
@@ -128,10 +138,11 @@ class Inquiry:
         for station, kind, has_sent in failures:
             if has_sent and (holder == NO_CELL or not missed):
                 return "cell-down" if self._is_down(station) else "uplink-lost", station, kind
-        is_silent, hears_any = (
-            address not in self._senders,
-            any(self._draws.states[self._now, ue].data),
-        )
+        for station in self._committed.refusing - {self._deployment.mbs}:
+            if (address, self._deployment.stations.addresses[station]) in self._pairs:
+                return "overloaded", station, ""
+        is_silent = address not in self._senders
+        hears_any = any(self._draws.states[self._now, ue].data)
         if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
             return "cell-down", lost_cell, ""
         if holder == NO_CELL and not hears_any:
@@ -178,6 +189,14 @@ class Inquiry:
     @cached_property
     def _senders(self) -> set[int]:
         return set(self._log.column("src")[: self._rows])
+
+    @cached_property
+    def _pairs(self) -> set[tuple[int, int]]:
+        """The sender and the receiver of each message, but for acknowledgements."""
+        rows = islice(zip(*map(self._log.column, ("src", "dst", "code")), strict=True), self._rows)
+        return {
+            (src, dst) for src, dst, code in rows if self._timetable.messages[code].kind != "ack"
+        }
 
     @cached_property
     def _failures(self) -> dict[int, list[tuple[int, str, bool]]]:

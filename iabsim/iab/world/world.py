@@ -60,7 +60,7 @@ class World:
         self._figures = {
             "throughput_gbps": total_gbps,
             "goodput_gbps": total_gbps * (1 - setup_ns / self._timetable.settings.superframe_ns),
-            "effective_fraction": int(not (self.committed.is_refused or agreement.breaches)),
+            "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": len(by_ue_gbps) - self.throughput_gbps.count(0.0),
             "handovers": int(np.count_nonzero(handed_over)),
         }
