@@ -48,6 +48,10 @@ def test_the_checkers_notice_a_broken_part(monkeypatch, owner, name, broken, com
             run_case(number)
 
 
+def test_an_sbs_that_returns_while_the_ues_explore_is_used_again():
+    run_case(258)
+
+
 def test_the_tool_names_a_failing_case_and_exits_with_1(monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["fault_simulation.py", "--cases", "3", "--first", "7"])
     monkeypatch.setattr(fault_simulation, "run_case", lambda number: 1 / (number - 8))

@@ -34,13 +34,15 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
 
         # Otherwise it answers the SBSs' demands. Either way the UEs learn beta.
         yield mbs.until("demand")
+        demands: dict[int, int] = dict(mbs.collect(m.BACKHAUL_DEMAND))
         if cell_blocks is None:
-            demands: dict[int, int] = dict(mbs.collect(m.BACKHAUL_DEMAND))
             cell_blocks = _answer_demands(mbs, demands, network)
-            if names_silent_cells and (missed_demands or len(demands) < network.sbs_count):
-                unheard = (sbs for sbs in range(network.sbs_count) if sbs not in demands)
-                missed_demands = {s: missed_demands.get(s, 0) + 1 for s in unheard if mbs.is_on}
-                silent = [s for s, count in missed_demands.items() if count >= SILENT_AFTER_DEMANDS]
+            if names_silent_cells and len(demands) < network.sbs_count:
+                missed_demands = {s: missed_demands.get(s, 0) + 1 for s in range(network.sbs_count)}
+        if missed_demands:
+            missed_demands = {s: n for s, n in missed_demands.items() if s not in demands}
+            missed_demands = missed_demands if mbs.is_on else {}
+            silent = [s for s, count in missed_demands.items() if count >= SILENT_AFTER_DEMANDS]
         mbs.grant({sbs: blocks / network.blocks for sbs, blocks in cell_blocks.items()})
         mbs.broadcast(
             m.ALLOCATION_FEEDBACK, allocated_share(sum(cell_blocks.values()), network.blocks)

@@ -22,6 +22,8 @@ def run_sbs(sbs: Sbs, network: Network, options: PaperOptions) -> Program:
         if assigned_blocks is not None:
             admitted = yield from _accept_at_once(sbs, assigned_blocks, network)
             is_granted = True
+            if options.link_states == "on-change" and sbs.unconfirmed(m.BACKHAUL_DEMAND):
+                sbs.send(sbs.parent, m.BACKHAUL_DEMAND, 0)  # or the MBS would take it to be down
         else:
             yield sbs.until("request")
             admitted = _accept_all_or_none(sbs, network)
