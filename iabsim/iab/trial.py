@@ -53,6 +53,7 @@ class IabTrial(Trial):
 
     def world(self, stage: str, episode: int) -> World:
         deployment, network = self._deployed[stage]
+        deployment = deployment.in_episode(episode)
         draws = ChannelDraws(deployment, episode, network.superframes)
         return World(deployment, draws.stretches(), self.timetable(stage))
 
@@ -61,7 +62,8 @@ class IabTrial(Trial):
             return super().train(episode, observe)
         team = self.teams["ue"]
         assert isinstance(team, DdqnTeam)
-        gbps, is_effective = team.play_in_lanes(self._deployed[TRAINING][0], episode)
+        deployment = self._deployed[TRAINING][0].in_episode(episode)
+        gbps, is_effective = team.play_in_lanes(deployment, episode)
         sums = float(gbps.sum()), float(gbps[is_effective].sum()), float(is_effective.sum())
         return curve_point(*sums, len(gbps)) | team.finish_training()
 

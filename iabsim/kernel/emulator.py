@@ -39,7 +39,7 @@ class Emulator:
         medium = Medium(self.clock, timetable.settings, loss_seed)
         self.link = LinkLayer(self.clock, medium, timetable)
 
-    def run(
+    def start(
         self,
         programs: Iterable[Program],
         physics: Physics,
@@ -55,8 +55,12 @@ class Emulator:
                     "`yield from ()` for a node that stays idle."
                 )
             env.process(program)
+        self.finished = env.process(self._keep_time(physics, superframes, observe))
+
+    def run(self, until: Event | None = None) -> None:
+        """To the end of the episode, or to an earlier event, from which it can go on."""
         with _rarer_garbage_collection():
-            env.run(env.process(self._keep_time(physics, superframes, observe)))
+            self.clock.env.run(self.finished | until if until else self.finished)
 
     def _keep_time(
         self, physics: Physics, superframes: range, observe: Callable[[int, SuperframeLog], None]

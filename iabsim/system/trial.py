@@ -104,6 +104,12 @@ class Trial(ABC):
 
     def emulate(self, stage: str, episode: int, observe: Observer | None) -> tuple[World, Row]:
         """Run every node's program through one episode. Also returns the scheme's own metrics."""
+        emulator, world, metrics, *_ = self.start(stage, episode, observe)
+        emulator.run()
+        return world, metrics.means()
+
+    def start(self, stage: str, episode: int, observe: Observer | None) -> Surroundings:
+        """Put an episode together, ready for its emulator to run."""
         scenario, scheme_type = self.scenarios[stage], self._types[stage]
         loss_seed = int(stream(scenario.seed, "control", stage, episode).integers(2**63))
         emulator, world = Emulator(self.timetable(stage), loss_seed), self.world(stage, episode)
@@ -125,8 +131,8 @@ class Trial(ABC):
                 observe(superframe, log, figures, world)
 
         superframes = range(-self.prelude_superframes, scenario.superframes(stage))
-        emulator.run(programs, world, superframes, close_superframe)
-        return world, metrics.means()
+        emulator.start(programs, world, superframes, close_superframe)
+        return surroundings
 
     def _new_scheme(self, stage: str, network: Any, episode: int = 0) -> Scheme:
         return self._types[stage].new(network, self.options[stage], episode)

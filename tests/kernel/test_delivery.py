@@ -60,12 +60,13 @@ def run(
     script = iter(losses or ())
     strikes = (lambda *_: next(script, False)) if losses else LossProcess.strikes
     with patch.object(LossProcess, "strikes", strikes):
-        emulator.run(
+        emulator.start(
             programs,
             no_radio(ROSTER, down),
             range(superframes),
             lambda _, log: seen.logs.append(log),
         )
+        emulator.run()
     return seen
 
 
@@ -157,7 +158,8 @@ def broadcast(losses, down=(), **changes):
     programs += [leaf(Node(emulator, "leaf", index)) for index in range(LEAVES)]
     script = iter(losses)
     with patch.object(LossProcess, "strikes", lambda *_: next(script, False)):
-        emulator.run(programs, no_radio(ROSTER, down), range(1), lambda _, log: logs.append(log))
+        emulator.start(programs, no_radio(ROSTER, down), range(1), lambda _, log: logs.append(log))
+        emulator.run()
     return heard, logs[0]
 
 

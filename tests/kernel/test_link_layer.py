@@ -79,7 +79,8 @@ def play(
     programs = [hub(Node(emulator, "hub", 0))]
     programs += [leaf(Node(emulator, "leaf", index)) for index in senders]
     with patch.object(LossProcess, "strikes", strikes):
-        emulator.run(programs, no_radio(ROSTER, [down]), range(superframes), observe)
+        emulator.start(programs, no_radio(ROSTER, [down]), range(superframes), observe)
+        emulator.run()
     return seen
 
 

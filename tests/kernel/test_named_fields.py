@@ -28,7 +28,8 @@ def received(message, *values, jitter_ns=0):
 
     programs = [hub(Node(emulator, "hub", index)) for index in (1, 2)]
     programs += [leaf(Node(emulator, "leaf", index)) for index in range(3)]
-    emulator.run(programs, no_radio(ROSTER, ()), range(1), lambda *_: None)
+    emulator.start(programs, no_radio(ROSTER, ()), range(1), lambda *_: None)
+    emulator.run()
     return collected
 
 

@@ -66,6 +66,9 @@ class Training(sections.Training):
         "Parts of an episode that the batched engine plays side by side; `auto` is the most, up "
         "to 100, that divide it into parts of at least 10 superframes.",
     )
+    topology: Literal["fixed", "per-episode"] = key(
+        "fixed", "Train on the evaluation's topology, or on a new random one in each episode."
+    )
     selfishness: Share = key(0.2, "Delta in (27).")
     sit_out_penalty: float = key(
         0.0,

@@ -67,7 +67,7 @@ class Scenario(Keys):
         """Keys that were applied to the files are cleared, so a second pass changes nothing."""
         keys = self.model_dump(exclude_none=True)
         topology, resolver = keys["topology"], Resolver(folder, self.topology.area())
-        ue_rng = stream(self.seed, "thinning") if self.topology.keep_ues else None
+        ue_rng = stream(self.topology_seed, "thinning") if self.topology.keep_ues else None
         thinnings = {
             "sbs": Thinning("topology.keep_sbs", self.topology.keep_sbs, MAX_SBS, None),
             "ues": Thinning("topology.keep_ues", self.topology.keep_ues, MAX_UES, ue_rng),

@@ -44,6 +44,9 @@ Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_POSITIONS)]
 class Topology(Section):
     """Where the nodes stand. The MBS is the origin."""
 
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = key(
+        None, "Fixes the positions and each link's lasting draws; by default, the top-level `seed`."
+    )
     radius_m: Annotated[float, in_metres(1)] = key(
         200.0, "Random nodes are uniform in this disc; files are clipped to it.", ge=1, le=1e5
     )
@@ -235,3 +238,7 @@ class Keys(sections.Scenario):
     channel: Channel = section(Channel)
     mobility: Mobility = section(Mobility)
     activity: Activity = section(Activity)
+
+    @property
+    def topology_seed(self) -> int:
+        return self.seed if self.topology.seed is None else self.topology.seed

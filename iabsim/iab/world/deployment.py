@@ -16,6 +16,7 @@ from iabsim.radio.pathloss import LinkModel, ThreeStateModel, close_in_loss_db
 from iabsim.radio.tr38901 import STATE_DECORRELATION_M, URBAN, UrbanModel
 from iabsim.radio.units import noise_dbm
 from iabsim.system.outages import Outages
+from iabsim.system.stages import TRAINING
 
 
 class Deployment:
@@ -24,9 +25,12 @@ class Deployment:
     The stations that serve UEs are the cells. Arrays of links have a column for each cell.
     """
 
-    def __init__(self, scenario: Scenario, stage: str, serving_role: str = "sbs") -> None:
+    def __init__(
+        self, scenario: Scenario, stage: str, serving_role: str = "sbs", variant: int | None = None
+    ) -> None:
+        """Each `variant` is another random topology, which no evaluation ever meets."""
         self.scenario = scenario = scenario.in_stage(stage)
-        self.stage, self.serving_role = stage, serving_role
+        self.stage, self.serving_role, self.variant = stage, serving_role, variant
         self.sbs_xy_m = self._positions("sbs", scenario.topology.sbs)
         self.ue_xy_m = self._positions("ues", scenario.topology.ues)
         self.sbs_count, self.ue_count = len(self.sbs_xy_m), len(self.ue_xy_m)
@@ -52,9 +56,24 @@ class Deployment:
             return backhaul.max_blocks_per_ue
         return min(max(1, round(1.2 * backhaul.blocks / self.ue_count)), backhaul.blocks)
 
+    @property
+    def varies(self) -> bool:
+        """Whether each episode has a topology of its own."""
+        return self.stage == TRAINING and self.scenario.training.topology == "per-episode"
+
+    def in_episode(self, episode: int) -> "Deployment":
+        if not self.varies:
+            return self
+        return Deployment(self.scenario, self.stage, self.serving_role, episode)
+
+    def lasting_stream(self, *purpose: str | int) -> "np.random.Generator":
+        """For what belongs to the topology, and is the same in every episode on it."""
+        variant = () if self.variant is None else ("episode", self.variant)
+        return stream(self.scenario.topology_seed, *purpose, *variant)
+
     def _positions(self, role: str, given: int | list[list[float]] | str) -> Floats:
         if isinstance(given, int):
-            rng = stream(self.scenario.seed, "positions", role)
+            rng = self.lasting_stream("positions", role)
             return uniform_in_disc(rng, given, self.scenario.topology.radius_m)
         return np.array(given, float)
 
@@ -132,4 +151,4 @@ class Deployment:
 
     def _streams_by_ue(self, purpose: str) -> Iterator["np.random.Generator"]:
         """Each UE has its own stream, so a network keeps its links when nodes are added."""
-        return (stream(self.scenario.seed, purpose, ue) for ue in range(self.ue_count))
+        return (self.lasting_stream(purpose, ue) for ue in range(self.ue_count))

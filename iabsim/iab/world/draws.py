@@ -214,7 +214,8 @@ class ChannelDraws:
         if scenario.channel.shadowing == "per-superframe":
             self._backhaul_rng.standard_normal(out=normals)
         elif scenario.channel.shadowing == "per-link":
-            normals += stream(scenario.seed, "backhaul links").standard_normal(normals.shape[1])
+            rng = self._deployment.lasting_stream("backhaul links")
+            normals += rng.standard_normal(normals.shape[1])
         median_db = self._deployment.median_backhaul_snr_db
         return from_db(median_db - scenario.backhaul.shadowing_db * normals)
 

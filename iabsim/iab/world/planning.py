@@ -7,6 +7,7 @@ few numbers that come of it, none of which names any one node.
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ PILOT_LINKS = 1_500_000
 PILOT_EPISODE = 2**31  # no run reaches it, so the pilot shares no draws with one
 MOST_OUTAGES_TRIED = 10
 CROWDED_SIGMAS = 4
+SAMPLE_TOPOLOGIES = 12
+TOPOLOGY_SIGMAS = 5
 
 
 class Planning:
@@ -40,23 +43,37 @@ class Planning:
     @cached_property
     def heard_links(self) -> float:
         """A tail bound on the links that are not in outage in one superframe."""
-        reach = self._deployment.state_probabilities
-        return float(_most_links(self._deployment, lambda distance_m: reach(distance_m)[1]))
+        return self._covering(_most_heard_links)
 
     @cached_property
     def link_changes(self) -> float:
         """A tail bound on the links that the SBSs must report in a superframe after the first."""
-        return float(_most_link_changes(self._deployment))
+        return self._covering(_most_link_changes)
 
     @cached_property
     def askers_by_round(self) -> tuple[int, ...]:
         """For UEs that ask SBSs in the order of their SNR: the most that ask in each round."""
-        return tuple(_askers_by_round(self._deployment))
+        return tuple(map(max, zip_longest(*map(_askers_by_round, self._samples), fillvalue=0)))
 
     @cached_property
     def median_backhaul_snr_db(self) -> float:
         """Over the SBSs, for the whole band and without shadowing."""
-        return float(np.median(self._deployment.median_backhaul_snr_db))
+        return float(np.median([sample.median_backhaul_snr_db for sample in self._samples]))
+
+    @cached_property
+    def _samples(self) -> list[Deployment]:
+        """Where the topology changes, one plan must do for all, so it is made from several."""
+        count = SAMPLE_TOPOLOGIES if self._deployment.varies else 1
+        return [self._deployment.in_episode(PILOT_EPISODE + n) for n in range(count)]
+
+    def _covering(self, links_of: Callable[[Deployment], float]) -> float:
+        links = np.array([links_of(sample) for sample in self._samples])
+        every_link = self._deployment.ue_count * self._deployment.sbs_count
+        return float(min(links.mean() + TOPOLOGY_SIGMAS * links.std(), every_link))
+
+
+def _most_heard_links(deployment: Deployment) -> float:
+    return _most_links(deployment, lambda apart_m: deployment.state_probabilities(apart_m)[1])
 
 
 def _most_link_changes(deployment: Deployment) -> float:
@@ -140,7 +157,8 @@ def _pilot(deployment: Deployment) -> Iterator[Draws]:
         "activity": {"mean_off_s": 0.0},
     }
     sections = {name: getattr(scenario, name).model_copy(update=changes[name]) for name in changes}
-    pilot = Deployment(scenario.model_copy(update=sections), TRAINING)  # TRAINING overrides nothing
+    # TRAINING overrides nothing.
+    pilot = Deployment(scenario.model_copy(update=sections), TRAINING, variant=deployment.variant)
     return ChannelDraws(pilot, PILOT_EPISODE, length).stretches()
 
 
