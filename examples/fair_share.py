@@ -1,14 +1,17 @@
 """A UE policy of your own, inside the paper's protocol."""
 
-from iabsim.iab import LinkState, Observation, PaperProtocol, Ue
+from iabsim.iab import LinkState, Mean, Observation, PaperProtocol, Ue
 
 
 class FairShare(PaperProtocol):
     """Ask an SBS with the best link state for an equal part of the backhaul."""
 
+    metrics = (Mean("los_fraction", "LOS in reach", ".1%"),)
+
     def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
         network = self.network
         best_state = max(seen.link_states)
+        ue.record("los_fraction", best_state == LinkState.LOS)
         if best_state == LinkState.OUTAGE:
             return ue.index % network.sbs_count, 0
 

@@ -2,14 +2,19 @@
 
 from math import log2
 
-from iabsim.iab import DATA, START, Broadcast, Mbs, Phase, Program, Sbs, Scheme, Ue
+from iabsim.iab import DATA, START, Broadcast, Mbs, Phase, Program, Sbs, Scheme, Total, Ue, key
 from iabsim.iab.messages import ACCESS_ACCEPT, BACKHAUL_GRANT, CELL_LOAD, SINR_REQUEST
 
 LOAD_NOTICE = Broadcast("load-notice", "sbs", "ue", "The cell's recent load.", mean_ues=float)
-SMOOTHING = 0.1  # a slow mean keeps the UEs from all moving to the same empty cell
 
 
 class LoadAware(Scheme):
+    class Options(Scheme.Options):
+        # A slow mean keeps the UEs from all moving to the same empty cell.
+        smoothing: float = key(0.1, "The weight of the newest load in the mean.", gt=0, le=1)
+
+    metrics = (Total("diverted_ues", "UEs diverted", ".1f"),)
+
     def phases(self) -> list[Phase]:
         # A load makes room in a phase: how many messages, and the largest fields of one.
         ues, cells = self.network.ue_count, self.network.sbs_count
@@ -25,8 +30,8 @@ class LoadAware(Scheme):
         loads = [0.0] * self.network.sbs_count
         while True:
             yield ue.until("notice")
-            for sbs, mean_ues in ue.collect(LOAD_NOTICE):
-                loads[sbs] = mean_ues
+            for notice in ue.collect(LOAD_NOTICE):
+                loads[notice.sender] = notice.mean_ues
             links = ue.links()
             offers = [
                 (log2(1 + 10 ** (sinr_db / 10)) / (1 + loads[sbs]), sbs, sinr_db)
@@ -34,6 +39,8 @@ class LoadAware(Scheme):
             ]
             if offers:
                 _, sbs, sinr_db = max(offers)
+                if sinr_db < max(links.sinr_db):  # the load made it pass over a better link
+                    ue.record("diverted_ues")
                 ue.send(sbs, SINR_REQUEST, sinr_db)
                 yield ue.until("demand")
                 if ue.collect(ACCESS_ACCEPT):
@@ -45,22 +52,23 @@ class LoadAware(Scheme):
             yield sbs.until(START)
             sbs.broadcast(LOAD_NOTICE, mean_ues)
             yield sbs.until("request")
-            askers = sorted(sbs.collect(SINR_REQUEST), key=lambda request: -request[1])
-            admitted = [ue for ue, _ in askers[: self.network.max_ues_per_sbs]]
-            mean_ues += SMOOTHING * (len(admitted) - mean_ues)
+            askers = sorted(sbs.collect(SINR_REQUEST), key=lambda request: -request.sinr_db)
+            admitted = [request.sender for request in askers[: self.network.max_ues_per_sbs]]
+            mean_ues += self.options.smoothing * (len(admitted) - mean_ues)
             for ue in admitted:
                 sbs.send(ue, ACCESS_ACCEPT)
             if admitted:
                 sbs.send(sbs.parent, CELL_LOAD, len(admitted))
                 yield sbs.until("grant")
-                for _, blocks in sbs.collect(BACKHAUL_GRANT):  # empty if the grant was lost
-                    share = blocks / self.network.blocks / len(admitted)
+                for grant in sbs.collect(BACKHAUL_GRANT):  # empty if the grant was lost
+                    share = grant.blocks / self.network.blocks / len(admitted)
                     sbs.admit(dict.fromkeys(admitted, share))
 
     def mbs(self, mbs: Mbs) -> Program:
         while True:
             yield mbs.until("demand")
-            loads, band = dict(mbs.collect(CELL_LOAD)), self.network.blocks
+            loads = {demand.sender: demand.ues for demand in mbs.collect(CELL_LOAD)}
+            band = self.network.blocks
             grants = {sbs: band * ues // sum(loads.values()) for sbs, ues in loads.items()}
             mbs.grant({sbs: blocks / band for sbs, blocks in grants.items()})
             for sbs, blocks in grants.items():
