@@ -81,6 +81,16 @@ CONDITIONS: dict[str, tuple[str, list[str], dict[str, Any]]] = {
         LOSSY | {"control.units": "devices", "evaluation.devices_on": [[5, 1], [12, 3]]},
     ),
 }
+PRICED = {"training.network": "factored", "training.block_price": True}
+CONDITIONS |= {
+    f"{name}, priced": ("iab", ["maddqn", "maddqn-plus"], CONDITIONS[name][2] | PRICED)
+    for name in ("paper", "faults", "batched")
+}
+CONDITIONS["per-episode"] = (
+    "iab",
+    ["maddqn", "maddqn-plus"],
+    SMALL | {"topology.seed": 3, "training.topology": "per-episode"},
+)
 CASES = [(name, scheme) for name, (_, schemes, _) in CONDITIONS.items() for scheme in schemes]
 FIGURES = (
     *("throughput_gbps", "goodput_gbps", "effective_fraction", "served_ues", "handovers"),

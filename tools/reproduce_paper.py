@@ -288,7 +288,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = parser_with_set(__doc__)
     add = parser.add_argument
     add("--recipe", choices=("tuned", "paper"), default="tuned", help="default: tuned")
-    add("--seeds", type=int, default=3, metavar="N", help="default: 3")
+    add("--seeds", type=int, default=10, metavar="N", help="default: 10")
     add("--figures", default="4,5,6,7,8,9", metavar="A,B", help="default: all of 4 to 9")
     add("--jobs", type=int, metavar="N", help="local processes; default: as many as fit")
     add("--scheduler", metavar="ADDRESS", help="run on the cluster of this Dask scheduler")

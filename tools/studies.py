@@ -13,14 +13,28 @@ import iabsim
 from iabsim.cli.app import exit_on_mistakes
 from iabsim.cli.sweeps import exit_if_failed
 from iabsim.experiment.loading import parse_overrides
-from iabsim.report.statistics import mean_interval, paired_ratio
+from iabsim.report.statistics import paired_ratio
 from iabsim.tables import Row
 
 THROUGHPUT = "throughput_gbps"
 BASELINES = ["hl", "sl", "da", "mbs-only"]
-UNTRAINED = ["hl", "matched", "joint"]
+NO_LEARNING = ["hl", "matched", "joint"]
 BATCHED = {"training.engine": "batched"}
-LEARNING_SEEDS, OTHER_SEEDS, TOPOLOGIES, FEW_SEEDS = 10, 30, 50, 3
+UNTRAINED = {"training.episodes": 0}
+MAIN_SEEDS, LEARNING_SEEDS, OTHER_SEEDS, TOPOLOGIES, FEW_SEEDS = 20, 10, 30, 50, 3
+VARIANTS = {
+    "priced": {"use": "maddqn", "block_price": True},
+    "plus-by-place": {"use": "maddqn-plus", "network": "factored"},
+    "plus-with-penalty": {"use": "maddqn-plus", "sit_out_penalty": 0.15},
+    "always-yield": {"use": "always_yield:AlwaysYield"},
+}
+CONDITIONS = {
+    "Another topology": {},
+    "Waypoints at 10 m/s": {"mobility.model": "waypoint", "mobility.speed_m_s": 10},
+    "Half the UEs off": {"activity.mean_on_s": 5, "activity.mean_off_s": 5},
+    "60 UEs, 10 SBSs": {"topology.ues": 60, "topology.sbs": 10},
+    "38.901 UMi": {"channel.model": "umi"},
+}
 COLUMNS = {
     THROUGHPUT: ("Gbit/s", ".1f"),
     "goodput_gbps": ("Goodput", ".1f"),
@@ -33,11 +47,8 @@ COLUMNS = {
 }
 ABLATIONS = {
     "No reward baseline": {"training.reward_baseline": False},
-    "No price on blocks": {"training.block_price": False},
-    "No price, one output for each action": {
-        "training.block_price": False,
-        "training.network": "dense",
-    },
+    "The factored network, with no price": {"training.network": "factored"},
+    "One output for each action": {"training.network": "dense"},
     "The paper's inputs and reward unit": {"training.inputs": "paper"},
     "The paper's epsilon schedule and replay": {
         "training.epsilon_end": 0.002,
@@ -75,19 +86,28 @@ class Sweeps(Lab):
         return sweep.results()
 
     def all_schemes(self) -> list[Row]:
-        schemes = ["maddqn", *BASELINES, "matched", "maddqn-plus", "joint"]
-        return self.sweep("schemes", LEARNING_SEEDS, BATCHED | {"schemes": schemes})
+        schemes = ["maddqn", "priced", *BASELINES, "matched", "maddqn-plus", "joint"]
+        return self.sweep("schemes", MAIN_SEEDS, BATCHED | listing(*schemes))
 
-    def again(self, name: str, seeds: int, changes: Keys) -> list[Row]:
-        """The agents of `all_schemes`, evaluated under other conditions."""
-        rows = []
-        for trained in list(dict.fromkeys(row["run"] for row in self.all_schemes()))[:seeds]:
-            out = self.folder / name / trained
+    def again(self, name: str, seeds: int, changes: Keys, trained: str = "schemes") -> list[Row]:
+        """The agents of the sweep `trained`, evaluated under other conditions."""
+        if trained == "schemes":
+            self.all_schemes()
+        rows, results = [], iabsim.Sweep(self.folder / trained).results()
+        tested = {k: v for k, v in self.overrides.items() if not k.startswith("training")}
+        for run, seed in list({row["run"]: row["seed"] for row in results}.items())[:seeds]:
+            out = self.folder / name / run
             if not out.exists():
-                tested = {k: v for k, v in self.overrides.items() if not k.startswith("training")}
-                iabsim.evaluate(self.folder / "schemes" / trained, changes | tested, out=out)
+                keys = {k: v(seed) if callable(v) else v for k, v in changes.items()}
+                iabsim.evaluate(self.folder / trained / run, keys | tested, out=out)
             rows += iabsim.Run(out).results()
         return rows
+
+
+def listing(*schemes: str) -> Keys:
+    return {"schemes": list(schemes)} | {
+        f"scheme.{s}": VARIANTS[s] for s in schemes if s in VARIANTS
+    }
 
 
 def values(rows: list[Row], scheme: str, figure: str = THROUGHPUT) -> list[float]:
@@ -120,12 +140,8 @@ def schemes(lab: Sweeps) -> Table:
 
 
 def margins(lab: Sweeps) -> Table:
-    rows = lab.all_schemes()
-    pairs = zip(values(rows, "maddqn-plus"), values(rows, "matched"), strict=True)
-    gain = multiple([plus - matched for plus, matched in pairs], values(rows, "hl"))
     yield ["Comparison", "Result"]
-    yield ["`maddqn-plus` less `matched`, in multiples of HL", gain]
-    rows = lab.sweep("untrained", OTHER_SEEDS, {"schemes": UNTRAINED})
+    rows = lab.sweep("no-learning", OTHER_SEEDS, {"schemes": NO_LEARNING})
     yield ["`matched` / HL", multiple(values(rows, "matched"), values(rows, "hl"))]
     yield ["`matched`: UEs served", mean(rows, "matched", "served_ues", ".2f")]
     percentiles = (mean(rows, scheme, "p5_ue_gbps", ".2f") for scheme in ("matched", "hl"))
@@ -135,7 +151,7 @@ def margins(lab: Sweeps) -> Table:
 
 
 def limited(lab: Sweeps) -> Table:
-    keys = {"schemes": [*UNTRAINED, "maddqn-plus"], "backhaul.limit_all_schemes": True}
+    keys = {"schemes": [*NO_LEARNING, "maddqn-plus"], "backhaul.limit_all_schemes": True}
     rows = lab.sweep("limited", 5, BATCHED | keys | {"evaluation.superframes": 300})
     yield from comparison(rows, ["matched", "maddqn-plus", "joint"])
 
@@ -192,22 +208,80 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
     return [ratio, mean(rows, "maddqn", "effective_fraction", ".1%")]
 
 
-def budgets(lab: Sweeps) -> Table:
-    references = lab.all_schemes()
+def learners(lab: Sweeps) -> Table:
+    main = lab.all_schemes()
+    further = ["plus-with-penalty", "plus-by-place"]
+    trained = main + lab.sweep("further", LEARNING_SEEDS, BATCHED | listing(*further))
+    names = ["maddqn", "priced", "maddqn-plus", *further]
+    untrained = lab.sweep("untrained", MAIN_SEEDS, UNTRAINED | listing(*names, "always-yield"))
+    headings = ["Multiple of HL", "Worst seed", "Untrained", "Effective", "UEs served", "5th pct."]
+    yield ["Learner", "Seeds", *headings]
+    for name in [*names, "always-yield"]:
+        rows, hl_gbps = trained if name in names else untrained, values(main, "hl")
+        gbps = values(rows, name)
+        control_gbps = values(untrained, name)[: len(gbps)]
+        yield [
+            f"`{name}`",
+            len(gbps),
+            multiple(gbps, hl_gbps),
+            min(ours / theirs for ours, theirs in zip(gbps, hl_gbps, strict=False)),
+            multiple(control_gbps, hl_gbps) if name in names else "",
+            mean(rows, name, "effective_fraction", ".1%"),
+            mean(rows, name, "served_ues", ".1f"),
+            mean(rows, name, "p5_ue_gbps", ".2f"),
+        ]
+
+
+def _carried(lab: Sweeps, trained: str, schemes: list[str], condition: str) -> list[Row]:
+    """Every condition is met on a topology that no agent has seen."""
+    changes = {"topology.seed": lambda seed: 1000 + seed, "evaluation.superframes": 300}
+    name = f"{trained}-{schemes[0]}-{list(CONDITIONS).index(condition)}"
+    changes |= CONDITIONS[condition] | {"schemes": schemes}
+    return lab.again(name, LEARNING_SEEDS, changes, trained)
+
+
+def carry_over(lab: Sweeps) -> Table:
+    keys = BATCHED | {"schemes": ["maddqn-plus"], "training.topology": "per-episode"}
+    lab.sweep("per-episode", LEARNING_SEEDS, keys | {"evaluation.superframes": 1})
+    controls = listing("maddqn-plus", "always-yield") | {"evaluation.superframes": 1}
+    lab.sweep("controls", LEARNING_SEEDS, UNTRAINED | controls)
+    headings = ["Per episode", "Its goodput", "Its bytes", "Of `joint`", "On one topology"]
+    yield ["Evaluated on", *headings, "Untrained", "`always-yield`"]
+    for condition in CONDITIONS:
+        rows = _carried(lab, "per-episode", ["maddqn-plus", "matched", "joint"], condition)
+        fixed = _carried(lab, "schemes", ["maddqn-plus"], condition)
+        others = _carried(lab, "controls", controls["schemes"], condition)
+        matched_gbps = values(rows, "matched")
+        yield [
+            condition,
+            *(
+                multiple(values(rows, "maddqn-plus", figure), values(rows, "matched", figure))
+                for figure in (THROUGHPUT, "goodput_gbps", "control_bytes")
+            ),
+            multiple(values(rows, "maddqn-plus"), values(rows, "joint")),
+            multiple(values(fixed, "maddqn-plus"), matched_gbps),
+            *(multiple(values(others, name), matched_gbps) for name in controls["schemes"]),
+        ]
+
+
+def places(lab: Sweeps) -> Table:
+    yield ["Evaluated on", "`maddqn`", "Effective", "`priced`"]
+    for condition in (name for name, keys in CONDITIONS.items() if "topology.ues" not in keys):
+        rows = _carried(lab, "schemes", ["maddqn", "priced", "hl"], condition)
+        yield [
+            condition,
+            *learned(rows, rows),
+            multiple(values(rows, "priced"), values(rows, "hl")),
+        ]
+
+
+def engines(lab: Sweeps) -> Table:
+    batched = lab.all_schemes()
     emulated = lab.sweep("emulated", 5, {"schemes": ["maddqn"]})
-    longer = {"training.episodes": 160, "training.replay": 40_000, "schemes": ["maddqn"]}
-    yield ["Training", "Seeds", "Multiple of HL", "Effective"]
-    for label, rows in {
-        "`dense.toml`, in the emulator": emulated,
-        "The same budget, batched": references,
-        "Twice the episodes and replay, batched": lab.sweep(
-            "long", LEARNING_SEEDS, BATCHED | longer
-        ),
-    }.items():
-        yield [label, len(values(rows, "maddqn")), *learned(rows, references)]
-    pairs = zip(values(emulated, "maddqn"), values(references, "maddqn"), strict=False)
-    gap_gbps, half_width, seeds = mean_interval([first - second for first, second in pairs])
-    yield ["Emulator less batched, Gbit/s", seeds, f"{gap_gbps:+.2f} ± {half_width:.2f}", ""]
+    seeds = len(values(emulated, "maddqn"))
+    yield ["Engine", "Seeds", "Multiple of HL", "Effective"]
+    for engine, rows in {"emulator": emulated, "batched": batched}.items():
+        yield [f"`{engine}`", seeds, *learned([r for r in rows if r["seed"] <= seeds], batched)]
 
 
 def ablation(lab: Sweeps) -> Table:
@@ -220,7 +294,8 @@ def ablation(lab: Sweeps) -> Table:
         yield [label, *learned(rows, references)]
 
 
-STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss, budgets, ablation)
+STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss)
+STUDIES |= by_name(learners, carry_over, places, engines, ablation)
 
 
 def main() -> None:

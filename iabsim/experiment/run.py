@@ -16,11 +16,12 @@ from iabsim.experiment import stages
 from iabsim.experiment.changes import changed_files, changed_keys
 from iabsim.experiment.checkpoint import load_checkpoint
 from iabsim.experiment.destination import choose_folder, holding
-from iabsim.experiment.files import object_in, replacing, write_bytes, write_json
+from iabsim.experiment.files import object_in, read_toml, replacing, write_bytes, write_json
 from iabsim.experiment.folder import (
     FORMAT,
     LABEL_FILE,
     LOG_FILE,
+    ORIGIN_FILE,
     SCENARIO_FILE,
     SUMMARY_FILE,
     Run,
@@ -98,6 +99,7 @@ def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor
     name, first_remarks = f"{trained.path.resolve().name}-evaluated", trained.summary["remarks"]
     loaded = build(trained.scenario, for_evaluation(changes), name, trained.path)
     remarks = _remarks_on_files(first_remarks, trained, loaded) + loaded.remarks
+    remarks += _remarks_on_topology(trained, loaded)
     return run(loaded._replace(remarks=remarks), out, False, monitor, trained)
 
 
@@ -112,6 +114,22 @@ def _remarks_on_files(first_remarks: list[str], trained: Run, loaded: Loaded) ->
         ):
             kept.append(remark)
     return kept
+
+
+def _remarks_on_topology(trained: Run, loaded: Loaded) -> list[str]:
+    origin = trained.path / ORIGIN_FILE
+    keys = read_toml(origin) if origin.exists() else trained.scenario
+    then = build(keys, {}, loaded.name, trained.path).scenario.topology_keys()
+    now = loaded.scenario.topology_keys()
+    if not (changed := [key for key in now if key in then and now[key] != then[key]]):
+        return []
+    remark = f"This is another topology than the first run's, as {' and '.join(changed)} changed."
+    if changed == ["topology.seed"] and value_at(loaded.given, "topology.seed") is None:
+        remark = (
+            "This is another topology than the first run's, since seed fixes it too. For new "
+            f"draws on the same topology, add --set topology.seed={then['topology.seed']}."
+        )
+    return [remark]
 
 
 def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:

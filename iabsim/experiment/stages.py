@@ -45,7 +45,7 @@ def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
 
     with ExitStack() as stack:
         recorder = None
-        if trial.emulates_training:
+        if trial.emulates_training and training.episodes:
             timetable, traced = plan.timetables[scheme, TRAINING], tracing.record == "all"
             recorder = stack.enter_context(
                 Recorder(run, scheme, TRAINING, timetable, traced, monitor)
@@ -108,7 +108,7 @@ def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
     if trial.learns:
         facts, state, _ = load_checkpoint(checkpoint_path(run, scheme), trial.shape())
         trial.restore(state)
-        tables["learning"] = facts["curve"]
+        tables |= {"learning": facts["curve"]} if facts["curve"] else {}
         figures = {
             "training_wall_s": facts["wall_s"],
             "training_control_bytes": facts["control_bytes"],

@@ -17,6 +17,7 @@ class Reason(IntEnum):
     CELL_FULL = 1  # stronger askers took the places
     NOT_ASSIGNED = 2  # exploring, and the SBS holds no grant that covers the request
     OVERDRAWN = 3  # the demands add up to more than L
+    YIELDED = 4  # it offered its place to a stronger UE, and one asked
 
 
 # Section IV-C
@@ -117,6 +118,26 @@ BLOCK_PRICE = Broadcast(
 )
 CONTRIBUTION = Message(
     "contribution", "sbs", "ue", "What the UE added to its cell: its reward.", reward_gbps=float
+)
+YIELDING_REQUEST = Message(
+    "access-request",
+    "ue",
+    "sbs",
+    "Asks for access; if it yields, only as long as no stronger UE asks.",
+    sinr_db=float,
+    yields=bool,
+)
+CELL_HISTORY = Broadcast(
+    "cell-history",
+    "sbs",
+    "ue",
+    "Its backhaul SNR, and three bytes for each superframe since the last: how many UEs asked, "
+    "and the two best efficiencies in eighths of a bit/s/Hz.",
+    backhaul_snr_db=float,
+    askers=bytes,
+)
+MEAN_PRICE = Broadcast(
+    "mean-price", "mbs", "ue", "The mean price of a block since the last.", price_gbps=float
 )
 
 # Schemes in which the MBS chooses

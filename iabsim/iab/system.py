@@ -27,7 +27,7 @@ class Iab(System):
     scenario_type = Scenario
     scheme_type = Scheme
     schemes: ClassVar = {
-        "maddqn": "iabsim.iab.schemes.maddqn.scheme:Maddqn",
+        "maddqn": "iabsim.iab.schemes.maddqn.ddqn:Maddqn",
         "hl": "iabsim.iab.schemes.hl:Hl",
         "sl": "iabsim.iab.schemes.sl:Sl",
         "da": "iabsim.iab.schemes.da:Da",
@@ -84,7 +84,7 @@ class Iab(System):
             "floor_blocks": Granter(
                 network, self.scenario.backhaul.floor_blocks, False
             ).floor_blocks,
-            "lanes": self.scenario.training.lane_count,
+            "lanes": self.scenario.training.lane_count(),
         }
 
     def yardsticks(self) -> dict[str, float]:

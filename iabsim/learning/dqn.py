@@ -87,7 +87,7 @@ class Learner:
     ) -> Array:
         """Update the agents that have new data; return each one's mean squared TD error, or NaN."""
         size = self.settings.minibatch
-        rows = self.replay.draw(rng.random((self.agents, updates, size)))
+        rows = self._draw(rng.random((self.agents, updates, size)))
         errors = np.full(self.agents, np.nan)
         for run in self._runs(has_news, size):
             # A constant changes no choice, and without it the Q-values spend training climbing.
@@ -115,12 +115,19 @@ class Learner:
             targets = targets + settings.discount * next_values
 
         weights = [weight.detach().requires_grad_() for weight in weights]
-        actions = self._tensor(now["action"]).long()
-        values = network.q_values(weights, self._tensors(self._encode(now)), actions)
-        losses = (targets - values).square().sum(1)
+        losses = self._losses(weights, self._tensors(self._encode(now)), now, targets)
         gradients = torch.autograd.grad(losses.sum(), weights, allow_unused=True)
         self._optimizer.step(agents, gradients, rate)
         return losses.detach()
+
+    def _draw(self, uniforms: Array) -> Array:
+        return self.replay.draw(uniforms)
+
+    def _losses(
+        self, weights: Weights, inputs: TensorInputs, rows: Arrays, targets: torch.Tensor
+    ) -> torch.Tensor:
+        values = self.network.q_values(weights, inputs, self._tensor(rows["action"]).long())
+        return (targets - values).square().sum(1)
 
     def copy_to_target(self) -> None:
         for target, weight in zip(self.target_weights, self.weights, strict=True):

@@ -141,5 +141,39 @@ class FactoredNetwork:
         return values, (first_actions + levels).flatten(1)
 
 
+class ScoringNetwork:
+    """For an action numbered `option * levels + level`, from features by (..., option, feature).
+
+    The same layers score each option from its own features, so what an agent learns of one holds
+    for all. An option in category 0 is never chosen. One more action, the last, declines them all,
+    and is known to be worth `declining`.
+    """
+
+    def __init__(
+        self, features: int, hidden: Sequence[int], options: int, levels: int, declining: float
+    ) -> None:
+        self._dense = DenseNetwork(features, hidden, levels)
+        self._levels = levels
+        self._last_action = options * levels
+        self._declining = declining
+        self.widest = options * self._dense.widest
+
+    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+        return self._dense.initial_weights(rng)
+
+    def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
+        scores = self._dense.outputs(weights, inputs.features.flatten(1, 2))
+        scores.masked_fill_(inputs.categories.flatten(1)[..., None] == 0, -EXCLUDED)
+        best, actions = scores.view(len(scores), -1, self._last_action).max(-1)
+        return actions.masked_fill_(best < self._declining, self._last_action)
+
+    def q_values(self, weights: Weights, inputs: TensorInputs, actions: Tensor) -> Tensor:
+        declines, actions = actions == self._last_action, actions % self._last_action
+        chosen = inputs.features.take_along_dim((actions // self._levels)[..., None, None], 2)
+        own = TensorInputs(chosen[:, :, 0], inputs.categories)
+        scores = self._dense.q_values(weights, own, actions % self._levels)
+        return scores.masked_fill(declines, self._declining)
+
+
 def _affine(weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:
     return torch.baddbmm(bias, values, weight.mT)

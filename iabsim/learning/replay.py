@@ -17,6 +17,7 @@ class Replay:
         self.capacity_rows = capacity_rows
         self.columns: Arrays = {}
         self.rows_added = 0
+        self._latest_rows = 0
 
     def add(self, rows: Arrays) -> None:
         """Append whole trajectories: each agent's last row must have a NaN reward."""
@@ -25,12 +26,18 @@ class Replay:
         for name, values in rows.items():
             self._column(name, values)[:, places] = values[:, -count:]
         self.rows_added += count
+        self._latest_rows = count
 
-    def draw(self, uniforms: Array) -> Array:
-        """For uniforms of shape (agent, ...), rows with a known reward (0 if there are none)."""
+    def is_latest(self) -> Array:
+        """By row: whether the last `add` wrote it."""
+        ages = (self.rows_added - 1 - np.arange(self.capacity_rows)) % self.capacity_rows
+        return ages < self._latest_rows
+
+    def draw(self, uniforms: Array, among: Array | bool = True) -> Array:
+        """For uniforms of shape (agent, ...), rows in `among` with a known reward (0 if none)."""
         rows = np.zeros(uniforms.shape, np.intp)
-        for agent, rewards in enumerate(self.columns["reward"][:, : self.rows_added]):
-            known = np.flatnonzero(~np.isnan(rewards))
+        for agent, is_open in enumerate(~np.isnan(self.columns["reward"]) & among):
+            known = np.flatnonzero(is_open[: self.rows_added])
             if len(known):
                 rows[agent] = known[(uniforms[agent] * len(known)).astype(np.intp)]
         return rows

@@ -71,7 +71,9 @@ class Dqn(Agent):
         self._choices = sealed_stream(brief.seed, "choices", stage, episode)
         self._minibatches = sealed_stream(brief.seed, "minibatches", episode)
         self._rate = decayed_rate(
-            training.learning_rate, training.learning_rate_decay_share, episode / training.episodes
+            training.learning_rate,
+            training.learning_rate_decay_share,
+            episode / max(training.episodes, 1),
         )
 
     @staticmethod

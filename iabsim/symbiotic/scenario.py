@@ -96,7 +96,7 @@ class Control(sections.Control):
 class Training(sections.Training):
     """How `centralized` and `distributed` are trained."""
 
-    episodes: int = key(30, "Training episodes.", ge=1, le=10**6)
+    episodes: int = key(30, "Training episodes; 0 evaluates the agents untrained.", ge=0, le=10**6)
     superframes_per_episode: int = key(500, "Superframes in each.", ge=1, le=10**6)
     epsilon_start: Share = key(0.4, "The chance of exploring in the first episode.")
     epsilon_end: Share = key(0.03, "The chance of exploring once it has decayed.")

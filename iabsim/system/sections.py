@@ -86,7 +86,7 @@ class Control(Section):
 class Training(Section):
     """How the schemes that learn are trained."""
 
-    episodes: int = key(80, "Training episodes.", ge=1, le=10**6)
+    episodes: int = key(80, "Training episodes; 0 evaluates the agents untrained.", ge=0, le=10**6)
     superframes_per_episode: int = key(1000, "Superframes in each.", ge=1, le=10**6)
     epsilon_start: Share = key(1.0, "The chance of exploring in the first episode.")
     epsilon_end: Share = key(0.002, "The chance of exploring once it has decayed.")
@@ -101,7 +101,7 @@ class Training(Section):
     checkpoint_every_s: float = key(60.0, "Seconds of training between checkpoints.", ge=0)
 
     def epsilon(self, episode: int) -> float:
-        progress = episode / (self.epsilon_decay_share * self.episodes)
+        progress = episode / (self.epsilon_decay_share * max(self.episodes, 1))
         return self.epsilon_start + (self.epsilon_end - self.epsilon_start) * min(progress, 1.0)
 
 
@@ -179,6 +179,11 @@ class Scenario(Section):
     @classmethod
     def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
         """Before `changed_key` is overridden, drop from `keys` what its old value implied."""
+
+    def topology_keys(self) -> dict[str, Any]:
+        """By dotted key, all that decides where the nodes stand and how their links differ."""
+        keys = self.model_dump(include={"topology"}).get("topology", {})
+        return {f"topology.{name}": value for name, value in keys.items()} | {"seed": self.seed}
 
     def synonyms(self) -> dict[str, Any]:
         """By dotted key, the value that gives the same run as `auto` does in this scenario."""

@@ -8,7 +8,7 @@ import iabsim
 SOURCE = """
 from iabsim.iab import START, Mean, Total, key
 from iabsim.iab.schemes.da import Da
-from iabsim.iab.schemes.maddqn.scheme import Maddqn
+from iabsim.iab.schemes.maddqn.ddqn import Maddqn
 from iabsim.iab.schemes.sl import Sl
 from iabsim.symbiotic.schemes.yardsticks import Random
 

@@ -1,9 +1,10 @@
 """Each UE's double DQN, for any game. UE i reads and writes only slice i of the stacked arrays."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from struct import Struct
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from iabsim.arrays import Arrays, Bools, Floats, Ints
 from iabsim.iab.agents import footprint
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import Game
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.streams import stream
-from iabsim.learning.replay import Replay
-from iabsim.learning.settings import LearnerSettings, decayed_rate
+from iabsim.learning.settings import decayed_rate
 from iabsim.system.agent import Agent, Brief, Team, Transition
 from iabsim.system.stages import TRAINING
 from iabsim.tables import Row
@@ -28,28 +29,36 @@ class Ddqn(Agent):
     """One UE's, for one episode. An observation is the number of the row that it was written to,
     and an action is (option, level)."""
 
-    game_type: ClassVar[type[Game]]
     thinks_with_others = True  # every UE must have observed before the first one chooses
 
     def __init__(self, team: "DdqnTeam", ue: int) -> None:
         game, packer = team.game, Struct(f"{team.game.scalars}f")
         self._team, self._ue, self._ues = team, ue, game.network.ue_count
-        self._options, self._levels = game.options, game.levels
+        self._width, self._levels = game.width, game.levels
         self._pack_scalars, self._scalar_bytes = packer.pack_into, packer.size
         self._row, self._place, self._keeps_rows = 0, ue, team.is_training
         self._links, self._scalars, self._actions, self._rewards_gbps, self._explored = team.cells
+
+    @staticmethod
+    @abstractmethod
+    def game(network: Network, options: Any) -> Game:
+        """What it learns, under its scheme's options."""
 
     @classmethod
     def team(cls, brief: Brief) -> Team:
         return DdqnTeam(cls, brief)
 
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
-        """Line 7 of Algorithm 1. `links` has a byte for each option."""
-        row, place = self._row, self._place
-        self._links[place * self._options : (place + 1) * self._options] = links
+        """Line 7 of Algorithm 1. `links` has as many bytes as the game's `width`."""
+        place = self._place
+        self._links[place * self._width : (place + 1) * self._width] = links
         self._pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
+        return self._next_row()
+
+    def _next_row(self) -> int:
+        row = self._row
         if self._keeps_rows:
-            self._row, self._place = row + 1, place + self._ues
+            self._row, self._place = row + 1, self._place + self._ues
         self._team.choices = None
         return row
 
@@ -75,28 +84,13 @@ class Ddqn(Agent):
 
 class DdqnTeam(Team):
     def __init__(self, agent_type: type[Ddqn], brief: Brief) -> None:
-        self.game = agent_type.game_type(brief.network(TRAINING, 0), brief.options[TRAINING])
+        self.game = agent_type.game(brief.network(TRAINING, 0), brief.options[TRAINING])
         self._agent_type, self._seed, self._training = agent_type, brief.seed, self.game.training
         self._ues = self.game.network.ue_count
 
     @cached_property
     def learner(self) -> "Learner":
-        from iabsim.learning.dqn import Learner  # imports torch
-
-        game, training = self.game, self._training
-        settings = LearnerSettings(
-            training.optimizer,
-            training.discount,
-            training.minibatch,
-            double=True,
-            centred=training.reward_baseline,
-            device=training.device,
-            dtype=training.dtype,
-        )
-        rngs = [stream(self._seed, "weights", ue) for ue in range(self._ues)]
-        return Learner(
-            game.q_network(), game.encode_packed, Replay(game.replay_rows), settings, rngs
-        )
+        return self.game.learner([stream(self._seed, "weights", ue) for ue in range(self._ues)])
 
     def policy(self, links: Ints, scalars: Floats) -> Ints:
         """The action with the highest Q-value, by (UE, sample)."""
@@ -124,16 +118,16 @@ class DdqnTeam(Team):
 
     def play_in_lanes(self, deployment: Deployment, episode: int) -> tuple[Floats, Bools]:
         """A training episode without messages: each superframe's throughput and effectiveness."""
-        length, lanes = self._training.superframes_per_episode, self._training.lane_count
+        length, lanes = self._training.superframes_per_episode, self.game.lane_count
         self._begin(episode, lanes, length // lanes)
         self.asks_to_learn[:] = True
         draws = ChannelDraws(deployment, episode, length).take(length)
-        return self.game.lanes(deployment, draws, lanes, episode).play(
+        return self.game.lanes(deployment, draws, episode).play(
             self.policy, self.game.levels, self.lived
         )
 
     def _begin(self, episode: int, lanes: int, steps: int) -> None:
-        self.lived = Experience.blank(lanes, steps, self._ues, self.game.options, self.game.scalars)
+        self.lived = Experience.blank(lanes, steps, self._ues, self.game.width, self.game.scalars)
         self.asks_to_learn = np.zeros(self._ues, bool)
         self._episode = episode
         self._td_error: float | None = None
@@ -142,18 +136,18 @@ class DdqnTeam(Team):
         """What each UE that has asked does with its own experience of the episode."""
         game, training, learner, episode = self.game, self._training, self.learner, self._episode
         own = self.lived.by_ue()
-        rewards = game.rewards_to_learn_from(own)
-        columns = {"links": game.pack(own.links), "scalars": own.scalars, "action": own.actions}
-        learner.replay.add(columns | {"reward": rewards})
+        learner.replay.add(columns := game.replay_columns(own))
         game.review(own, episode, learner)
 
-        has_news = self.asks_to_learn & ~np.isnan(rewards).all(1)
+        has_news = self.asks_to_learn & ~np.isnan(columns["reward"]).all(1)
         progress = episode / training.episodes
         rate = decayed_rate(training.learning_rate, training.learning_rate_decay_share, progress)
         rng = stream(self._seed, "minibatches", episode)
         errors = learner.learn(has_news.tolist(), training.updates_per_episode, rate, rng)
         if (episode + 1) % training.target_every_episodes == 0:
             learner.copy_to_target()
+        if episode + 1 == training.episodes:
+            game.conclude(learner)
         self._td_error = float(errors[has_news].mean()) if has_news.any() else None
         self.asks_to_learn[:] = False
 
@@ -169,14 +163,10 @@ class DdqnTeam(Team):
         return footprint.learner_bytes(self.game)
 
     def shape(self) -> dict[str, Any]:
-        network, names = self.game.network, ("inputs", "network", "hidden")
-        shape = {"topology.ues": network.ue_count, "topology.sbs": network.sbs_count}
-        if self.game.levels > 1:
-            shape["backhaul.max_blocks_per_ue"] = network.max_blocks_per_ue
-        return shape | {f"training.{name}": getattr(self._training, name) for name in names}
+        return self.game.shape()
 
     def state(self, to_resume: bool) -> Arrays:
-        return self.game.state() | self.learner.state(to_resume)
+        return self.game.state(to_resume) | self.learner.state(to_resume)
 
     def restore(self, state: Arrays) -> None:
         self.game.restore(state)

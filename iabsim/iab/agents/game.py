@@ -1,7 +1,7 @@
 """What a game provides, so that the UEs' DDQNs can learn it. Each game lives with its scheme."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,8 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.rates import band_efficiency
-from iabsim.learning.settings import Inputs
+from iabsim.learning.replay import Replay
+from iabsim.learning.settings import Inputs, LearnerSettings, dense_weight_count
 from iabsim.radio.units import from_db
 
 if TYPE_CHECKING:
@@ -30,37 +31,65 @@ def typical_gbps(network: Network) -> float:
 
 
 class Game(ABC):
-    """An observation is a small integer for each option, 0 if that is closed, and some scalars.
+    """An observation is `width` bytes about the UE's links, and some scalars. An action is an
+    option, which is mostly an SBS, and a level.
 
     Where a method takes `own`, that has a row for each UE, and each UE reads only its own.
     """
 
-    link_bits: ClassVar[int]
     scalars: ClassVar[int]
-    reward_size: ClassVar[float]  # once scaled, what a typical throughput adds to its UE's reward
-    can_sit_out: ClassVar[bool] = False  # by a further option, after the SBSs
+    shortest_lane_superframes: ClassVar[int] = 10
+    width: int
     levels: int  # an action is `option * levels + level`
-    own_weight = 1.0  # how much of a UE's own throughput is in its reward
+    reward_scale: float
+    packed_bytes: int  # that the links take in replay
+    layer_sizes: list[int]  # of one UE's network: inputs, hidden layers and outputs
 
     def __init__(self, network: Network, scheme_options: Any) -> None:
         self.network, self.scheme_options, self.training = network, scheme_options, network.training
-        self.options = network.sbs_count + self.can_sit_out
-        self.typical_gbps = typical_gbps(network)
+        self.lane_count = self.training.lane_count(self.shortest_lane_superframes)
 
     @abstractmethod
-    def lanes(self, deployment: Deployment, draws: Draws, lanes: int, episode: int) -> Lanes:
+    def lanes(self, deployment: Deployment, draws: Draws, episode: int) -> Lanes:
         """One training episode in the batched engine."""
 
     @abstractmethod
-    def link_features(self) -> Floats:
-        """The inputs that stand for each value of a link: shape (values, features)."""
+    def q_network(self) -> "QNetwork": ...
 
     @abstractmethod
-    def basis(self) -> Floats:
-        """What the factored network's table is built from: (link values, levels, functions)."""
+    def encode(self, links: Ints, scalars: Floats) -> Inputs:
+        """Both arrays begin with the axes (UE, sample)."""
 
-    def scalar_scales(self) -> Floats:
-        return np.ones(self.scalars)
+    @abstractmethod
+    def shape(self) -> dict[str, Any]:
+        """By scenario key, what a checkpoint must have been trained with to fit."""
+
+    def pack(self, links: Ints) -> Array:
+        """For replay."""
+        return links
+
+    def encode_packed(self, rows: Arrays) -> Inputs:
+        return self.encode(rows["links"], rows["scalars"])
+
+    def learner(self, rngs: Sequence["np.random.Generator"]) -> "Learner":
+        from iabsim.learning.dqn import Learner  # imports torch
+
+        return Learner(self.q_network(), self.encode_packed, self.replay(), self.settings(), rngs)
+
+    def replay(self) -> Replay:
+        return Replay(self.replay_rows)
+
+    def settings(self) -> LearnerSettings:
+        training = self.training
+        return LearnerSettings(
+            training.optimizer,
+            training.discount,
+            training.minibatch,
+            double=True,
+            centred=training.reward_baseline,
+            device=training.device,
+            dtype=training.dtype,
+        )
 
     def own_exploration(self, seed: int, episode: int) -> Floats | None:
         """Where UEs explore on their own, a pick by (superframe, UE). It is below 1 with the chance
@@ -76,82 +105,37 @@ class Game(ABC):
         """The rewards as they are learned from; NaN for a step that is left out."""
         return own.rewards_gbps
 
-    def rewards_to_learn_from(self, own: Experience) -> Floats:
-        return (self.shaped_gbps(own) * self.reward_scale).astype(np.float32)
+    def replay_columns(self, own: Experience) -> Arrays:
+        rewards = (self.shaped_gbps(own) * self.reward_scale).astype(np.float32)
+        columns = {"links": self.pack(own.links), "scalars": own.scalars, "action": own.actions}
+        return columns | {"reward": rewards}
 
     def review(self, own: Experience, episode: int, learner: "Learner") -> None:
         """What else each UE takes from an episode, before it updates its network."""
         return
 
-    def state(self) -> Arrays:
+    def conclude(self, learner: "Learner") -> None:
+        """What each UE does after the last episode's updates."""
+        return
+
+    def state(self, to_resume: bool) -> Arrays:
         return {}
 
     def restore(self, state: Arrays) -> None:
         return
 
-    def q_network(self) -> "QNetwork":
-        from iabsim.learning.networks import DenseNetwork, FactoredNetwork  # imports torch
-
-        if self.training.network == "dense":
-            return DenseNetwork(self.features, self.training.hidden, self.options * self.levels)
-        return FactoredNetwork(self.features, self.training.hidden, self.options, self.basis())
+    def table_bytes(self) -> int:
+        """An estimate of what the networks work out besides their layers' values."""
+        return 0
 
     @property
-    def reward_scale(self) -> float:
-        if self.training.inputs == "paper":
-            return 1.0
-        return self.reward_size * self.network.ue_count / (self.own_weight * self.typical_gbps)
-
-    @property
-    def features(self) -> int:
-        return self.options * self.link_features().shape[1] + self.scalars
+    def weight_count(self) -> int:
+        return dense_weight_count(self.layer_sizes)
 
     @property
     def replay_rows(self) -> int:
         """Room for `training.replay` transitions and for the row that ends each lane."""
         training = self.training
-        steps = training.superframes_per_episode // training.lane_count
+        steps = training.superframes_per_episode // self.lane_count
         transitions = min(training.replay, training.episodes * training.superframes_per_episode)
         return transitions * (steps + 1) // steps + 1
-
-    @property
-    def packed_bytes(self) -> int:
-        return -(-self.options * self.link_bits // 8)
-
-    def pack(self, links: Ints) -> Array:
-        """Several links to a byte, for replay."""
-        per_byte = 8 // self.link_bits
-        packed = np.zeros((*links.shape[:-1], self.packed_bytes), np.uint8)
-        for place in range(per_byte):
-            values = links[..., place::per_byte]
-            packed[..., : values.shape[-1]] |= values << place * self.link_bits
-        return packed
-
-    def encode_packed(self, rows: Arrays) -> Inputs:
-        values, features, _ = self._by_byte
-        packed = rows["links"].astype(np.intp)
-        return self._inputs(values.take(packed, 0), features.take(packed, 0), rows["scalars"])
-
-    def encode(self, links: Ints, scalars: Floats) -> Inputs:
-        """Both arrays begin with the axes (UE, sample)."""
-        values = links.astype(np.intp)
-        return self._inputs(values, self._by_byte[2].take(values, 0), scalars)
-
-    def _inputs(self, values: Array, features: Array, scalars: Floats) -> Inputs:
-        ues, samples, _ = scalars.shape
-        options, each = self.options, self._by_byte[2].shape[1]
-        link_inputs = features.reshape(ues, samples, -1)[..., : options * each]
-        inputs = np.concatenate([link_inputs, scalars * self._scales], axis=2)
-        return Inputs(inputs, values.reshape(ues, samples, -1)[..., :options])
-
-    @cached_property
-    def _scales(self) -> Array:
-        return self.scalar_scales().astype(np.float32)
-
-    @cached_property
-    def _by_byte(self) -> tuple[Array, Array, Array]:
-        """For each packed byte its links' values and features; and the features of one value."""
-        features = self.link_features().astype(np.float32)
-        shifts = np.arange(0, 8, self.link_bits)
-        values = (np.arange(256)[:, None] >> shifts) % 2**self.link_bits
-        return values, features.take(values, 0, mode="clip").reshape(256, -1), features

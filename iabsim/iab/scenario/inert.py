@@ -28,6 +28,16 @@ PAPER = Condition('channel.model is "paper"', lambda s: s.channel.model == "pape
 SWITCHING = Condition("activity.mean_off_s is above 0", lambda s: s.activity.mean_off_s > 0)
 BATCHED = Condition('training.engine is "batched"', lambda s: s.training.engine == "batched")
 
+RANDOM_TOPOLOGY = Condition(
+    "nodes are placed at random, or links keep their shadowing or their states",
+    lambda s: (
+        isinstance(s.topology.sbs, int)
+        or isinstance(s.topology.ues, int)
+        or PER_LINK.holds(s)
+        or s.channel.blockage_in_force == "static"
+    ),
+)
+
 NEEDS: Needs = {
     **SHARED_NEEDS,
     "mobility.speed_m_s": [WAYPOINT],
@@ -44,10 +54,19 @@ NEEDS: Needs = {
     "access.outage_offset": [PAPER, BLOCKED],
     "backhaul.shadowing_db": [SHADOWED],
     "training.lanes": [BATCHED],
+    "training.topology": [RANDOM_TOPOLOGY],
 }
 
 LEARNER = lists("maddqn", "maddqn-plus")
 PAPER_LEARNER = lists("maddqn")
+LINK_LEARNER = Condition(
+    f'{PAPER_LEARNER.wording}, or maddqn-plus has a network other than "auto"',
+    lambda s: (
+        PAPER_LEARNER.holds(s)
+        or any(keys.get("network", "auto") != "auto" for keys in s.scheme.values())
+        or (LEARNER.holds(s) and s.training.network != "auto")
+    ),
+)
 MATCHING = lists("matched", "maddqn-plus")
 BEYOND_THE_PAPER = lists("matched", "maddqn-plus", "joint")
 SMALL_CELLS = Condition(
@@ -69,6 +88,10 @@ FALLIBLE = messages_can_fail(lambda s: SWITCHING.holds(s) or s.mobility.model ==
 
 BUILT_IN_NEEDS: Needs = {
     **{f"training.{name}": [LEARNER] for name in Training.model_fields},
+    **{
+        f"training.{name}": [LINK_LEARNER]
+        for name in ("discount", "target_every_episodes", "inputs", "reward_baseline")
+    },
     "training.selfishness": [PAPER_LEARNER],
     "training.block_price": [PAPER_LEARNER],
     "training.sit_out_penalty": [lists("maddqn-plus")],

@@ -7,16 +7,18 @@ from pydantic import Field, model_validator
 from iabsim.system import sections
 from iabsim.system.sections import Share, key
 
+QNetworkKind = Literal["auto", "factored", "dense"]
+
 RECIPES: dict[str, dict[str, Any]] = {
     "tuned": {
         "episodes": 80,
         "epsilon_end": 0.15,
         "epsilon_decay_share": 0.3,
         "inputs": "scaled",
-        "network": "factored",
+        "network": "auto",
         "hidden": [32],
         "reward_baseline": True,
-        "block_price": True,
+        "block_price": False,
         "optimizer": "adam",
         "learning_rate": 5e-3,
         "learning_rate_decay_share": 0.4,
@@ -50,6 +52,13 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
+def require_priceable(network: str, block_price: bool, prefix: str) -> None:
+    if network == "dense" and block_price:
+        raise ValueError(
+            f'{prefix}network = "dense" cannot price blocks. Set {prefix}block_price = false.'
+        )
+
+
 def _by_recipe(meaning: str, **limits: Any) -> Any:
     return Field(description=meaning, **limits)
 
@@ -64,7 +73,7 @@ class Training(sections.Training):
     lanes: Annotated[int, Field(ge=1)] | Literal["auto"] = key(
         "auto",
         "Parts of an episode that the batched engine plays side by side; `auto` is the most, up "
-        "to 100, that divide it into parts of at least 10 superframes.",
+        "to 100, that divide it into parts of at least 10 superframes, or 50 for `maddqn-plus`.",
     )
     topology: Literal["fixed", "per-episode"] = key(
         "fixed", "Train on the evaluation's topology, or on a new random one in each episode."
@@ -81,8 +90,9 @@ class Training(sections.Training):
     inputs: Literal["scaled", "paper"] = _by_recipe(
         "One-hot link states and rewards scaled to the network, or (10) and rewards in Gbit/s."
     )
-    network: Literal["factored", "dense"] = _by_recipe(
-        "Q as a sum of terms for the cell and the blocks, or one output for each action."
+    network: QNetworkKind = _by_recipe(
+        "The Q-network: each learner's own, a sum of terms for the cell and the blocks, or one "
+        "output for each action. Under the last two, `maddqn-plus` learns one topology."
     )
     hidden: list[Annotated[int, Field(ge=1, le=100_000)]] = _by_recipe(
         "The sizes of the hidden layers.", max_length=100
@@ -91,7 +101,7 @@ class Training(sections.Training):
         "Subtract the mean of what the other UEs add in the same mode, and centre the rest."
     )
     block_price: bool = _by_recipe(
-        "Each UE prices the risk of a refusal, from the beta it hears. It needs `factored`."
+        "A controller in each UE of `maddqn` steers its demand, from the beta that it hears."
     )
     optimizer: Literal["adam", "rmsprop"] = _by_recipe("The optimiser.")
     learning_rate: float = _by_recipe("Its step size.", gt=0, le=1)
@@ -117,17 +127,14 @@ class Training(sections.Training):
                 f"training.lanes is {self.lanes}. Choose a number that divides "
                 f"training.superframes_per_episode ({self.superframes_per_episode})."
             )
-        if self.network == "dense" and self.block_price:
-            raise ValueError(
-                'training.network = "dense" cannot price blocks. Set training.block_price = false.'
-            )
+        require_priceable(self.network, self.block_price, "training.")
         return self
 
-    @property
-    def lane_count(self) -> int:
+    def lane_count(self, least_superframes: int = 10) -> int:
         if self.engine == "emulator":
             return 1
         if self.lanes != "auto":
             return self.lanes
         length = self.superframes_per_episode
-        return max((n for n in range(1, min(100, length // 10) + 1) if length % n == 0), default=1)
+        most = min(100, length // least_superframes)
+        return max((n for n in range(1, most + 1) if length % n == 0), default=1)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from iabsim.iab.scenario.inert import no_effect, remarks_on_inert_keys
+from iabsim.iab.scenario.inert import RANDOM_TOPOLOGY, no_effect, remarks_on_inert_keys
 from iabsim.iab.scenario.plausibility import refuse_impossible
 from iabsim.iab.scenario.recipes import RECIPES
 from iabsim.iab.scenario.sections import MAX_SBS, MAX_UES, PAPER_DECORRELATION_M, Channel, Keys
@@ -53,6 +53,14 @@ class Scenario(Keys):
             for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
                 if training.get(name) == implied:
                     del training[name]
+
+    def topology_keys(self) -> dict[str, Any]:
+        """The MBS's place and the thinning have been applied to the lists of sites."""
+        topology = self.topology
+        is_random = isinstance(topology.sbs, int) or isinstance(topology.ues, int)
+        keys: dict[str, Any] = {"topology.sbs": topology.sbs, "topology.ues": topology.ues}
+        keys |= {"topology.radius_m": topology.radius_m} if is_random else {}
+        return keys | {"topology.seed": self.topology_seed if RANDOM_TOPOLOGY.holds(self) else None}
 
     def synonyms(self) -> dict[str, Any]:
         stages = (self, self.in_stage(EVALUATION))

@@ -130,13 +130,22 @@ class Granter:
         return carried_gbps - price_gbps * self._blocks * share
 
     def contributions_gbps(
-        self, ues: Any, total_gbps: Any, alone_gbps: Floats, snr: Any, price_gbps: Any
+        self,
+        ues: Any,
+        total_gbps: Any,
+        alone_gbps: Floats,
+        snr: Any,
+        price_gbps: Any,
+        heir_gbps: Any = 0.0,
     ) -> Floats:
-        """What each UE adds to the surplus of its cell, which has `ues` UEs with it."""
+        """What each UE adds to the surplus of its cell, which has `ues` UEs with it.
+
+        `heir_gbps` is the rate alone of a UE that would have had its place, or 0 if none would.
+        """
         leaves = np.array([[0], [1]])
         with_ue, without_ue = self.cell_surplus_gbps(
-            ues - leaves,
-            np.maximum(total_gbps - leaves * alone_gbps, 0),
+            ues - leaves * (heir_gbps == 0),
+            np.maximum(total_gbps - leaves * (alone_gbps - heir_gbps), 0),
             snr,
             price_gbps,
         )

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from iabsim.arrays import Arrays, Bools, Floats, Ints
-from iabsim.iab.agents.ddqn import Ddqn, DdqnTeam
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.agents.game import Game
 from iabsim.iab.agents.lanes import Lanes, Outcome
+from iabsim.iab.agents.link_game import LinkGame
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.rules import NO_CELL, allocated_share, backhaul_admits, cell_admits
-from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS, UeAgent
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.options import PaperOptions
 from iabsim.iab.schemes.maddqn.pricing import Pricing, refusals
 from iabsim.iab.world.deployment import Deployment
@@ -68,7 +67,7 @@ def _cells_within_capacity(network: Network, count: int, rng: "np.random.Generat
     return cells
 
 
-class PaperGame(Game):
+class PaperGame(LinkGame):
     """A UE observes its link states, beta, R, R_i, the episode and epsilon. It picks an SBS and a
     number of blocks."""
 
@@ -76,14 +75,14 @@ class PaperGame(Game):
     scalars = 5
     reward_size = 2.3
 
-    def __init__(self, network: Network, options: PaperOptions) -> None:
-        super().__init__(network, options)
+    def __init__(self, network: Network, options: Any) -> None:
         ues, self.levels = network.ue_count, network.max_blocks_per_ue + 1
         # A UE's own throughput is in its reward directly, and through the total.
         self.own_weight = options.selfishness + (1 - options.selfishness) / ues
+        super().__init__(network, options)
         self.fingerprints = np.zeros((ues, 2), np.float32)  # as each UE heard last; tests keep them
         self.pricing = None
-        if self.training.block_price and ues * network.max_blocks_per_ue > network.blocks:
+        if options.block_price and ues * network.max_blocks_per_ue > network.blocks:
             block_gbps = self.typical_gbps / network.blocks
             self.pricing = Pricing(
                 network, block_gbps, self.reward_scale * self.own_weight * block_gbps
@@ -97,7 +96,7 @@ class PaperGame(Game):
     def scalar_scales(self) -> Floats:
         """Every recipe brings these near 1: fed in Gbit/s, they make the Q-values diverge."""
         scales = np.ones(self.scalars)
-        scales[EPISODE] = 1 / self.training.episodes
+        scales[EPISODE] = 1 / max(self.training.episodes, 1)
         scales[TOTAL_GBPS] = 1 / self.typical_gbps
         scales[OWN_GBPS] = self.network.ue_count / self.typical_gbps
         return scales
@@ -129,40 +128,39 @@ class PaperGame(Game):
         own_gbps = np.roll(own.scalars[..., OWN_GBPS], -1, 1)
         others_gbps = own.rewards_gbps - self.own_weight * own_gbps
         baseline_gbps = np.zeros(own_gbps.shape)
-        for in_mode in (own.explored, ~own.explored):
+        for mode, in_mode in enumerate((own.explored, ~own.explored)):
             counted = in_mode & (own.rewards_gbps > 0)
-            mean_gbps = others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
-            baseline_gbps += in_mode * mean_gbps[:, None]
+            baseline_gbps += in_mode * self._usual_gbps(mode, others_gbps, counted)[:, None]
         return baseline_gbps
+
+    def _usual_gbps(self, mode: int, others_gbps: Floats, counted: Bools) -> Floats:
+        return others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
 
     def review(self, own: Experience, episode: int, learner: "Learner") -> None:
         self.fingerprints = own.scalars[:, -1, EPISODE:].copy()
         if self.pricing:
             learner.write_weight(-1, self.pricing.costs(own, episode))
 
-    def lanes(self, deployment: Deployment, draws: Draws, lanes: int, episode: int) -> Lanes:
-        playing = PaperLanes(deployment, draws, lanes, self.scheme_options)
+    def lanes(self, deployment: Deployment, draws: Draws, episode: int) -> Lanes:
+        playing = PaperLanes(deployment, draws, self.lane_count, self.scheme_options)
         playing.scalars[..., EPISODE:] = self.fingerprints
         streams = exploration_streams(deployment.scenario.seed, episode)
         playing.exploration = draw_exploration(self.network, episode, streams)
         playing.fingerprint = (episode, self.training.epsilon(episode))
         return playing
 
-    def state(self) -> Arrays:
+    def shape(self) -> dict[str, Any]:
+        if self.scheme_options.network != "auto":
+            return super().shape()
+        return super().shape() | {"training.block_price": self.scheme_options.block_price}
+
+    def state(self, to_resume: bool) -> Arrays:
         return {"fingerprints": self.fingerprints} | (self.pricing.state() if self.pricing else {})
 
     def restore(self, state: Arrays) -> None:
         self.fingerprints = state["fingerprints"]
         if self.pricing:
             self.pricing.restore(state)
-
-
-class PaperDdqn(Ddqn, UeAgent):
-    game_type = PaperGame
-
-    def __init__(self, team: DdqnTeam, ue: int) -> None:
-        super().__init__(team, ue)
-        self.fingerprint = team.game.state()["fingerprints"][ue].tolist()
 
 
 class PaperLanes(Lanes):

@@ -1,14 +1,12 @@
 """The protocol of Section IV-C: with a DDQN in each UE, or with any other policy."""
 
 from functools import partial
-from typing import ClassVar
 
 from iabsim.errors import UsageError
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.schemes.maddqn.agent import Observation, PolicyAgent
-from iabsim.iab.schemes.maddqn.game import PaperDdqn
 from iabsim.iab.schemes.maddqn.link_states import link_state_loads
 from iabsim.iab.schemes.maddqn.mbs import run_mbs
 from iabsim.iab.schemes.maddqn.options import PaperOptions
@@ -84,10 +82,3 @@ class PaperProtocol(Scheme):
 
     def mbs(self, mbs: Mbs) -> Program:
         return run_mbs(mbs, self.network, self.options, self.episode)
-
-
-class Maddqn(PaperProtocol):
-    """The paper's scheme: each UE's own double DQN picks its SBS and its blocks."""
-
-    agents: ClassVar = {"ue": PaperDdqn}
-    plays_in_lanes = True

@@ -1,1 +1,1 @@
-"""A DDQN in each UE picks its cell, and the MBS grants blocks by marginal rate."""
+"""A Q-network in each UE picks its cell, and the MBS grants blocks by marginal rate."""

@@ -1,102 +1,186 @@
-"""The game of `maddqn-plus`: its observation, exploration and reward, and its step in lanes."""
+"""The game of `maddqn-plus`: a UE scores its strongest cells by what the other UEs do there."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iabsim.arrays import Bools, Floats, Ints
-from iabsim.iab.agents.ddqn import Ddqn
-from iabsim.iab.agents.game import Game, typical_gbps
+from iabsim.arrays import Arrays, Floats, Ints
+from iabsim.iab.agents.ddqn import Ddqn, DdqnTeam
+from iabsim.iab.agents.game import Game
 from iabsim.iab.agents.lanes import Lanes, Outcome
 from iabsim.iab.nodes.network import Network
-from iabsim.iab.rules import best_askers
-from iabsim.iab.schemes.grants import Granter
+from iabsim.iab.rules import cell_admits
+from iabsim.iab.schemes.maddqn_plus.contributions import (
+    RewardedGame,
+    RewardedLanes,
+    sitting_out_gbps,
+)
+from iabsim.iab.schemes.maddqn_plus.memory import (
+    CANDIDATES,
+    FEATURES,
+    LINK_BYTES,
+    PERIOD,
+    CellMemory,
+    in_steps,
+)
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.measurements import TOP_EFFICIENCY, whole_efficiencies
-from iabsim.kernel.streams import stream
+from iabsim.learning.settings import Inputs, LearnerSettings
 from iabsim.radio.units import to_db
+from iabsim.system.agent import Brief, Team
 
-SITTING_OUT = b"\x01"  # what a UE observes of its last option, which is always open
-
-
-def sitting_out_gbps(network: Network, penalty: float) -> float:
-    """The reward for it. A UE that would cost its cell more than this does better to wait."""
-    return -penalty * typical_gbps(network) / network.ue_count
+if TYPE_CHECKING:
+    from iabsim.learning.networks import QNetwork
 
 
-class CellGame(Game):
-    """A UE observes each link's spectral efficiency, in whole bit/s/Hz. It picks an SBS or none,
-    and is rewarded by what it adds to that cell: `Granter.contributions_gbps`."""
+class ScoringGame(RewardedGame):
+    """An option is a candidate. At level 0 a UE asks in any case, and at 1 it yields to a stronger
+    UE. Its reward is what it adds to the cell: `Granter.contributions_gbps`."""
 
-    link_bits = 4
-    scalars = 0
-    reward_size = 5.0
-    levels = 1
-    can_sit_out = True
+    width = packed_bytes = CANDIDATES * FEATURES
+    levels = 2
+    shortest_lane_superframes = 5 * PERIOD  # a UE's memory of the cells must have time to fill
 
-    def link_features(self) -> Floats:
-        return np.linspace(0, 1.5, TOP_EFFICIENCY + 1)[:, None]
+    def __init__(self, network: Network, options: Any) -> None:
+        super().__init__(network, options)
+        self.layer_sizes = [FEATURES, *self.training.hidden, self.levels]
+        # To bit/s/Hz, as the features are, so that a score means the same in every network.
+        self.reward_scale = 1 / network.access_ghz
 
-    def basis(self) -> Floats:
-        share = np.linspace(0, 1, TOP_EFFICIENCY + 1)[:, None]
-        return np.hstack([share > 0, 3 * np.maximum(share - [0, 0.25, 0.5], 0)])[:, None]
+    def q_network(self) -> "QNetwork":
+        from iabsim.learning.networks import ScoringNetwork  # imports torch
 
-    def own_exploration(self, seed: int, episode: int) -> Floats:
-        rngs = (stream(seed, "own exploration", episode, ue) for ue in range(self.network.ue_count))
-        uniforms = np.column_stack([rng.random(self.network.superframes) for rng in rngs])
-        return uniforms / max(self.training.epsilon(episode), 1e-300)
+        waiting_gbps = sitting_out_gbps(self.network, self.scheme_options.sit_out_penalty)
+        waiting = waiting_gbps * self.reward_scale
+        return ScoringNetwork(FEATURES, self.training.hidden, CANDIDATES, self.levels, waiting)
 
-    def lanes(self, deployment: Deployment, draws: Draws, lanes: int, episode: int) -> Lanes:
-        return CellLanes(deployment, draws, lanes, self, episode)
+    def settings(self) -> LearnerSettings:
+        """A score is held against sitting out, so it has no future in it, and is not centred."""
+        return replace(super().settings(), discount=0.0, centred=False)
+
+    def encode(self, links: Ints, scalars: Floats) -> Inputs:
+        values = links.reshape(*links.shape[:2], CANDIDATES, FEATURES)
+        return Inputs(values * np.float32(4 / 255) - 1.2, values[..., 0])  # roughly centred
+
+    def random_actions(self, links: Ints, picks: Floats) -> Ints:
+        """Sitting out is never explored, since a UE knows what it is worth."""
+        heard = np.count_nonzero(links[..., ::FEATURES], -1)
+        options = np.where(heard, np.minimum(picks, 1) * heard, CANDIDATES)
+        return (options * self.levels).astype(int)
+
+    def lanes(self, deployment: Deployment, draws: Draws, episode: int) -> Lanes:
+        return ScoringLanes(deployment, draws, self, episode)
+
+    def shape(self) -> dict[str, Any]:
+        return {f"training.{name}": getattr(self.training, name) for name in ("network", "hidden")}
+
+    def table_bytes(self) -> int:
+        return LINK_BYTES * self.lane_count * self.network.ue_count * self.network.sbs_count
 
 
-class CellDdqn(Ddqn):
-    game_type = CellGame
+class ScoringDdqn(Ddqn):
+    """It reads and writes only its own row of the team's memory."""
+
+    def __init__(self, team: "ScoringTeam", ue: int) -> None:
+        super().__init__(team, ue)
+        self._memory, self._own = team.memory, (0, ue)
+
+    @staticmethod
+    def game(network: Network, options: Any) -> Game:
+        return ScoringGame(network, options)
+
+    @classmethod
+    def team(cls, brief: Brief) -> Team:
+        return ScoringTeam(cls, brief)
+
+    def measure(self, sinr: Floats) -> int:
+        """Returns the observation, which is filled in when the first UE chooses."""
+        self._memory.sinr[self._own] = sinr
+        return self._next_row()
+
+    def sbs_of(self, candidate: int) -> int:
+        return self._memory.cells.item(*self._own, candidate)
+
+    def note_answer(self, superframe: int, sbs: int) -> None:
+        self._memory.asked[*self._own, superframe % PERIOD] = sbs
+
+    def hear(self, histories: Sequence[Any], prices: Sequence[Any]) -> None:
+        if histories:
+            senders, snr_db, askers = zip(*histories, strict=True)
+            links, entries = (*self._own, np.array(senders)), b"".join(askers)
+            self._memory.new_snr_db[links] = snr_db
+            self._memory.histories[links] = np.frombuffer(entries, np.uint8).reshape(-1, PERIOD, 3)
+        for price in prices:
+            self._memory.new_price_gbps[self._own] = price.price_gbps
 
 
-class CellLanes(Lanes):
-    def __init__(
-        self, deployment: Deployment, draws: Draws, lanes: int, game: CellGame, episode: int
-    ):
-        super().__init__(deployment, draws, lanes)
-        options: Any = game.scheme_options
-        self.scalars = np.zeros((lanes, deployment.ue_count, 0), np.float32)
-        self._game, self._picks = game, game.own_exploration(deployment.scenario.seed, episode)
-        self._granter = Granter(game.network, options.floor_blocks, options.limit_to_l_max)
-        self._sitting_out_gbps = sitting_out_gbps(game.network, options.sit_out_penalty)
+class ScoringTeam(DdqnTeam):
+    def agents(self, stage: str, episode: int) -> list[Ddqn]:
+        self.memory, self._superframe = CellMemory(self.game.network, 1), 0
+        return super().agents(stage, episode)
+
+    def choose(self, row: int) -> list[int]:
+        self.lived.links[0, row] = self.lived.links[0, -1] = self.memory.observe(self._superframe)
+        self._superframe += 1
+        return super().choose(row)
+
+    def restore(self, state: Arrays) -> None:
+        """In a network with other UEs than in training, UE i takes the weights of i mod N."""
+        ues = np.arange(self.game.network.ue_count)
+        if (trained := len(state["weights.0"])) != len(ues):
+            state = {k: v[ues % trained] for k, v in state.items() if k.startswith("weights.")}
+        super().restore(state)
+
+
+class ScoringLanes(RewardedLanes):
+    def __init__(self, deployment: Deployment, draws: Draws, game: ScoringGame, episode: int):
+        super().__init__(deployment, draws, game, episode)
+        self.memory = CellMemory(game.network, game.lane_count)
+        self._history = np.zeros((game.lane_count * deployment.sbs_count, PERIOD, 3), np.uint8)
+        self._period_prices_gbps = np.zeros((game.lane_count, PERIOD))
+        self._step = 0
 
     def observe(self) -> Ints:
-        links = whole_efficiencies(self.draws, self.superframes)
-        return np.pad(links, [(0, 0), (0, 0), (0, 1)], constant_values=SITTING_OUT[0])
-
-    def explore(self, links: Ints) -> tuple[Bools, Ints, Ints]:
-        picks = self._picks[self.superframes]
-        return picks < 1, self._game.random_actions(links, picks), np.zeros(picks.shape, int)
+        self.memory.sinr[:] = self.draws.sinr[self.superframes]
+        return self.memory.observe(self._step)
 
     def step(self, option: Ints, level: Ints) -> Outcome:
-        """`level` is not read: the MBS decides the blocks."""
-        network, granter, lanes = self._game.network, self._granter, len(option)
-        sinrs, sits_out = self.draws.sinr[self.superframes], option == network.sbs_count
-        sinr = (
-            np.take_along_axis(sinrs, option[..., None] % network.sbs_count, 2)[..., 0] * ~sits_out
-        )
-        lane, ue = sinr.nonzero()
-        cell = option[lane, ue] + network.sbs_count * lane
-        order = np.lexsort((-sinr[lane, ue], cell))  # as the SBSs list their UEs to the MBS
-        taken = order[best_askers(cell, sinr[lane, ue], network.max_ues_per_sbs)[order]]
-        lane, ue, cell = lane[taken], ue[taken], cell[taken]
+        network, memory, slot = self._game.network, self.memory, self._step % PERIOD
+        lane, ue = (option < CANDIDATES).nonzero()
+        sbs = memory.cells[lane, ue, option[lane, ue]]
+        sinr_db, cell = to_db(memory.sinr[lane, ue, sbs]), sbs + network.sbs_count * lane
+        order = np.lexsort((-sinr_db, cell))  # each cell's askers, strongest first
+        lane, ue, sbs, cell = lane[order], ue[order], sbs[order], cell[order]
+        alone_gbps = self._granter.access_alone_gbps(sinr_db[order].astype(float))
+        first = np.searchsorted(cell, cell)
+        place = np.arange(len(cell)) - first
+        memory.asked[lane, ue, slot] = sbs
+        entries, is_listed = self._history[:, slot], place < 2
+        entries[:] = 0
+        entries[:, 0] = np.bincount(cell, minlength=len(entries)).clip(max=255)
+        entries[cell[is_listed], 1 + place[is_listed]] = in_steps(network, alone_gbps[is_listed])
 
-        sbs, snr = option[lane, ue], self.draws.backhaul_snr[self.superframes]
-        alone_gbps = granter.access_alone_gbps(to_db(sinr[lane, ue]).astype(float))
-        granted, prices_gbps = np.zeros(len(ue), int), np.zeros(lanes)
-        edges = np.searchsorted(lane, np.arange(lanes + 1))
-        for k in np.unique(lane):
-            own = slice(edges[k], edges[k + 1])
-            granted[own], prices_gbps[k], _ = granter.grant(sbs[own], alone_gbps[own], snr[k])
-        loads, totals_gbps = np.bincount(cell)[cell], np.bincount(cell, alone_gbps)[cell]
-        rewards_gbps = np.where(sits_out & sinrs.any(2), self._sitting_out_gbps, np.nan)
-        rewards_gbps[lane, ue] = granter.contributions_gbps(
-            loads, totals_gbps, alone_gbps, snr[lane, sbs], prices_gbps[lane]
-        )
-        return Outcome(rewards_gbps, self._carry(lane, ue, sbs, granted), np.ones(lanes, bool))
+        stays = (place == 0) | (level[lane, ue] == 0)
+        heir_gbps, is_heir = np.zeros(len(cell)), (place == 1) & ~stays
+        heir_gbps[first[is_heir]] = alone_gbps[is_heir]
+        staying = stays.cumsum()
+        taken = stays & cell_admits(staying - staying[first] + 1, network.max_ues_per_sbs)
+        rewards_gbps = np.full(option.shape, np.nan)
+        rewards_gbps[lane, ue] = self._sitting_out_gbps
+        now, admitted = self.superframes, (lane[taken], ue[taken], sbs[taken])
+        outcome = self._serve(rewards_gbps, admitted, alone_gbps[taken], heir_gbps[taken])
+        self._period_prices_gbps[:, slot] = self.prices_gbps
+        if slot == PERIOD - 1:
+            self._broadcast(now)
+        self._step += 1
+        return outcome
+
+    def _broadcast(self, now: Ints) -> None:
+        """A UE that is off misses it."""
+        memory, is_on = self.memory, self.draws.ue_is_on[now]
+        snr_db, price_gbps = to_db(self.draws.backhaul_snr[now]), self._period_prices_gbps.mean(1)
+        memory.histories[:] = self._history.reshape(len(now), 1, -1, PERIOD, 3)
+        memory.new_snr_db[:] = np.where(is_on[..., None], snr_db[:, None], np.nan)
+        memory.new_price_gbps[:] = np.where(is_on, price_gbps[:, None], np.nan)

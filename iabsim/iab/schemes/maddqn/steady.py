@@ -1,0 +1,94 @@
+"""How the UEs of `maddqn` train the steady network, whose Q-values choose the cell and blocks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from iabsim.arrays import Arrays, Bools, Floats
+from iabsim.iab.agents.experience import Experience
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.schemes.maddqn.agent import BETA, TOTAL_GBPS
+from iabsim.iab.schemes.maddqn.game import PaperGame
+from iabsim.iab.world.draws import LOS
+
+if TYPE_CHECKING:
+    from iabsim.learning.dqn import Learner
+    from iabsim.learning.networks import QNetwork
+
+MOST_REFUSED = 0.01  # of an episode's greedy superframes, if its demand is to be tested with
+# A lost request lowers beta, and a lost beta may leave exploration's 1. This reads between them.
+BETA_QUANTILE = 0.9
+
+
+class SteadyGame(PaperGame):
+    """Learning a risk takes refusals, so the total demand keeps crossing L, and may end past it.
+
+    So each UE tests with the weights for blocks from a late episode in which the total fitted best.
+    It goes by refusals and beta, which are constant in an episode, unlike R. So UEs that missed
+    some feedback still agree on the episode, with no further message.
+    """
+
+    def __init__(self, network: Network, options: Any) -> None:
+        super().__init__(network, options)
+        self._kept: Arrays = {
+            "kept_weights": np.zeros((network.ue_count, 1, 2), np.float32),
+            "kept_beta": np.full(network.ue_count, np.nan),  # NaN until a UE has kept any
+            "others_gbps": np.zeros((2, network.ue_count)),  # by mode
+        }
+
+    def q_network(self) -> "QNetwork":
+        from iabsim.learning.steady import SteadyNetwork  # imports torch
+
+        fair_shares = np.arange(self.levels) * self.network.ue_count / self.network.blocks
+        hidden = self.training.hidden
+        return SteadyNetwork(self.features, hidden, self.options, LOS + 1, fair_shares)
+
+    def learner(self, rngs: Sequence["np.random.Generator"]) -> "Learner":
+        from iabsim.learning.steady import SteadyLearner  # imports torch
+
+        settings = replace(self.settings(), centred=False)  # it centres its errors instead
+        return SteadyLearner(self.q_network(), self.encode_packed, self.replay(), settings, rngs)
+
+    def replay_columns(self, own: Experience) -> Arrays:
+        return super().replay_columns(own) | {"greedy": _greedy(own), "refused": _refused(own)}
+
+    def _usual_gbps(self, mode: int, others_gbps: Floats, counted: Bools) -> Floats:
+        """A wholly refused episode must cost what the others used to add, too."""
+        usual_gbps = self._kept["others_gbps"][mode]
+        np.copyto(usual_gbps, super()._usual_gbps(mode, others_gbps, counted), where=counted.any(1))
+        return usual_gbps
+
+    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+        super().review(own, episode, learner)
+        training, weights, kept = self.training, learner.read_weights()[-1], self._kept
+        # Until the step size falls, a newer split of the blocks beats a fuller one.
+        is_late = episode > (1 - training.learning_rate_decay_share) * training.episodes
+        betas, is_greedy = np.roll(own.scalars[..., BETA], -1, 1), _greedy(own)
+        for ue in np.flatnonzero(_refused(own).sum(1) < MOST_REFUSED * is_greedy.sum(1)):
+            beta = np.quantile(betas[ue, is_greedy[ue]], BETA_QUANTILE)
+            if not (is_late and beta < kept["kept_beta"][ue]):
+                kept["kept_weights"][ue], kept["kept_beta"][ue] = weights[ue], beta
+
+    def conclude(self, learner: "Learner") -> None:
+        has_none, last = np.isnan(self._kept["kept_beta"]), learner.read_weights()[-1]
+        learner.write_weight(
+            -1, np.where(has_none[:, None, None], last, self._kept["kept_weights"])
+        )
+
+    def state(self, to_resume: bool) -> Arrays:
+        return super().state(to_resume) | (self._kept if to_resume else {})
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._kept = {name: state.get(name, values).copy() for name, values in self._kept.items()}
+
+
+def _greedy(own: Experience) -> Bools:
+    return ~np.isnan(own.rewards_gbps) & ~own.explored
+
+
+def _refused(own: Experience) -> Bools:
+    """By R, which the reward was worked out from. A beta that was lost would leave an old one."""
+    return _greedy(own) & (np.roll(own.scalars[..., TOTAL_GBPS], -1, 1) == 0)

@@ -1,0 +1,83 @@
+"""What a UE of `maddqn-plus` remembers of the cells, and the observation that it makes of that.
+
+Nothing in an observation names a cell or a place, so what a UE learns holds in other networks.
+"""
+
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.rules import NO_CELL
+
+CANDIDATES = 4  # a UE's strongest cells; the option after them sits out
+FEATURES = 6  # of each candidate, a byte each
+PERIOD = 10  # superframes between broadcasts
+MEMORY = 3  # broadcasts in a UE's moving averages
+STEPS = 8  # of a broadcast efficiency, in each bit/s/Hz
+TOP = 16.0  # bit/s/Hz: about the most that a link carries
+LINK_BYTES = 900  # that the memory and the work on it take, for each UE and SBS
+
+
+def in_steps(network: Network, alone_gbps: Floats) -> Ints:
+    """Efficiencies as `cell-history` has them."""
+    return np.minimum(np.ceil(alone_gbps * (STEPS / network.access_ghz)), 255).astype(np.uint8)
+
+
+class CellMemory:
+    """What each UE has measured and heard. Axes begin (lane, UE), and no UE's row reads another.
+
+    Both engines use it, so they cannot differ in what a UE makes of its messages.
+    """
+
+    def __init__(self, network: Network, lanes: int) -> None:
+        self._network = network
+        ues, links = (lanes, network.ue_count), (lanes, network.ue_count, network.sbs_count)
+        # The UE writes these: its measurement, the cells that answered it, and the broadcasts.
+        self.sinr = np.zeros(links, np.float32)
+        self.asked = np.full((*ues, PERIOD), NO_CELL)
+        self.histories = np.zeros((*links, PERIOD, 3), np.uint8)
+        self.new_snr_db = np.full(links, np.nan, np.float32)  # NaN if the broadcast was missed
+        self.new_price_gbps = np.full(ues, np.nan, np.float32)
+
+        self.cells = np.zeros((*ues, CANDIDATES), np.intp)  # the SBS behind each candidate
+        self._past_sinr = np.zeros((*links, PERIOD), np.float32)
+        # Moving averages, each followed by the number of broadcasts in it.
+        self._of_cells, self._price = np.zeros((*links, 5)), np.zeros((*ues, 2))
+        self._first_links = network.sbs_count * np.arange(np.prod(ues)).reshape(*ues, 1)
+
+    def observe(self, superframe: int) -> Ints:
+        """By (lane, UE), an observation. A candidate that is not heard begins with a 0."""
+        if superframe % PERIOD == 0:
+            self._digest()
+        self._past_sinr[..., superframe % PERIOD] = self.sinr
+        network, strongest = self._network, np.argsort(-self.sinr, kind="stable")[..., :CANDIDATES]
+        self.cells[..., : strongest.shape[-1]] = strongest
+        links = self._first_links + strongest
+        own = np.log2(1 + self.sinr.take(links))
+        busy, crowd, rival, snr_db, reports = self._of_cells.reshape(-1, 5).T[:, links]
+        # By how many bit/s/Hz the cell's backhaul beats the price: from -8 to 2 is what matters.
+        price = self._price[..., :1] * network.blocks / network.backhaul_ghz
+        margin, is_known = snr_db * (np.log2(10) / 10) - price, reports > 0
+        features = [own / TOP, busy, crowd, rival / TOP, is_known, is_known * (margin + 8) / 10]
+        scaled = np.stack(features, axis=-1).clip(0, 1)
+        observation = np.zeros((*self.cells.shape, FEATURES), np.uint8)
+        observation[..., : own.shape[-1], :] = np.ceil(255 * scaled)
+        return observation.reshape(*own.shape[:2], -1)
+
+    def _digest(self) -> None:
+        """A UE takes itself out of each history, or it would flee a cell that it keeps busy."""
+        was_there = self.asked[..., None, :] == np.arange(self._network.sbs_count)[:, None]
+        askers, best, second = np.moveaxis(self.histories, -1, 0).astype(np.float32, order="C")
+        others = np.maximum(askers - was_there, 0)
+        was_best = was_there & (STEPS * np.log2(1 + self._past_sinr) + 1.5 > best)  # but rounding
+        samples = [others > 0, others / (others + 1), np.where(was_best, second, best) / STEPS]
+        _average(self._of_cells, *(sample.mean(-1) for sample in samples), self.new_snr_db)
+        _average(self._price, self.new_price_gbps)
+        self.asked[:], self.new_snr_db[:], self.new_price_gbps[:] = NO_CELL, np.nan, np.nan
+
+
+def _average(memory: Floats, *news: Floats) -> None:
+    """A plain mean at first, then a moving one. It stays where the last of `news` is NaN."""
+    means, counts, is_heard = memory[..., :-1], memory[..., -1:], ~np.isnan(news[-1])[..., None]
+    np.minimum(counts + is_heard, MEMORY, out=counts)
+    means += np.where(is_heard, np.stack(news, axis=-1) - means, 0) / np.maximum(counts, 1)

@@ -1,0 +1,138 @@
+"""A Q-network whose best level does not depend on the state, and the learner that trains it.
+
+It is for agents that draw on one budget, and are all refused when together they ask for too much.
+A total that varied with their states would need a wide margin.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iabsim.arrays import Array, Arrays
+from iabsim.learning.dqn import Learner
+from iabsim.learning.isolation import isolated
+from iabsim.learning.networks import TERM_GAIN, DenseNetwork, TensorInputs, Weights
+
+RISK_SHARE = 1 / 8  # of a minibatch: the risk is one weight, and needs few rows
+NO_WORTH = -30.0  # as a logarithm; finite, so that gradients are too
+
+
+class SteadyNetwork:
+    """For an action that picks an option and a level, numbered `option * levels + level`.
+
+    Q = value(state) + (worth(state, option) - best worth(state)) * gain(level) + best worth(state)
+        + usual worth * (gain(level) - 1) - risk * hazard(level)
+
+    The second term is 0 for the best option and below 0 for the others. So the highest Q-value is
+    that option's, at the level that is best for the last line, which has no state in it.
+
+    `sizes` are the levels in fair shares of the budget. Gain is their square root: it is concave,
+    and passes through 0, so what a level earns also says what one more would. Hazard is their
+    exponential, so each step up adds the same share to the risk, wherever it starts.
+
+    A worth is the exponential of a table by option and category, plus a term from ReLU layers. It
+    is 0 in category 0. The last weight holds the logarithms of the usual worth and the risk.
+    """
+
+    @isolated()
+    def __init__(
+        self, features: int, hidden: Sequence[int], options: int, categories: int, sizes: Array
+    ) -> None:
+        self._dense = DenseNetwork(features, hidden, options + 1)
+        self._table_shape = (options, categories)
+        self._levels = len(sizes)
+        shapes = np.array([np.sqrt(sizes), np.exp(sizes - 1)])
+        self._shapes = torch.tensor(shapes, dtype=torch.float32, device="cpu")
+        self._frozen: tuple[Weights, Tensor, Tensor] | None = None
+        self.widest = self._dense.widest
+
+    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+        *hidden, output, bias = self._dense.initial_weights(rng)
+        own = np.zeros(self._table_shape)
+        return [*hidden, 0 * output, 0 * bias, own[:1], own, np.zeros((1, 2))]
+
+    def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
+        # The same list object means the same values: see Learner.best_actions.
+        if self._frozen is None or self._frozen[0] is not weights:
+            gains, risks = self._by_level(weights).unbind(1)
+            self._frozen = (weights, _table(weights), (gains - risks).argmax(1, keepdim=True))
+        _, table, level = self._frozen
+        _, log_worths = self._by_option(weights, table, inputs)
+        return level.add(log_worths.max(-1).indices, alpha=self._levels)
+
+    def q_values(self, weights: Weights, inputs: TensorInputs, actions: Tensor) -> Tensor:
+        if_granted, risk, _ = self.parts(weights, inputs, actions)
+        return if_granted - risk
+
+    def parts(
+        self, weights: Weights, inputs: TensorInputs, actions: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Q if granted; what refusals take from that; and the usual worth less the best."""
+        value, log_worths = self._by_option(weights, _table(weights), inputs)
+        worth = log_worths.gather(2, (actions // self._levels)[..., None])[..., 0].exp()
+        surprise = weights[-1][..., 0].exp() - log_worths.detach().max(-1).values.exp()
+        level = actions % self._levels
+        gain = self._shapes[0].to(level.device).take(level)
+        risk = self._by_level(weights)[:, 1].gather(1, level)
+        return value + worth * gain + surprise * (gain - 1), risk, surprise
+
+    def _by_option(
+        self, weights: Weights, table: Tensor, inputs: TensorInputs
+    ) -> tuple[Tensor, Tensor]:
+        """The state's value, and the logarithm of each option's worth."""
+        outputs = self._dense.outputs(weights[:-3], inputs.features)
+        entries = table.gather(1, inputs.categories)
+        return outputs[..., 0], entries.add(outputs[..., 1:], alpha=TERM_GAIN)
+
+    def _by_level(self, weights: Weights) -> Tensor:
+        """Usual worth times gain, and risk times hazard: by (agent, which of the two, level)."""
+        return weights[-1].mT.exp() * self._shapes.to(weights[-1].device)
+
+
+def _table(weights: Weights) -> Tensor:
+    """By (agent, category, option): a part that all options share, and each one's own."""
+    table = (weights[-3] + weights[-2]).mT.contiguous()
+    table[:, 0] = NO_WORTH
+    return table
+
+
+class SteadyLearner(Learner):
+    """Descends the error of (32) in two parts. Its replay also has "greedy" and "refused" columns.
+
+    Granted rows train Q if granted. A refusal says nothing of the option, so it trains the risk
+    only. So do the other greedy rows of the latest episode: exploration is never refused, and in
+    older episodes the other agents asked for other levels.
+    """
+
+    network: SteadyNetwork
+
+    def _draw(self, uniforms: Array) -> Array:
+        replay, count = self.replay, self._risk_rows
+        recent = replay.draw(uniforms[..., :count], replay.columns["greedy"] & replay.is_latest())
+        granted = replay.draw(uniforms[..., count:], ~replay.columns["refused"])
+        return np.concatenate([recent, granted], -1)
+
+    def _losses(
+        self, weights: Weights, inputs: TensorInputs, rows: Arrays, targets: Tensor
+    ) -> Tensor:
+        actions, count = self._tensor(rows["action"]).long(), self._risk_rows
+        if_granted, risk, surprise = self.network.parts(weights, inputs, actions)
+        errors = targets - if_granted
+        # A constant changes no choice. Left in, it would leak into the worths while Q climbs.
+        errors = errors - errors[:, count:].detach().nanmean(1, keepdim=True)
+        # An agent with no row of a kind was given another, which must not count.
+        is_known = ~np.isnan(rows["reward"])
+        is_greedy = self._tensor(is_known & rows["greedy"])[:, :count]
+        is_granted = self._tensor(is_known & ~rows["refused"])[:, count:]
+        residuals = [
+            (errors.detach() + risk)[:, :count].where(is_greedy, 0),
+            errors[:, count:].where(is_granted, 0),
+            surprise,  # the usual worth is the mean of the best
+        ]
+        return torch.cat(residuals, 1).square().sum(1)
+
+    @property
+    def _risk_rows(self) -> int:
+        return max(1, int(RISK_SHARE * self.settings.minibatch))
