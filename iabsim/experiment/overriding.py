@@ -1,5 +1,6 @@
 """Lays what the user has just typed over a scenario's keys, so that nothing older hides it."""
 
+import re
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -9,6 +10,7 @@ from iabsim.errors import UsageError
 from iabsim.system.contract import System
 
 STAGED_SECTIONS = ("control", "channel")  # those that [evaluation] can give other values
+DOT_OUTSIDE_QUOTES = re.compile(r'\.(?=(?:[^"]*"[^"]*")*[^"]*$)')
 
 
 def override(
@@ -30,7 +32,7 @@ def override(
             section, _, name = staged.rpartition(".")
             dropped[staged] = value_at(keys, section).pop(name)
     for dotted, value in overrides.items():
-        _set(keys, dotted.split("."), value)
+        _set(keys, _names(dotted), value)
     return dropped
 
 
@@ -62,7 +64,7 @@ def value_at(keys: Mapping[str, Any], dotted: str) -> Any:
     def step(table: Any, name: str) -> Any:
         return table.get(name) if isinstance(table, Mapping) else None
 
-    return reduce(step, dotted.split("."), keys)
+    return reduce(step, _names(dotted), keys)
 
 
 def flatten(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -83,6 +85,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value.resolve())
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _names(dotted: str) -> list[str]:
+    """As in TOML, a name may stand in quotes, and may then have dots in it."""
+    return [name.strip('"') for name in DOT_OUTSIDE_QUOTES.split(dotted)]
 
 
 def _set(keys: dict[str, Any], path: list[str], value: Any) -> None:

@@ -272,3 +272,8 @@ def test_a_sweep_trains_again_for_each_value_of_an_option_of_training(selfish, t
     errors = [row["td_error"] for n in (0, 1) for row in sweep.runs(n)[0].table("learning")]
     assert errors == [row["td_error"] for row in selfish.table("learning")]
     assert errors[:2] != errors[2:]
+
+
+def test_a_name_may_stand_in_quotes_in_an_override():
+    loaded = iabsim.load("tiny", {'scheme."my.own:Scheme".margin_db': 3})
+    assert loaded.scenario.scheme == {"my.own:Scheme": {"margin_db": 3}}
