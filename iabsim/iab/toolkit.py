@@ -1,11 +1,11 @@
 """The names that `iabsim.iab` offers to those who write their own scheme."""
 
-from iabsim.iab.messages import LinkState
+from iabsim.iab.messages import LinkState, Reason
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
-from iabsim.iab.schemes.maddqn.agent import Observation
+from iabsim.iab.schemes.maddqn.agent import Observation, Outcome
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 from iabsim.iab.schemes.ue_chooses import UeChooses
@@ -31,9 +31,11 @@ __all__ = [
     "Message",
     "Network",
     "Observation",
+    "Outcome",
     "PaperProtocol",
     "Phase",
     "Program",
+    "Reason",
     "Sbs",
     "Scheme",
     "Steps",

@@ -2,10 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from iabsim.arrays import Arrays
 from iabsim.tables import Row
+
+FIGURES_PREFIX = "training_"  # of the learning curve's columns that come from a user's agents
 
 
 class Transition(NamedTuple):
@@ -19,7 +24,23 @@ class Transition(NamedTuple):
 
 
 class Agent(ABC):
-    """A node's own program calls `choose`, `remember` and `learn`."""
+    """A node's own program calls `choose`, `remember` and `learn`.
+
+    Unless the class has a team of its own, each node gets a new one for each episode: `__init__` is
+    called with no arguments, and then `restore`, with the last `state`. The attributes below are
+    there before either.
+    """
+
+    scratch: ClassVar[Sequence[str]] = ()  # attributes that may start afresh in each episode
+    evaluation_options: ClassVar[Sequence[str]] = ()  # those that may change once it is trained
+
+    network: Any  # its node's configuration
+    options: Any  # the scheme's
+    index: int  # its node's, within the role
+    rng: "np.random.Generator"  # its own
+    is_training: bool
+    episode: int
+    epsilon: float  # the scenario's chance of exploring in this episode; 0 in evaluation
 
     @abstractmethod
     def choose(self, observation: Any) -> Any:
@@ -29,20 +50,29 @@ class Agent(ABC):
         """Keep a step to learn from. A step whose reward the node cannot know is left out."""
         return
 
-    def learn(self) -> None:
-        """Improve from what it remembers."""
+    def learn(self) -> Any:
+        """Improve from what it remembers. It may return a loss, or a dictionary of numbers."""
+        return None
+
+    def state(self) -> Mapping[str, Any]:
+        """All that it has learned: arrays, tensors and numbers, in any dictionaries and lists."""
+        return {}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Take back a copy of what `state` returned."""
         return
 
     @classmethod
-    def team(cls, brief: "Brief") -> "Team":
-        """All the agents of this class in one role."""
-        raise NotImplementedError
+    def team(cls, brief: "Brief") -> "Team | None":
+        """A team that computes for all the agents of this class at once, if there is one."""
+        return None
 
 
 class Brief(NamedTuple):
     """What a team is made from. It holds the seed, so no node is given it."""
 
-    role: str
+    role: str  # also names the team's arrays, columns and random streams
+    nodes: int
     network: Callable[[str, int], Any]  # the nodes' configuration in a stage's episode
     options: Mapping[str, Any]  # by stage, the scheme's options
     seed: int
@@ -56,6 +86,11 @@ class Team(ABC):
     """
 
     learns = True
+    is_rehearsed = False  # whether to try its evaluation briefly, after the first training episode
+
+    def running(self, stage: str, episode: int) -> AbstractContextManager[None]:
+        """Holds for the whole of an episode, its finishing included."""
+        return nullcontext()
 
     @abstractmethod
     def agents(self, stage: str, episode: int) -> Sequence[Agent]:
@@ -64,6 +99,14 @@ class Team(ABC):
     def finish_training(self) -> Row:
         """Called after each training episode. Returns figures for the learning curve."""
         return {}
+
+    def finish_evaluation(self) -> None:
+        """Called after each evaluation, to refuse what the agents should not have done in it."""
+        return
+
+    def was_called(self) -> bool:
+        """False if it can tell that no program has called this episode's agents."""
+        return True
 
     def memory_bytes(self) -> int:
         """An estimate of what the team holds at its peak."""
@@ -76,6 +119,10 @@ class Team(ABC):
     def shape(self) -> dict[str, Any]:
         """By scenario key, what a checkpoint must have been trained with to fit."""
         return {}
+
+    def is_tied_to(self, option: str) -> bool:
+        """Whether a checkpoint fits only the value that this option of the scheme had."""
+        return False
 
     def state(self, to_resume: bool) -> Arrays:
         """What evaluation needs of the training, and with `to_resume`, what more training does."""

@@ -1,5 +1,6 @@
 """What the nodes of every system have, besides the control channel."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -22,6 +23,8 @@ class Surroundings(NamedTuple):
     seed: int
     stage: str
     episode: int
+    agents: Mapping[str, Sequence[Any]]  # by role
+    roles_using_agents: set[str]  # those in which a program has asked for its node's agent
 
 
 class Node(node.Node, Generic[World]):
@@ -31,12 +34,17 @@ class Node(node.Node, Generic[World]):
     changes nothing else.
     """
 
-    agent: Any = None  # what it hosts, if the scheme gives its role an agent
-
     def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
         super().__init__(surroundings.emulator, role, index)
         self._surroundings = surroundings
         self._world: World = surroundings.world
+
+    @cached_property
+    def agent(self) -> Any:
+        """What it hosts, or None if the scheme gives its role no agent."""
+        self._surroundings.roles_using_agents.add(self.role)
+        agents = self._surroundings.agents.get(self.role)
+        return agents[self.index] if agents else None
 
     @cached_property
     def rng(self) -> "np.random.Generator":

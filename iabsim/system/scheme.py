@@ -53,6 +53,10 @@ class Scheme(ABC):
         """The class whose programs run under these options."""
         return cls
 
+    def check(self) -> None:
+        """Called once, before anything runs, to refuse a subclass that cannot work as written."""
+        return
+
     @property
     def prelude_superframes(self) -> int:
         """Superframes in which it sets itself up once, before superframe 0."""

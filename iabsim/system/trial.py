@@ -1,16 +1,20 @@
 """One scheme on one network: how its episodes are put together, for training and evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from iabsim.arrays import Arrays
+from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator, Physics
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.agent import Brief, Team
+from iabsim.system.hosting import check_hosting
+from iabsim.system.individuals.team import team_of
 from iabsim.system.node import Node, Surroundings
 from iabsim.system.own_metrics import OwnMetrics
 from iabsim.system.scheme import Listed, Scheme
@@ -18,6 +22,8 @@ from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.tables import Row
 from iabsim.trace.records import Note
+
+REHEARSED_SUPERFRAMES = 20
 
 
 class Evaluated(NamedTuple):
@@ -58,14 +64,16 @@ class Trial(ABC):
         self.options = {stage: listed.options(scenarios[stage]) for stage in scenarios}
         self._types = {stage: listed.type.variant(self.options[stage]) for stage in scenarios}
         self._timetables: dict[str, Timetable] = {}
-        self.prelude_superframes = self._new_scheme(
-            EVALUATION, self.network(EVALUATION)
-        ).prelude_superframes
+        scheme = self._new_scheme(EVALUATION, self.network(EVALUATION))
+        check_hosting(scheme, list(roster.addresses))
+        scheme.check()
+        self.prelude_superframes = scheme.prelude_superframes
+        self.teams: dict[str, Team] = {}
         hosted = {**self._types[TRAINING].agents, **self._types[EVALUATION].agents}
-        self.teams: dict[str, Team] = {
-            role: agent_type.team(Brief(role, self.network, self.options, scenarios[TRAINING].seed))
-            for role, agent_type in hosted.items()
-        }
+        for role, agent_type in hosted.items():
+            nodes, seed = len(roster.addresses[role]), scenarios[TRAINING].seed
+            brief = Brief(role, nodes, self.network, self.options, seed)
+            self.teams[role] = team_of(agent_type, brief)
         self.learns = any(team.learns for team in self.teams.values())
 
     @abstractmethod
@@ -91,22 +99,60 @@ class Trial(ABC):
 
         `observe` is None unless `emulates_training`.
         """
-        world, own_means = self.emulate(TRAINING, episode, observe)
-        point = world.curve_point()
-        for team in self.teams.values():
-            point |= team.finish_training()
-        return point | own_means
+        with self._playing(TRAINING, episode, observe) as surroundings:
+            surroundings.emulator.run()
+            if episode == 0:
+                self._refuse_idle_agents(surroundings)
+            point = surroundings.world.curve_point()
+            for team in self.teams.values():
+                point |= team.finish_training()
+        if episode == 0 and any(team.is_rehearsed for team in self.teams.values()):
+            self._rehearse_evaluation()
+        return point | surroundings.metrics.means()
 
     def evaluate(self, observe: Observer) -> Evaluated:
-        world, own_means = self.emulate(EVALUATION, 0, observe)
-        figures, tables = world.evaluated()
-        return Evaluated(figures | own_means, tables)
+        with self._playing(EVALUATION, 0, observe) as surroundings:
+            surroundings.emulator.run()
+        control = self.scenarios[EVALUATION].control
+        if not (control.loss or control.outages):  # which can leave an agent nothing to decide
+            self._refuse_idle_agents(surroundings)
+        figures, tables = surroundings.world.evaluated()
+        return Evaluated(figures | surroundings.metrics.means(), tables)
 
     def emulate(self, stage: str, episode: int, observe: Observer | None) -> tuple[World, Row]:
         """Run every node's program through one episode. Also returns the scheme's own metrics."""
-        emulator, world, metrics, *_ = self.start(stage, episode, observe)
-        emulator.run()
-        return world, metrics.means()
+        with self._playing(stage, episode, observe) as surroundings:
+            surroundings.emulator.run()
+        return surroundings.world, surroundings.metrics.means()
+
+    @contextmanager
+    def _playing(
+        self, stage: str, episode: int, observe: Observer | None
+    ) -> Iterator[Surroundings]:
+        with ExitStack() as stack:
+            for team in self.teams.values():
+                stack.enter_context(team.running(stage, episode))
+            yield self.start(stage, episode, observe)
+            for team in self.teams.values() if stage == EVALUATION else ():
+                team.finish_evaluation()
+
+    def _rehearse_evaluation(self) -> None:
+        """What would go wrong in evaluation then shows at once, and not after hours of training."""
+        with self._playing(EVALUATION, 0, None) as (emulator, *_):
+            superframes = self.prelude_superframes + REHEARSED_SUPERFRAMES
+            span_ns = superframes * emulator.timetable.settings.superframe_ns
+            emulator.run(until=emulator.clock.env.timeout(span_ns))
+
+    def _refuse_idle_agents(self, played: Surroundings) -> None:
+        for role, agent_type in self._types[played.stage].agents.items():
+            team = self.teams[role]
+            is_needed = team.learns or played.stage == EVALUATION
+            if is_needed and not (role in played.roles_using_agents and team.was_called()):
+                raise UsageError(
+                    f"{self.listed.type.__name__} gives each {role} a {agent_type.__name__}, but "
+                    f"no {role} called it in {played.stage}. Call {role}.agent.choose in the "
+                    f"program `{role}`, or take '{role}' out of the scheme's `agents`."
+                )
 
     def start(self, stage: str, episode: int, observe: Observer | None) -> Surroundings:
         """Put an episode together, ready for its emulator to run."""
@@ -114,13 +160,14 @@ class Trial(ABC):
         loss_seed = int(stream(scenario.seed, "control", stage, episode).integers(2**63))
         emulator, world = Emulator(self.timetable(stage), loss_seed), self.world(stage, episode)
         metrics, network = OwnMetrics(scheme_type.metrics), self.network(stage, episode)
-        surroundings = Surroundings(emulator, world, metrics, scenario.seed, stage, episode)
+        agents = {role: self.teams[role].agents(stage, episode) for role in scheme_type.agents}
+        surroundings = Surroundings(
+            emulator, world, metrics, scenario.seed, stage, episode, agents, set()
+        )
         programs = []
         for role, addresses in self.roster.addresses.items():
-            agents = self.teams[role].agents(stage, episode) if role in scheme_type.agents else ()
             for index in range(len(addresses)):
                 node = self.node_types[role](surroundings, role, index)
-                node.agent = agents[index] if agents else None
                 programs.append(getattr(self._new_scheme(stage, network, episode), role)(node))
 
         def close_superframe(superframe: int, log: SuperframeLog) -> None:
@@ -145,7 +192,10 @@ class Trial(ABC):
         name, table = self.listed.name, self.scenarios[TRAINING].scheme.get(self.listed.name, {})
         trained = (o for o, key in self.listed.shared_keys.items() if key.startswith("training."))
         shape = {f"scheme.{name}.{key}": table[key] for key in ("use", *trained) if key in table}
+        options = self.options[TRAINING].model_dump(mode="json")
+        own = [option for option in options if option not in self.listed.shared_keys]
         for team in self.teams.values():
+            shape |= {f"scheme.{name}.{key}": options[key] for key in own if team.is_tied_to(key)}
             shape |= team.shape()
         return shape
 

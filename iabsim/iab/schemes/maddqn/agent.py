@@ -1,12 +1,16 @@
 """The agent that a UE of Section IV-C hosts: what it is shown, and what it is asked."""
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from iabsim.errors import UsageError
+from iabsim.iab.messages import Reason
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Ue
-from iabsim.system.agent import Agent
+from iabsim.system.agent import Agent, Transition
+from iabsim.system.individuals.calls import vouch_for
 
 BETA, TOTAL_GBPS, OWN_GBPS, EPISODE, EPSILON = range(5)  # the observation's scalars, in order
 
@@ -22,10 +26,25 @@ class Observation(NamedTuple):
     epsilon: float
 
 
+class Outcome(NamedTuple):
+    """What came of an action, as far as this UE has heard. What it has not heard is None."""
+
+    sbs: int
+    blocks: int
+    accepted: bool  # by that SBS
+    rejection: Reason | None
+    own_gbps: float  # it measures this, so it always knows
+    total_gbps: float | None
+    beta: float | None
+    paper_reward_gbps: float | None  # equation (27)
+
+
 class UeAgent(Agent):
-    """Its action is (SBS, blocks)."""
+    """What the UE's program needs of an agent. Its action is (SBS, blocks)."""
 
     thinks_with_others = False
+    explores_alone = False  # then the MBS hosts no controller
+    own_reward: Callable[[Ue, Outcome], Any] | None = None  # in place of the paper's
     fingerprint: Sequence[float] = (0.0, 0.0)  # the episode and epsilon that its UE heard last
 
     def take_in(self, ue: Ue, links: bytearray, scalars: Sequence[float]) -> Any:
@@ -50,3 +69,42 @@ class PolicyAgent(UeAgent):
             f"The policy returned {chosen!r}. Return (sbs, blocks): an SBS from 0 to "
             f"{sbs_count - 1}, and from 0 to l_max = {most_blocks} blocks."
         )
+
+
+class OwnAgent(PolicyAgent):
+    """Stands between the UE's program and a user's agent, which may leave out any of the hooks.
+
+    It leaves `learn` to the team, which calls it once the last step has been remembered.
+    """
+
+    def __init__(self, network: Network, agent: Any, episode: int) -> None:
+        super().__init__(network, agent.choose)
+        vouch_for(agent)
+        self._agent, self._observes = agent, hasattr(type(agent), "observe")
+        self.explores_alone = explores_alone(type(agent))
+        if hasattr(type(agent), "reward"):
+            self.own_reward = self._checked_reward
+        # In evaluation the observation keeps the last values of training, as a DDQN's does.
+        latest = episode if network.is_training else max(network.training.episodes - 1, 0)
+        self.fingerprint = (latest, network.training.epsilon(latest))
+
+    def take_in(self, ue: Ue, links: bytearray, scalars: Sequence[float]) -> Any:
+        seen = super().take_in(ue, links, scalars)
+        return self._agent.observe(ue, seen) if self._observes else seen
+
+    def remember(self, transition: Transition) -> None:
+        self._agent.remember(transition)
+
+    def _checked_reward(self, ue: Ue, outcome: Outcome) -> float | None:
+        reward = self._agent.reward(ue, outcome)
+        with suppress(TypeError):
+            if reward is None or math.isfinite(reward):
+                return reward
+        raise UsageError(
+            f"{type(self._agent).__name__}.reward returned {reward!r:.40}. Return a finite number, "
+            "or None to leave the step out."
+        )
+
+
+def explores_alone(agent_type: type[Agent] | None) -> bool:
+    return bool(getattr(agent_type, "explores_alone", False))

@@ -1,12 +1,20 @@
-"""The protocol of Section IV-C: with a DDQN in each UE, or with any other policy."""
+"""The protocol of Section IV-C, for any policy or agent in the UEs."""
 
+from dataclasses import replace
 from functools import partial
 
 from iabsim.errors import UsageError
 from iabsim.iab import messages as m
+from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
-from iabsim.iab.schemes.maddqn.agent import Observation, PolicyAgent
+from iabsim.iab.schemes.maddqn.agent import (
+    Observation,
+    OwnAgent,
+    PolicyAgent,
+    UeAgent,
+    explores_alone,
+)
 from iabsim.iab.schemes.maddqn.link_states import link_state_loads
 from iabsim.iab.schemes.maddqn.mbs import run_mbs
 from iabsim.iab.schemes.maddqn.options import PaperOptions
@@ -14,10 +22,11 @@ from iabsim.iab.schemes.maddqn.sbs import run_sbs
 from iabsim.iab.schemes.maddqn.ue import run_ue
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, Phase
+from iabsim.system.individuals.calls import defines
 
 
 class PaperProtocol(Scheme):
-    """Section IV-C's messages and rules. A subclass gives the UEs' policy by defining `choose`."""
+    """Section IV-C's messages and rules. A subclass defines `choose`, or gives its UEs an agent."""
 
     class Options(PaperOptions):
         pass
@@ -25,6 +34,29 @@ class PaperProtocol(Scheme):
     def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
         """The SBS to ask, and the blocks to ask for."""
         raise UsageError(f"{type(self).__name__} must define choose(self, ue, seen).")
+
+    def check(self) -> None:
+        name, agent_type = type(self).__name__, self.agents.get("ue")
+        if agent_type is None:
+            return
+        if type(self).choose is not PaperProtocol.choose:
+            raise UsageError(
+                f"{name}.choose would never be called, since each UE asks its "
+                f"{agent_type.__name__}. Keep one of the two: derive from PaperProtocol, and "
+                "define either `choose` or `agents`."
+            )
+        if hasattr(agent_type, "reward") and not defines(agent_type, "remember"):
+            raise UsageError(
+                f"{agent_type.__name__} has a reward, but would learn nothing from it. Define "
+                "remember(self, transition)."
+            )
+
+    @property
+    def _stations_network(self) -> Network:
+        """With no controller to serve, the stations do in training what they do in evaluation."""
+        if explores_alone(self.agents.get("ue")):
+            return replace(self.network, is_training=False)
+        return self.network
 
     def phases(self) -> list[Phase]:
         network = self.network
@@ -37,7 +69,7 @@ class PaperProtocol(Scheme):
         all_blocks, per_cell = ues * ue_blocks, -(-ues // busy)
         grants = m.BACKHAUL_GRANT.load(busy, network.blocks)
         opening = [Phase("observe", *link_state_loads(network, self.options.link_states))]
-        if network.is_training:
+        if self._stations_network.is_training:
             assignments = ([ues] * per_cell, [cells] * per_cell, [ue_blocks] * per_cell)
             controller = (
                 m.MODE.load(1, True, network.training.episodes, 1.0),
@@ -75,10 +107,12 @@ class PaperProtocol(Scheme):
 
     def ue(self, ue: Ue) -> Program:
         agent = ue.agent or PolicyAgent(self.network, partial(self.choose, ue))
+        if not isinstance(agent, UeAgent):
+            agent = OwnAgent(self.network, agent, self.episode)
         return run_ue(ue, agent, self.network, self.options)
 
     def sbs(self, sbs: Sbs) -> Program:
-        return run_sbs(sbs, self.network, self.options)
+        return run_sbs(sbs, self._stations_network, self.options)
 
     def mbs(self, mbs: Mbs) -> Program:
-        return run_mbs(mbs, self.network, self.options, self.episode)
+        return run_mbs(mbs, self._stations_network, self.options, self.episode)

@@ -3,7 +3,7 @@
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Ue
-from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS, UeAgent
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS, Outcome, UeAgent
 from iabsim.iab.schemes.maddqn.game import reward_gbps
 from iabsim.iab.schemes.maddqn.link_states import Listener
 from iabsim.iab.schemes.maddqn.options import PaperOptions
@@ -15,13 +15,14 @@ from iabsim.system.agent import Transition
 def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> Program:
     """One episode."""
     is_training, listener = network.is_training, Listener(ue, network, options.link_states)
+    is_controlled, own_reward = is_training and not agent.explores_alone, agent.own_reward
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
     step = None  # the last superframe's observation, action, reward and mode
     for _ in range(network.superframes):
         # Observe (line 7): the link states, and in training, what the controller has decided.
-        yield ue.until("relay" if is_training else "observe")
+        yield ue.until("relay" if is_controlled else "observe")
         listener.update()
-        explores, assigned = _hear_controller(ue, told) if is_training else (False, None)
+        explores, assigned = _hear_controller(ue, told) if is_controlled else (False, None)
         observation = agent.take_in(ue, listener.links, told)
 
         # Remember (lines 13 and 14): this observation completes the last superframe's step.
@@ -32,15 +33,17 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         if agent.thinks_with_others:
             yield ue.pause()
         sbs, blocks = action = assigned or agent.choose(observation)
-        if asks := (assigned or not explores) and sbs not in listener.down:
+        acts = assigned or not explores  # with its assignment lost, it keeps quiet
+        if asks := acts and sbs not in listener.down:
             ue.send(sbs, m.ACCESS_REQUEST, blocks)
         yield ue.until("grant")
         accepted = ue.collect(m.ACCESS_ACCEPT)
         rejected = () if accepted else ue.collect(m.ACCESS_REJECT)
         if accepted:
             ue.attach(sbs)
+        beta = None
         for allocation in ue.collect(m.ALLOCATION_FEEDBACK):
-            told[BETA] = allocation.beta
+            told[BETA] = beta = allocation.beta
 
         # Receive data, and report the throughput through the SBS.
         yield ue.until(DATA)
@@ -50,18 +53,22 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
 
         # Hear the total, and work out the reward (line 10). One that cannot be known is left out.
         yield ue.until("feedback")
-        total_gbps = step = None
+        total_gbps = reward = None
         for feedback in ue.collect(m.THROUGHPUT_FEEDBACK):
             if feedback.complete:
                 told[TOTAL_GBPS] = total_gbps = feedback.total_gbps
         listener.note_silence(sbs if not (accepted or rejected) and asks and ue.is_on else None)
-        if not is_training or explores is None:
+        if not is_training:
             continue
-        if accepted and total_gbps is not None:
+        reason = rejected[-1].reason if rejected else None
+        if accepted and total_gbps is not None and explores is not None:
             reward = reward_gbps(True, own_gbps, total_gbps, network.ue_count, options.selfishness)
-            step = (observation, action, reward, explores)
-        elif any(rejection.reason == m.Reason.OVERLOADED for rejection in rejected):
-            step = (observation, action, 0.0, explores)
+        elif reason == m.Reason.OVERLOADED and explores is not None:
+            reward = 0.0
+        if own_reward and acts and ue.is_on:
+            heard = (bool(accepted), reason, own_gbps, total_gbps, beta, reward)
+            reward = own_reward(ue, Outcome(sbs, blocks, *heard))
+        step = None if reward is None else (observation, action, reward, bool(explores))
 
     # Learn (lines 17 to 22). The last observation has the links as they were last reported.
     if is_training:

@@ -1,0 +1,1 @@
+"""Agents that users write: one object for each node, trained, saved and checked by iabsim."""
