@@ -14,10 +14,12 @@ from matplotlib.ticker import MaxNLocator
 from iabsim.report import style
 from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Curves, Source
+from iabsim.system.agent import FIGURES_PREFIX
 from iabsim.system.presentation import Breakdown, Distribution, PairedBars
 
 MAX_EPISODE_POINTS, MAX_TIME_POINTS = 300, 100
 MARKERS_PER_LINE = 6
+MAX_AGENTS_FIGURES = 6
 BAR_WIDTH, BAR_ALPHAS = 0.4, (1.0, 0.35)
 
 
@@ -39,6 +41,17 @@ def learning(source: Source) -> Iterator[Plate]:
     figure = _curve_figure(source, curves, "Training episode", references)
     yield Plate("learning", "Learning curve", caption, figure)
 
+    columns = [name for name in source.header("learning") if name.startswith(FIGURES_PREFIX)]
+    for number, column in enumerate(columns[:MAX_AGENTS_FIGURES], 1):
+        curves = source.curves("learning", column, "episode", episodes, MAX_EPISODE_POINTS)
+        label = style.shorten(column.removeprefix(FIGURES_PREFIX))
+        caption = "The mean over the agents, in each episode." + _stretch(curves, "episodes")
+        if number == MAX_AGENTS_FIGURES:
+            caption += first_of(number, len(columns), "such figures")
+        if curves.points:
+            figure = _curve_figure(source, curves, "Training episode", {}, label)
+            yield Plate(f"learning-{number}", f"Learning: {label}", caption, figure)
+
 
 def over_time(source: Source) -> Iterator[Plate]:
     curves = source.headline_curves(
@@ -55,9 +68,9 @@ def _stretch(curves: Curves, steps: str) -> str:
 
 
 def _curve_figure(
-    source: Source, curves: Curves, x_label: str, references: dict[str, float]
+    source: Source, curves: Curves, x_label: str, references: dict[str, float], y_label: str = ""
 ) -> Figure:
-    figure, axes = style.new_figure(x_label, source.headline.label)
+    figure, axes = style.new_figure(x_label, y_label or source.headline.label)
     entries: dict[str, Artist] = {}
     for scheme, (colour, marker) in source.looks.items():
         if scheme in curves.points:

@@ -32,7 +32,10 @@ class Source:
         self.superframes: int = run.scenario["evaluation"]["superframes"]
 
     def has(self, table: str, column: str) -> bool:
-        return table in self._table_paths and column in next(read_texts(self._table_paths[table]))
+        return column in self.header(table)
+
+    def header(self, table: str) -> list[str]:
+        return next(read_texts(self._table_paths[table])) if table in self._table_paths else []
 
     def columns(self, table: str, *names: str) -> Iterator[tuple[str, ...]]:
         """Each row's scheme and these columns, as text; nothing if the run has no such table.
@@ -48,10 +51,13 @@ class Source:
         yield from map(itemgetter(*map(header.index, wanted)), rows)
 
     def headline_curves(self, table: str, step: str, steps: int, max_points: int) -> Curves:
-        """The headline figure against `step`, a column that counts from 0 up to `steps`."""
+        return self.curves(table, self.headline.key, step, steps, max_points)
+
+    def curves(self, table: str, column: str, step: str, steps: int, max_points: int) -> Curves:
+        """One column against `step`, a column that counts from 0 up to `steps`."""
         width = math.ceil(steps / max_points)
         sums: dict[str, dict[int, list[float]]] = {name: defaultdict(_zeros) for name in self.looks}
-        for scheme, x_text, y_text in self.columns(table, step, self.headline.key):
+        for scheme, x_text, y_text in self.columns(table, step, column):
             if y_text:
                 x = int(x_text)
                 stretch = sums[scheme][x // width]
