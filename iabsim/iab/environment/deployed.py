@@ -1,0 +1,26 @@
+"""A scheme for a policy that was trained in the environment."""
+
+from typing import Any
+
+import numpy as np
+
+from iabsim.arrays import Floats
+from iabsim.errors import UsageError
+from iabsim.iab.environment.actions import Actions
+from iabsim.iab.environment.observation import observation_vector
+from iabsim.iab.nodes.roles import Ue
+from iabsim.iab.schemes.maddqn.agent import Observation
+from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
+
+
+class DeployedPolicy(PaperProtocol):
+    """The paper's protocol, for a policy that takes and gives what `IabEnv` does."""
+
+    def act(self, ue: Ue, observation: Floats) -> Any:
+        """The action for the environment's observation: `[sbs, blocks]`, or the flat number."""
+        raise UsageError(f"{type(self).__name__} must define act(self, ue, observation).")
+
+    def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
+        action, network = self.act(ue, observation_vector(seen)), self.network
+        actions = Actions(network.sbs_count, network.max_blocks_per_ue, np.size(action) == 1)
+        return actions.sbs_and_blocks(ue.name, action)

@@ -1,0 +1,41 @@
+"""What the environment needs of an engine."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.world.deployment import Deployment
+
+
+class View(NamedTuple):
+    """By UE, as a superframe begins."""
+
+    observations: Floats
+    is_on: Bools
+
+
+class Played(NamedTuple):
+    """A superframe's results. The arrays are by UE."""
+
+    rewards_gbps: Floats  # NaN for a UE that cannot know its reward
+    own_gbps: Floats
+    is_effective: bool
+    control_bytes: int = 0
+
+
+class Engine(ABC):
+    """Plays one stage's episodes a superframe at a time. It can be pickled between any two."""
+
+    sends_messages: bool
+
+    def __init__(self, deployment: Deployment) -> None:
+        self.deployment = deployment
+        # One superframe more than the episode has gives the last observation.
+        self.drawn_superframes = deployment.scenario.superframes(deployment.stage) + 1
+
+    @abstractmethod
+    def begin(self, episode: int) -> View: ...
+
+    @abstractmethod
+    def play(self, actions: Ints) -> tuple[Played, View]:
+        """`actions` has a row of (SBS, blocks) for each UE."""

@@ -1,0 +1,154 @@
+"""The game of Section IV-A as a PettingZoo parallel environment."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from gymnasium.spaces import Box
+from pettingzoo import ParallelEnv
+
+from iabsim.arrays import Floats
+from iabsim.errors import UsageError, suggest
+from iabsim.iab.environment.actions import Actions
+from iabsim.iab.environment.batched import Batched
+from iabsim.iab.environment.emulated import Emulated
+from iabsim.iab.environment.engine import Engine, Played, View
+from iabsim.iab.environment.observation import highest_observation
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.world.deployment import Deployment
+from iabsim.kernel.streams import stream
+from iabsim.system.stages import EVALUATION, TRAINING
+
+ENGINES: dict[str, type[Engine]] = {"batched": Batched, "emulator": Emulated}
+OWN_EPISODES = (2**32, 2**62)  # where a series may begin: far beyond the episodes of any run
+
+Observations = dict[str, Floats]
+Infos = dict[str, dict[str, Any]]
+
+
+class IabEnv(ParallelEnv):  # type: ignore[misc]
+    """Each UE is an agent, and a step is a superframe.
+
+    An observation is the state of the link to each SBS (0 outage, 1 NLOS, 2 LOS), then the last
+    superframe's beta, total Gbit/s and own Gbit/s. An action is `[sbs, blocks]`, or with
+    `flat_actions` the number `sbs * (l_max + 1) + blocks`. The reward is (27).
+
+    The "emulator" engine sends every message, and the "batched" one none. The default is the
+    emulator if the stage has loss, jitter or outages.
+    """
+
+    metadata: ClassVar = {"name": "iabsim_iab_v1", "render_modes": []}
+    render_mode = None
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        stage: Literal["training", "evaluation"] = "training",
+        *,
+        engine: Literal["batched", "emulator"] | None = None,
+        flat_actions: bool = False,
+    ) -> None:
+        if not isinstance(scenario, Scenario):
+            raise UsageError('IabEnv takes an IAB scenario, such as iabsim.load("tiny").scenario.')
+        if stage not in (stages := (TRAINING, EVALUATION)):
+            raise UsageError(f"There is no stage '{stage}'. {suggest(str(stage), stages)}")
+        deployment = Deployment(scenario, stage)
+        if engine is None:
+            engine = "emulator" if deployment.scenario.control.first_fault() else "batched"
+        if engine not in ENGINES:
+            raise UsageError(f"There is no engine '{engine}'. {suggest(str(engine), ENGINES)}")
+        self.engine, self._engine = engine, ENGINES[engine](deployment)
+        self.superframes = scenario.superframes(stage)
+        self.episode: int | None = None  # the latest one's number, which fixes its draws
+        self._stage = stage
+        self._is_in_series = False  # whether an episode's number follows from the last one's
+
+        ues = [deployment.roster.names[address] for address in deployment.ue_addresses]
+        self.possible_agents = ues
+        self.agents: list[str] = []
+        self._actions = Actions(deployment.sbs_count, deployment.max_blocks_per_ue, flat_actions)
+        self.action_spaces = {ue: self._actions.space() for ue in ues}
+        highest = highest_observation(deployment)
+        self.observation_spaces = {ue: Box(0, highest) for ue in ues}
+        all_highest = View(np.tile(highest, (len(ues), 1)), np.ones(len(ues), bool))
+        self.state_space = Box(0, _state_of(all_highest))
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
+        """`seed` starts a series of episodes that can be repeated. `options={"episode": 0}` starts
+        the series that a run plays.
+
+        Until either is given, each episode has draws that no other environment meets, except that
+        the evaluation begins with the run's. The scenario's seed fixes the network in every case.
+        """
+        self.episode = self._next_episode(seed, (options or {}).get("episode"))
+        self._view, self._played = self._engine.begin(self.episode), 0
+        self.agents = list(self.possible_agents)
+        ues = len(self.agents)
+        return self._report(Played(np.full(ues, np.nan), np.zeros(ues), is_effective=False))
+
+    def _next_episode(self, seed: int | None, asked: int | None) -> int:
+        for name, number in (("seed", seed), ("episode", asked)):
+            if number is not None and not (isinstance(number, int | np.integer) and number >= 0):
+                raise UsageError(f"The {name} is {number!r}. Give a whole number, 0 or more.")
+        if seed is not None and asked is not None:
+            raise UsageError("A seed and an episode each fix the draws. Give reset only one.")
+        self._is_in_series |= seed is not None or asked is not None
+        if asked is not None:
+            return int(asked)
+        if seed is not None:
+            return int(stream(seed, "environment").integers(*OWN_EPISODES))
+        if self.episode is None and self._stage == EVALUATION:
+            return 0
+        if self.episode is not None and self._is_in_series:
+            return self.episode + 1
+        # A generator that the environment kept would be the same in each of its copies.
+        return int(np.random.default_rng().integers(*OWN_EPISODES))
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        ues = self.agents
+        if not ues:
+            raise UsageError("No episode is under way. Call reset() first.")
+        joint = np.array([self._actions.sbs_and_blocks(ue, actions.get(ue)) for ue in ues])
+        played, self._view = self._engine.play(joint)
+        self._played += 1
+        is_over = self._played == self.superframes
+        if is_over:
+            self.agents = []
+        observations, infos = self._report(played)
+        rewards = dict(zip(ues, np.nan_to_num(played.rewards_gbps).tolist(), strict=True))
+        return observations, rewards, dict.fromkeys(ues, False), dict.fromkeys(ues, is_over), infos
+
+    def state(self) -> Floats:
+        """For a central critic: UE after UE, its observation and then 1 if it is on."""
+        if self.episode is None:
+            raise UsageError("There is no state before an episode. Call reset() first.")
+        return _state_of(self._view)
+
+    def _report(self, played: Played) -> tuple[Observations, Infos]:
+        of_network = {
+            "network_throughput_gbps": float(played.own_gbps.sum()),
+            "is_effective": played.is_effective,
+        }
+        if self._engine.sends_messages:
+            of_network["control_bytes"] = played.control_bytes
+        by_ue = (self._view.is_on, ~np.isnan(played.rewards_gbps), played.own_gbps)
+        infos = (
+            {"is_on": is_on, "is_reward_known": is_known, "throughput_gbps": gbps, **of_network}
+            for is_on, is_known, gbps in zip(*(column.tolist() for column in by_ue), strict=True)
+        )
+        ues, observations = self.possible_agents, self._view.observations.copy()
+        return dict(zip(ues, observations, strict=True)), dict(zip(ues, infos, strict=True))
+
+
+def _state_of(view: View) -> Floats:
+    return np.column_stack([view.observations, view.is_on]).ravel()
