@@ -8,7 +8,7 @@ import time
 import iabsim
 
 
-def run_until_killed(overrides, folder, episodes, share_of_an_episode):
+def run_until_killed(overrides, folder, episodes, share_of_an_episode, scenario="tiny"):
     """SIGKILL strikes so far into the episode, or the checkpoint, that follows `episodes` more."""
     ended_s = []
 
@@ -20,4 +20,4 @@ def run_until_killed(overrides, folder, episodes, share_of_an_episode):
         elif len(ended_s) == episodes + 2:  # the timer is late, on a busy machine
             os.kill(os.getpid(), signal.SIGKILL)
 
-    iabsim.run("tiny", overrides, out=folder, resume=True, progress=progress)
+    iabsim.run(scenario, overrides, out=folder, resume=True, progress=progress)

@@ -4,6 +4,7 @@ import inspect
 from contextlib import suppress
 from itertools import combinations
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,8 @@ CASES = {name: ({}, IAB | {"schemes": [name]}) for name in Iab.schemes} | {
     for name in Symbiotic.schemes
 }
 CASES["on devices"] = ("symbiotic", CASES["distributed"][1] | {"control.units": "devices"})
+EXAMPLE = Path(__file__).parents[2] / "examples" / "own_learner.toml"
+CASES["own learner"] = (EXAMPLE, IAB | {"schemes": ["bandit"]})
 
 
 def needs_no_argument(method):
@@ -117,7 +120,7 @@ def leaks(case, stage, monkeypatch):
     """Each way from what a program is given to something that it should not have."""
     (trial,) = Plan(iabsim.load(CASES[case][0], BRIEF | CASES[case][1])).trials.values()
     scheme_type, given, found = trial.listed.type.variant(trial.options[stage]), [], []
-    secrets_of = symbiotic_secrets if CASES[case][0] else iab_secrets
+    secrets_of = symbiotic_secrets if CASES[case][0] == "symbiotic" else iab_secrets
     for role in trial.roster.roles:
 
         def start(scheme, node, program=getattr(scheme_type, role)):  # noqa: B008

@@ -26,9 +26,9 @@ class Calls:
         self._choose, self._remember, self._learn = agent.choose, agent.remember, agent.learn
         vars(agent).update(choose=self.choose, remember=self.remember, learn=self.learn)
 
-    def choose(self, *observation: Any, **more: Any) -> Any:
+    def choose(self, observation: Any, *more: Any, **named: Any) -> Any:
         self.were_made = True
-        return self._choose(*observation, **more)
+        return self._choose(observation, *more, **named)
 
     def remember(self, transition: Transition) -> None:
         if self._is_training:
