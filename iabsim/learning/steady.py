@@ -121,14 +121,12 @@ class SteadyLearner(Learner):
         if_granted, risk, surprise = self.network.parts(weights, inputs, actions)
         errors = targets - if_granted
         # A constant changes no choice. Left in, it would leak into the worths while Q climbs.
-        errors = errors - errors[:, count:].detach().nanmean(1, keepdim=True)
-        # An agent with no row of a kind was given another, which must not count.
-        is_known = ~np.isnan(rows["reward"])
-        is_greedy = self._tensor(is_known & rows["greedy"])[:, :count]
-        is_granted = self._tensor(is_known & ~rows["refused"])[:, count:]
+        errors = errors - errors[:, count:].detach().nanmean(1, keepdim=True).nan_to_num()
+        # An agent with no row of a kind was given one with no reward, which must not count.
+        is_known = self._tensor(~np.isnan(rows["reward"]))
         residuals = [
-            (errors.detach() + risk)[:, :count].where(is_greedy, 0),
-            errors[:, count:].where(is_granted, 0),
+            (errors.detach() + risk)[:, :count].where(is_known[:, :count], 0),
+            errors[:, count:].where(is_known[:, count:], 0),
             surprise,  # the usual worth is the mean of the best
         ]
         return torch.cat(residuals, 1).square().sum(1)

@@ -51,6 +51,10 @@ class SteadyGame(PaperGame):
         settings = replace(self.settings(), centred=False)  # it centres its errors instead
         return SteadyLearner(self.q_network(), self.encode_packed, self.replay(), settings, rngs)
 
+    def table_bytes(self) -> int:
+        """Each UE's gain and risk at every level, and their gradients."""
+        return 40 * self.network.ue_count * self.levels
+
     def replay_columns(self, own: Experience) -> Arrays:
         return super().replay_columns(own) | {"greedy": _greedy(own), "refused": _refused(own)}
 
