@@ -21,10 +21,15 @@ def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
         if key == "training.dtype" or (key in synonyms and then[key] == synonyms[key]):
             now[key] = then[key]
     return [
-        f"{key} was {then.get(key)!s:.40}, not {now.get(key)!s:.40}"
+        f"{key} was {_as_typed(then.get(key))}, not {_as_typed(now.get(key))}"
         for key in now | then
         if now.get(key) != then.get(key)
     ]
+
+
+def _as_typed(value: object) -> str:
+    """So that the old value can be given to --set, which reads TOML."""
+    return str(value).lower() if isinstance(value, bool) else str(value)[:40]
 
 
 def changed_files(sources: dict[str, bytes], originals: Path, folder: Path) -> list[str]:
