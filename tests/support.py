@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import msgpack
+import numpy as np
 from fault_simulation import play, trial_of
 
 import iabsim
@@ -16,6 +17,8 @@ from iabsim.system.stages import EVALUATION, TRAINING
 STEADY = {"channel.blockage": "off", "channel.shadowing": "off"}
 # The loss process is consulted, so `dropping` can choose its victims, and nothing is repeated.
 FRAGILE = {"control.loss": 1e-9, "control.retries": 0}
+# The price for maddqn, and for maddqn-plus the network with an output for each SBS.
+PRICED = {"training.network": "factored", "training.block_price": True}
 
 
 def deployment_of(keys, stage=EVALUATION):
@@ -58,6 +61,15 @@ def episode_of(scheme, keys, superframes, stage=EVALUATION, policy=None):
         ["training.superframes_per_episode", "evaluation.superframes"], superframes
     )
     return play(trial_of(scheme, iabsim.load({}, keys | lengths).scenario), stage, policy)
+
+
+def scoring_policy(links, scalars):
+    """For maddqn-plus. It picks among the heard candidates and sitting out, and whether to yield,
+    by every feature that a broadcast sets."""
+    candidates = links.reshape(*links.shape[:2], 4, 6).astype(int)
+    heard, mix = (candidates[..., 0] > 0).sum(-1), (candidates // 16).sum((-2, -1))
+    option = mix // 2 % (heard + 1)
+    return np.where(option == heard, 8, 2 * option + mix % 2)
 
 
 def lived(episode):

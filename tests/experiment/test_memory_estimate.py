@@ -8,6 +8,7 @@ import sys
 from weakref import WeakSet
 
 import pytest
+from support import PRICED
 
 import iabsim
 from iabsim.learning.dqn import Learner
@@ -40,8 +41,18 @@ SHAPES = {
         {"topology.sbs": 600, "evaluation.superframes": 500},
     ),
     "every UE values every demand": (
-        {"schemes": ["maddqn"], "training.updates_per_episode": 1} | BRIEF_TRAINING,
+        {"schemes": ["maddqn"], "training.updates_per_episode": 1} | BRIEF_TRAINING | PRICED,
         {"topology.sbs": 50, "backhaul.blocks": 100_000},
+    ),
+    "every UE's steady network learns from a minibatch": (
+        {"schemes": ["maddqn"], "training.updates_per_episode": 1} | BRIEF_TRAINING,
+        {"topology.sbs": 50, "backhaul.blocks": 100_000, "training.minibatch": 20_000},
+    ),
+    "every UE remembers every cell in every lane": (
+        {"schemes": ["maddqn-plus"], "training.updates_per_episode": 1, "training.episodes": 1}
+        | {"training.engine": "batched", "training.lanes": 20}
+        | {"training.superframes_per_episode": 20},
+        {"topology.ues": 100, "topology.sbs": 60},
     ),
 }
 

@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 from experiment.comparing import SMALL, UNTRAINED, contents, events, untimed
+from support import PRICED
 
 import iabsim
 
@@ -111,7 +112,7 @@ def test_an_error_names_the_users_file_and_not_its_copy(here):
 
 def test_a_released_sweep_opens_and_takes_more_seeds(tmp_path):
     def resume(seeds, out):
-        keys = {"schemes": ["hl", "sl"], "evaluation.superframes": 5}
+        keys = {"schemes": ["hl", "sl"], "evaluation.superframes": 5} | PRICED
         vary = {"backhaul.blocks": [30, 60]}
         return iabsim.sweep("tiny", vary, keys, seeds=seeds, jobs=1, out=out, resume=True)
 

@@ -99,7 +99,9 @@ UNREAD_BY_BASELINES = UNREAD_BY_IAB | {
         (
             "tiny",
             TRAINED | {"schemes": ["matched", "maddqn-plus"]},
-            UNREAD_BY_BASELINES | {"training.block_price": False},
+            UNREAD_BY_BASELINES
+            | {"training.block_price": True, "training.discount": 0.5, "training.inputs": "paper"}
+            | {"training.reward_baseline": False, "training.target_every_episodes": 7},
         ),
         (
             "tiny",

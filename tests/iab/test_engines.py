@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from fault_simulation import scripted_policy
-from support import deployment_of, episode_of, lived, sized, team_of, throughputs_gbps
+from support import (
+    deployment_of,
+    episode_of,
+    lived,
+    scoring_policy,
+    sized,
+    team_of,
+    throughputs_gbps,
+)
 
 from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS
 from iabsim.system.stages import TRAINING
@@ -41,11 +49,18 @@ def play_batched(scheme, keys, policy):
     return team.lived, total_gbps, is_effective
 
 
-@pytest.mark.parametrize("scheme", ["maddqn", "maddqn-plus"])
+GAMES = {
+    "maddqn": ("maddqn", {}, restless_policy(6, 4)),
+    "scoring": ("maddqn-plus", {"training.sit_out_penalty": 0.1}, scoring_policy),
+    "by place": ("maddqn-plus", {"training.network": "factored"}, scripted_policy(1)),
+}
+
+
+@pytest.mark.parametrize("game", GAMES)
 @pytest.mark.parametrize("variation", VARIATIONS)
-def test_one_lane_gives_the_emulators_observations_actions_and_rewards(scheme, variation):
-    keys = sized(7, 4) | TRAINED | {"backhaul.blocks": 30} | VARIATIONS[variation]
-    policy = restless_policy(6, 4) if scheme == "maddqn" else scripted_policy(1)
+def test_one_lane_gives_the_emulators_observations_actions_and_rewards(game, variation):
+    scheme, keys, policy = GAMES[game]
+    keys = keys | sized(7, 4) | TRAINED | {"backhaul.blocks": 30} | VARIATIONS[variation]
     episode = episode_of(scheme, keys, SUPERFRAMES, TRAINING, policy)
     emulated = lived(episode)
     batched, total_gbps, is_effective = play_batched(scheme, keys, policy)

@@ -166,6 +166,7 @@ def test_an_sbs_tells_each_ue_what_it_added_to_the_cell(tmp_path):
     keys = {"topology.sbs": [[50.0, 0.0]], "topology.ues": [[60.0, 0.0], [150.0, 0.0]]}
     keys |= {"schemes": ["maddqn-plus"], "trace.record": "all", "evaluation.superframes": 1}
     keys |= {"training.episodes": 1, "training.superframes_per_episode": 20}
+    keys["training.network"] = "factored"  # which also explores sitting out
     run = iabsim.run({}, STEADY | keys | {"training.updates_per_episode": 1}, out=tmp_path)
     near_gbps, far_gbps = (log2(1 + references.access_snr(metres)) for metres in (10, 100))
     gap_gbps = (near_gbps - far_gbps) / 2

@@ -21,7 +21,7 @@ PLAIN = sized(2, 2) | {
     "training.updates_per_episode": 1,
     "training.inputs": "paper",
     "training.reward_baseline": False,
-    "training.block_price": False,
+    "training.network": "factored",
 }
 DENSE = {"training.network": "dense"}
 
@@ -36,7 +36,7 @@ def teach(team, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0,
     Values are by superframe, or by UE and superframe. `own_gbps` and `beta` are its outcome.
     """
     steps, game = np.shape(rewards_gbps)[-1], team.game
-    lived = Experience.blank(1, steps, 2, game.options, game.scalars)
+    lived = Experience.blank(1, steps, 2, game.width, game.scalars)
     lived.links[:] = LOS
     lived.rewards_gbps[0, :-1].T[:] = rewards_gbps
     lived.explored[0, :-1].T[:] = explored
@@ -126,11 +126,12 @@ def test_agents_are_tested_with_the_last_episode_and_epsilon_of_training(
     assert_close(seen[-1], last)
 
 
-def test_the_baseline_is_the_mean_of_what_the_others_add_in_the_same_mode():
+@pytest.mark.parametrize("network", ["auto", "factored"])
+def test_the_baseline_is_the_mean_of_what_the_others_add_in_the_same_mode(network):
     explored = [True, True, False, False, False, False, True]
     own_gbps = np.array([1, 2, 3, 4, 0, 5, 0])
     others_gbps = np.array([[0.2, 0.6, 10, 14, 0, NAN, 0], [1, 5, 20, NAN, 0, NAN, 0]])
-    team = plain_team({"training.reward_baseline": True})
+    team = plain_team({"training.reward_baseline": True, "training.network": network})
     teach(team, 0.6 * own_gbps + others_gbps, explored=explored, own_gbps=own_gbps)
     # The means are 0.4 and 12 for ue0, and 3 and 20 for ue1. A rejection's zero is in neither.
     assert_close(

@@ -378,7 +378,8 @@ DESERVING = {
     "over-band": ([step(ALONE, grant={0: 0.5, 1: 0.6})], {}),
     "no-time": ([step({1: {0: 0.5}}), step(ALONE)], HANDOVER),
 }
-NEED_ANSWERS = {"downlink-lost", "cell-message-lost"}  # so test_reasons.py has them
+# These need a protocol that answers, so test_reasons.py has them.
+NEED_ANSWERS = {"downlink-lost", "cell-message-lost", "overloaded", "overdrawn"}
 
 
 @pytest.mark.parametrize("word", [word for word in REASONS if word not in NEED_ANSWERS])

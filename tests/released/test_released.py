@@ -1,6 +1,7 @@
 """The folders of version 0.1.0 stay usable. Expected values come from the files that it wrote."""
 
 import json
+import re
 import tomllib
 from importlib.metadata import version
 from typing import get_args
@@ -134,6 +135,12 @@ def test_a_sweep_opens_and_resumes(cli, tmp_path):
     assert len(rows) == 2 * 2 * 2
     assert [run.summary["seed"] for run in iabsim.Sweep(folder).runs(1)] == [1, 2]
     command = ["sweep", "tiny", *IAB_KEYS, "--vary", "backhaul.blocks=30,60", "--jobs", 1]
+    refused = cli(*command, "--seeds", 2, "--out", folder, "--resume")
+    assert refused.returncode == 2
+    assert "--set gives a key its old value" in refused.stderr
+    old_values = dict(re.findall(r"([\w.]+) was (\w+), not", refused.stderr))
+    assert old_values == {"training.network": "factored", "training.block_price": "true"}
+    command += [f"--set={key}={value}" for key, value in old_values.items()]
     assert cli(*command, "--seeds", 2, "--out", folder, "--resume").returncode == 0
     assert iabsim.Sweep(folder).results() == rows
     assert cli(*command, "--seeds", 3, "--out", folder, "--resume").returncode == 0
@@ -147,6 +154,7 @@ def test_a_sweep_opens_and_resumes(cli, tmp_path):
         ("stopped", "maddqn", "iab"),
         ("stopped-symbiotic", "centralized", "symbiotic"),
         ("stopped-batched", "maddqn", None),
+        ("stopped-plus", "maddqn-plus", None),
         ("killed-lossy", "maddqn", None),
     ],
 )
@@ -170,6 +178,18 @@ def test_a_run_stopped_in_training_resumes(name, learner, unstopped, cli, tmp_pa
         assert_books_balance(run, learner, "training", 40)
     assert set(run.tables()) == {path.stem for path in folder.glob("*.csv")}
     assert cli("evaluate", folder, "--no-report").returncode == 0
+
+
+def test_a_released_maddqn_plus_is_evaluated_with_the_network_that_it_trained(tmp_path):
+    """The grants have changed a little since, but not what its UEs choose."""
+    first = iabsim.Run(released("iab", tmp_path))
+    again = iabsim.evaluate(first, {"schemes": ["maddqn-plus"]}, out=tmp_path / "again")
+    then, now = (
+        [row["cell"] for row in run.table("associations") if row["scheme"] == "maddqn-plus"]
+        for run in (first, again)
+    )
+    assert now == then
+    assert len(set(then)) > 1
 
 
 def test_schemes_that_an_older_version_evaluated_are_evaluated_again(tmp_path):

@@ -67,6 +67,7 @@ def main():
 
     interrupted("stopped", "tiny", IAB | {"schemes": ["hl", "nearest:Nearest", "maddqn"]})
     interrupted("stopped-batched", "tiny", BATCHED)
+    interrupted("stopped-plus", "tiny", IAB | {"schemes": ["maddqn-plus"]})
     interrupted("stopped-symbiotic", "symbiotic", SYMBIOTIC | {"schemes": ["centralized"]})
     subprocess.run([sys.executable, __file__, "be-killed"])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
