@@ -34,11 +34,8 @@ class Replay:
         return ages < self._latest_rows
 
     def draw(self, uniforms: Array, among: Array | bool = True) -> Array:
-        """For uniforms of shape (agent, ...), rows in `among` with a known reward.
-
-        An agent that has none gets the newest row, whose reward is NaN.
-        """
-        rows = np.full(uniforms.shape, (self.rows_added - 1) % self.capacity_rows, np.intp)
+        """For uniforms of shape (agent, ...), rows in `among` with a known reward (0 if none)."""
+        rows = np.zeros(uniforms.shape, np.intp)
         for agent, is_open in enumerate(~np.isnan(self.columns["reward"]) & among):
             known = np.flatnonzero(is_open[: self.rows_added])
             if len(known):

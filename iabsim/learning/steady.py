@@ -110,7 +110,10 @@ class SteadyLearner(Learner):
 
     def _draw(self, uniforms: Array) -> Array:
         replay, count = self.replay, self._risk_rows
-        recent = replay.draw(uniforms[..., :count], replay.columns["greedy"] & replay.is_latest())
+        is_greedy = replay.columns["greedy"]
+        recent = replay.draw(uniforms[..., :count], is_recent := is_greedy & replay.is_latest())
+        has_none = ~is_recent.any(1)
+        recent[has_none] = is_greedy[has_none].argmin(1)[:, None, None]  # never an old greedy row
         granted = replay.draw(uniforms[..., count:], ~replay.columns["refused"])
         return np.concatenate([recent, granted], -1)
 
@@ -119,14 +122,16 @@ class SteadyLearner(Learner):
     ) -> Tensor:
         actions, count = self._tensor(rows["action"]).long(), self._risk_rows
         if_granted, risk, surprise = self.network.parts(weights, inputs, actions)
+        # An agent with no row of a kind was given another, which must not count.
+        is_known = ~np.isnan(rows["reward"])
+        is_greedy = self._tensor(is_known & rows["greedy"])[:, :count]
+        is_granted = self._tensor(is_known & ~rows["refused"])[:, count:]
         errors = targets - if_granted
         # A constant changes no choice. Left in, it would leak into the worths while Q climbs.
-        errors = errors - errors[:, count:].detach().nanmean(1, keepdim=True).nan_to_num()
-        # An agent with no row of a kind was given one with no reward, which must not count.
-        is_known = self._tensor(~np.isnan(rows["reward"]))
+        errors = errors - errors[:, count:].detach().where(is_granted, 0).mean(1, keepdim=True)
         residuals = [
-            (errors.detach() + risk)[:, :count].where(is_known[:, :count], 0),
-            errors[:, count:].where(is_known[:, count:], 0),
+            (errors.detach() + risk)[:, :count].where(is_greedy, 0),
+            errors[:, count:].where(is_granted, 0),
             surprise,  # the usual worth is the mean of the best
         ]
         return torch.cat(residuals, 1).square().sum(1)

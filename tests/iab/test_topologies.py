@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from fault_simulation import scripted_policy, trial_of
-from support import deployment_of, draws_of, scoring_policy, sized
+from support import deployment_of, draws_of, network_of, scoring_policy, sized
 
 import iabsim
 from iabsim.kernel.log import LATE
@@ -71,12 +71,17 @@ def test_both_engines_meet_the_same_topologies(scheme):
     assert np.abs(np.diff(emulated)).min() > 0.5
 
 
-@pytest.mark.parametrize(
-    "keys", [sized(30, 20, 200.0), sized(9, 3, 200.0) | {"channel.blockage": "markov"}], ids=len
-)
-def test_one_plan_has_room_for_the_link_reports_of_every_topology(keys):
+def test_the_planned_number_of_heard_links_covers_every_topology():
+    """With one SBS, the count depends much on whether that stands near the edge."""
+    keys = sized(200, 1, 300.0) | PER_EPISODE
+    training = deployment_of(keys, TRAINING)
+    heard = [np.count_nonzero(draws_of(training.in_episode(n), 1).states) for n in range(30)]
+    assert max(heard) <= network_of(keys, TRAINING).planning.heard_links < 2 * max(heard)
+
+
+def test_nothing_is_late_on_any_topology():
     """With no retries and no latency, a window is no longer than the airtime of its load."""
-    keys = keys | {"control.retries": 0, "control.latency_ms": 0.0}
+    keys = sized(30, 20, 200.0) | {"control.retries": 0, "control.latency_ms": 0.0}
     trial, fates = trial_with("maddqn", keys | {"training.superframes_per_episode": 2}), set()
     for episode in range(40):
         trial.emulate(TRAINING, episode, lambda _, log, *rest: fates.update(log.column("fate")))
