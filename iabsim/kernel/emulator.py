@@ -1,14 +1,15 @@
 """One episode: the programs, the control channel and the world, kept to the timetable."""
 
 import gc
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from simpy import Event
 
 from iabsim.errors import UsageError
-from iabsim.kernel.clock import LAST, Clock
+from iabsim.kernel.clock import AFTER_NODES, LAST, Clock
+from iabsim.kernel.guests import HostingLinkLayer, HostingMedium
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.mailboxes import Mailboxes
@@ -36,8 +37,33 @@ class Emulator:
     def __init__(self, timetable: Timetable, loss_seed: int) -> None:
         self.timetable = timetable
         self.clock = Clock([START, *(window.phase.name for window in timetable.windows)])
-        medium = Medium(self.clock, timetable.settings, loss_seed)
-        self.link = LinkLayer(self.clock, medium, timetable)
+        if timetable.roster.hosts:
+            medium: Medium = HostingMedium(self.clock, timetable, loss_seed)
+            self.link: LinkLayer = HostingLinkLayer(self.clock, medium, timetable)
+        else:
+            medium = Medium(self.clock, timetable.settings, loss_seed)
+            self.link = LinkLayer(self.clock, medium, timetable)
+
+    def launch(self, programs: Sequence[Program], after_superframes: int = 0) -> None:
+        """A node may have any number of programs."""
+        if not all(isinstance(program, Generator) for program in programs):
+            raise UsageError(
+                "A node's program never yields. Wait with `yield node.until(phase)`, or write "
+                "`yield from ()` for a node that stays idle."
+            )
+
+        def begin(_: object = None) -> None:
+            for program in programs:
+                self.clock.env.process(program)
+
+        def begin_once_all_is_quiet(_: object) -> None:
+            self.clock.later(AFTER_NODES).callbacks.append(begin)
+
+        if after_superframes:
+            delay_ns = after_superframes * self.timetable.settings.superframe_ns
+            self.clock.at(delay_ns, begin_once_all_is_quiet)
+        else:
+            begin()
 
     def start(
         self,
@@ -46,16 +72,9 @@ class Emulator:
         superframes: range,
         observe: Callable[[int, SuperframeLog], None],
     ) -> None:
-        """A node may have any number of programs. `observe` is called as each superframe ends."""
-        env = self.clock.env
-        for program in programs:
-            if not isinstance(program, Generator):
-                raise UsageError(
-                    "A node's program never yields. Wait with `yield node.until(phase)`, or write "
-                    "`yield from ()` for a node that stays idle."
-                )
-            env.process(program)
-        self.finished = env.process(self._keep_time(physics, superframes, observe))
+        """`observe` is called as each superframe ends."""
+        self.launch(list(programs))
+        self.finished = self.clock.env.process(self._keep_time(physics, superframes, observe))
 
     def run(self, until: Event | None = None) -> None:
         """To the end of the episode, or to an earlier event, from which it can go on."""

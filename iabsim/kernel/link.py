@@ -81,13 +81,13 @@ class LinkLayer:
         ps_per_byte = settings.ps_per_byte
         for src, dst, boxes, payload, _ in self.queue:
             if boxes is not kind:  # messages come in runs of one kind
-                kind, code, mail, first = boxes, boxes.code, boxes.mail, boxes.first_sender
+                kind, code, mail, index = boxes, boxes.code, boxes.mail, boxes.sender_index
                 plain_until_ns = -1 if boxes.listeners or dst == EVERYONE else boxes.due_ns
             size, sent_ns, fate = len(payload) + header_bytes, free_ns, DELIVERED
             free_ns += size * ps_per_byte // 1000
             arrival_ns = free_ns + latency_ns
             if arrival_ns <= plain_until_ns:
-                mail[dst].append((arrival_ns, src - first, payload))
+                mail[dst].append((arrival_ns, index[src], payload))
             elif arrival_ns > boxes.due_ns:
                 boxes.give_up(src, dst)
                 fate = LATE
@@ -95,7 +95,7 @@ class LinkLayer:
                 for receiver in boxes.audience(src) if dst == EVERYONE else [dst]:
                     self._post(boxes, src, receiver, payload, arrival_ns)
             else:
-                letter = (arrival_ns, src - first, payload)
+                letter = (arrival_ns, index[src], payload)
                 for receiver in boxes.audience(src):
                     mail[receiver].append(letter)
             entries += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, fate)
@@ -174,7 +174,7 @@ class LinkLayer:
         return DUPLICATE if exchange.attempt else RECEIVER_DOWN
 
     def _post(self, boxes: Mailboxes, src: int, dst: int, payload: bytes, arrival_ns: int) -> None:
-        insort(boxes.mail[dst], (arrival_ns, src - boxes.first_sender, payload))
+        insort(boxes.mail[dst], (arrival_ns, boxes.sender_index[src], payload))
         if listener := boxes.listeners.get(dst):
             self._clock.at(arrival_ns, listener)
 

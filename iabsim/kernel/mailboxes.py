@@ -17,8 +17,9 @@ class Mailboxes:
         self.code = code
         self.encode = encoder(message.fields, code)
         self.decode = decoder(message.fields, is_shared=message.is_broadcast)
-        self.first_sender = roster.addresses[message.sender].start
-        self._receivers = [at for role in message.receivers for at in roster.addresses[role]]
+        self.sender_index = {at: index for index, at in enumerate(roster.members[message.sender])}
+        self._receivers = [at for role in message.receivers for at in roster.members[role]]
+        self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
         self.destinations = (
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
@@ -44,4 +45,4 @@ class Mailboxes:
 
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:
-            self._failing[src].append(dst - self._receivers[0])
+            self._failing[src].append(self._receiver_index[dst])

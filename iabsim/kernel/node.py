@@ -23,8 +23,8 @@ class Node:
         roster, clock = emulator.timetable.roster, emulator.clock
         self.role = role
         self.index = index
-        self.address = roster.addresses[role][index]
-        self.name = roster.names[self.address]
+        self.address = roster.members[role][index]
+        self.name = roster.names[roster.hosts.get(self.address, self.address)]
         self.until: Callable[[str], Event] = clock.deadlines.__getitem__
         self.pause = clock.pause
         self._clock, self._link = clock, emulator.link

@@ -18,8 +18,17 @@ class Role(NamedTuple):
     terminal: bool = False  # terminals send uplink and receive downlink
 
 
+class Group(NamedTuple):
+    roles: tuple[str, ...]
+    link: str  # under which its messages count in the overhead
+
+
 class Roster:
-    """Every node of a network. A node's address is its place in `names`."""
+    """Every node of a network. A node's address is its place in `names`.
+
+    `members` gives the addresses behind a role's indices. They are its own nodes', unless
+    `add_guest` or `add_group` has been called.
+    """
 
     def __init__(self, *roles: Role) -> None:
         self.roles = {role.name: role for role in roles}
@@ -28,8 +37,24 @@ class Roster:
         for role in roles:
             self.addresses[role.name] = range(len(self.names), len(self.names) + role.nodes)
             self.names += [f"{role.name}{i if role.numbered else ''}" for i in range(role.nodes)]
+        self.members = {role: list(addresses) for role, addresses in self.addresses.items()}
+        self.hosts: dict[int, int] = {}  # by a guest's address, that of the node that it runs in
+        self.groups: dict[str, Group] = {}
+
+    def add_guest(self, role: str, host: int) -> int:
+        """Let a node play a second role too, as its last member. Returns the guest's address."""
+        self.hosts[guest := len(self.names) + len(self.hosts)] = host
+        self.members[role].append(guest)
+        return guest
+
+    def add_group(self, name: str, group: Group) -> None:
+        """Let the nodes of several roles be addressed as one, numbered role after role."""
+        self.groups[name] = group
+        self.members[name] = [address for role in group.roles for address in self.addresses[role]]
 
     def link_of(self, message: Message) -> str:
+        if message.sender in self.groups:
+            return self.groups[message.sender].link
         if self.roles[message.sender].terminal:
             return "uplink"
         if any(self.roles[receiver].terminal for receiver in message.receivers):

@@ -119,7 +119,7 @@ class Timetable:
         elif settings.explicit_acks:
             return most  # nobody acknowledges a broadcast, so it is always repeated
         else:
-            receptions = sum(self.roster.roles[role].nodes for role in message.receivers)
+            receptions = sum(len(self.roster.members[role]) for role in message.receivers)
             mean = count * sum(1 - (1 - p) ** receptions for p in chances)
         return min(mean + 6 * math.sqrt(mean * len(chances)), most)
 
@@ -154,7 +154,8 @@ def _check_declarations(phases: list[Phase], messages: list[Message], roster: Ro
         )
     for message in messages:
         roles = {message.sender, *message.receivers}
-        if not roles <= set(roster.roles) or (message.receivers[1:] and not message.is_broadcast):
+        is_known = roles <= set(roster.roles) or any(roles == {name} for name in roster.groups)
+        if not is_known or (message.receivers[1:] and not message.is_broadcast):
             raise UsageError(
                 f"The message '{message.kind}' must go from one role to one role (or to several, "
                 f"as a Broadcast). The roles are: {', '.join(roster.roles)}."

@@ -7,6 +7,8 @@ from typing import Any, cast
 import msgpack
 
 from iabsim.kernel.log import FATES, SuperframeLog
+from iabsim.kernel.messages import Message
+from iabsim.kernel.settings import Roster
 from iabsim.kernel.timetable import Layout, Timetable
 from iabsim.trace.format import (
     END,
@@ -35,10 +37,18 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
         "roles": {
             role: [span.start, span.stop] for role, span in timetable.roster.addresses.items()
         },
-        "messages": [cast(MessageSchema, message.schema()) for message in timetable.messages],
+        "messages": [_schema(message, timetable.roster) for message in timetable.messages],
         "windows": _windows(timetable.usual),
         "fates": FATES,
     }
+
+
+def _schema(message: Message, roster: Roster) -> MessageSchema:
+    """Its receivers are the roles of all the nodes that can get it, a guest's host among them."""
+    hosts = {roster.hosts.get(at, at) for role in message.receivers for at in roster.members[role]}
+    roles = [role for role in message.receivers if role in roster.roles]
+    roles += [r for r, addresses in roster.addresses.items() if not hosts.isdisjoint(addresses)]
+    return cast(MessageSchema, message.schema() | {"receivers": list(dict.fromkeys(roles))})
 
 
 def _windows(layout: Layout) -> list[list[Any]]:

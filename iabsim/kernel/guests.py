@@ -1,0 +1,53 @@
+"""The control channel of a network in which a node plays a second role, as a guest."""
+
+from iabsim.kernel.clock import Clock
+from iabsim.kernel.link import LinkLayer
+from iabsim.kernel.log import COLUMNS
+from iabsim.kernel.medium import Medium
+from iabsim.kernel.timetable import Timetable
+
+ENDS = (COLUMNS.index("src"), COLUMNS.index("dst"))
+
+
+class HostingMedium(Medium):
+    """A guest uses its host's radio, and needs none to hear its host."""
+
+    def __init__(self, clock: Clock, timetable: Timetable, seed: int) -> None:
+        super().__init__(clock, timetable.settings, seed)
+        self._hosts = timetable.roster.hosts
+
+    def loses(self, src: int, dst: int, sent_ns: int) -> bool:
+        src, dst = self._hosts.get(src, src), self._hosts.get(dst, dst)
+        return src != dst and super().loses(src, dst, sent_ns)
+
+
+class HostingLinkLayer(LinkLayer):
+    """What passes between a guest and its host is no transmission. All else that a guest sends or
+    misses is logged as its host's, and it fails with its host."""
+
+    def __init__(self, clock: Clock, medium: Medium, timetable: Timetable) -> None:
+        super().__init__(clock, medium, timetable)
+        self._hosts = timetable.roster.hosts
+
+    def begin_superframe(self, down: frozenset[int]) -> None:
+        super().begin_superframe(down | {at for at, host in self._hosts.items() if host in down})
+
+    def _serve_queue(self, _: object) -> None:
+        hosts, log, on_air = self._hosts, self.log, []
+        for frame in self.queue:
+            src, dst, boxes, payload, _ = frame
+            if hosts.get(src) != dst and hosts.get(dst) != src:
+                on_air.append(frame)
+            elif src in self.down or self._clock.now_ns > boxes.due_ns:
+                boxes.give_up(src, dst)
+            else:
+                self._post(boxes, src, dst, payload, self._clock.now_ns)
+        self.queue[:], first_entry, first_miss = on_air, len(log.entries), len(log.missed)
+        super()._serve_queue(None)
+        for column in ENDS:
+            ends = slice(first_entry + column, None, len(COLUMNS))
+            log.entries[ends] = [hosts.get(address, address) for address in log.entries[ends]]
+        log.missed[first_miss:] = [
+            (row, list(dict.fromkeys(hosts.get(address, address) for address in missed)))
+            for row, missed in log.missed[first_miss:]
+        ]
