@@ -225,7 +225,9 @@ class Run:
         figures = self.summary["schemes"][scheme]
         is_trained_here = not (self.path / ORIGIN_FILE).exists()
         if stage == "training" and not (is_trained_here and figures.get("training_control_bytes")):
-            return "It does not learn, or was trained in another run, without messages or not at all."
+            return (
+                "It does not learn, or was trained in another run, without messages or not at all."
+            )
         if stage == "setup" and not figures["setup_control_bytes"]:
             return "It has no one-time set-up."
         return None

@@ -136,7 +136,7 @@ class Grid:
         loaded, point = self.loader(job)(), self.points[job.point]
         scenario = loaded.scenario
         kind = system_type(self.system)
-        schemes = list(listed_schemes(scenario, kind, self.snapshot.scheme_type).values())
+        schemes = list(listed_schemes(scenario, kind, self.snapshot.loader).values())
         try:
             plan = Plan(loaded)
         except SignalingDoesNotFit as error:

@@ -34,7 +34,7 @@ class Plan:
         self.scenario = scenario = loaded.scenario
         system = system_type(scenario.system)
         loader = SchemeLoader(system, loaded.folder)
-        self.schemes = listed_schemes(scenario, system, loader.load)
+        self.schemes = listed_schemes(scenario, system, loader)
         self.running = loader.running
         self.system = system(scenario)
         with self.running():
@@ -78,7 +78,8 @@ class Plan:
         own = {
             metric.key: Metric(metric.key, metric.label or metric.key, metric.format, own=True)
             for scheme in self.schemes.values()
-            for metric in scheme.type.metrics
+            for part in scheme.parts
+            for metric in part.type.metrics
         }
         shown = (*self.system.metrics, *own.values(), *CONTROL_METRICS)
         metrics: Any = [metric._asdict() for metric in shown]

@@ -2,11 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from iabsim.errors import UsageError, suggest
 from iabsim.experiment.own_files import OwnFiles
@@ -42,44 +43,53 @@ class SchemeLoader:
 
     def load(self, name: str) -> type[Scheme]:
         """`name` is a built-in one, or "module:Class"."""
-        system = self._system
-        reference = REFERENCE.fullmatch(system.schemes.get(name, name))
+        system, advice = self._system, ", or give [scheme.NAME] a `use`"
+        return self._load(name, "schemes", system.scheme_type, system.schemes, advice)
+
+    def load_companion(self, name: str) -> type[Scheme] | None:
+        """None for one that needs no program."""
+        assert self._system.companions
+        key, _, base, built_in = self._system.companions
+        return self._load(name, key, base, built_in, "") if built_in.get(name, name) else None
+
+    def _load(
+        self, name: str, key: str, base: type[Scheme], built_in: Mapping[str, Any], advice: str
+    ) -> type[Scheme]:
+        reference = REFERENCE.fullmatch(built_in.get(name, name))
         if not reference:
             raise UsageError(
-                f"schemes: there is no scheme '{name}'. {suggest(name, system.schemes)} "
-                "Name your own as 'module:Class', or give [scheme.NAME] a `use`."
+                f"{key}: there is no {base.__name__.lower()} '{name}'. {suggest(name, built_in)} "
+                f"Name your own as 'module:Class'{advice}."
             )
         module_name, class_name = reference.groups()
         if module_name not in self._loaded:
-            self._loaded[module_name] = self._import(module_name)
+            self._loaded[module_name] = self._import(module_name, key, name in built_in)
         members = vars(self._loaded[module_name])
         if class_name not in members:
             classes = [key for key, value in members.items() if isinstance(value, type)]
             raise UsageError(
-                f"schemes: '{module_name}' has no '{class_name}'. {suggest(class_name, classes)}"
+                f"{key}: '{module_name}' has no '{class_name}'. {suggest(class_name, classes)}"
             )
-        scheme, base = members[class_name], system.scheme_type
+        scheme = members[class_name]
         if not (isinstance(scheme, type) and issubclass(scheme, base)):
-            raise UsageError(
-                f"schemes: '{name}' must derive from {base.__module__}.{base.__name__}."
-            )
+            raise UsageError(f"{key}: '{name}' must derive from {base.__module__}.{base.__name__}.")
         if inspect.isabstract(scheme):
             missing = ", ".join(sorted(vars(scheme)["__abstractmethods__"]))
-            raise UsageError(f"schemes: '{name}' must also define: {missing}.")
+            raise UsageError(f"{key}: '{name}' must also define: {missing}.")
         for owner in scheme.__mro__:
             # An installed module's data is installed with it.
             if "data_files" in vars(owner) and (path := self._modules.paths.get(owner.__module__)):
                 self._files.add_declared(owner, path)
         return scheme
 
-    def _import(self, name: str) -> ModuleType:
-        if any(reference.startswith(f"{name}:") for reference in self._system.schemes.values()):
+    def _import(self, name: str, key: str, is_built_in: bool) -> ModuleType:
+        if is_built_in:
             return import_module(name)
         with self._files.watching(None), self._modules.importable():
             try:
                 return self._modules.load(name)
             except Exception as error:
                 raise UsageError(
-                    f"schemes: importing '{name}' failed with {type(error).__name__}: {error}. "
+                    f"{key}: importing '{name}' failed with {type(error).__name__}: {error}. "
                     f"It is looked for in {self._files.folder}, then among the installed packages."
                 ) from error

@@ -119,17 +119,7 @@ def _remarks_on_files(first_remarks: list[str], trained: Run, loaded: Loaded) ->
 def _remarks_on_topology(trained: Run, loaded: Loaded) -> list[str]:
     origin = trained.path / ORIGIN_FILE
     keys = read_toml(origin) if origin.exists() else trained.scenario
-    then = build(keys, {}, loaded.name, trained.path).scenario.topology_keys()
-    now = loaded.scenario.topology_keys()
-    if not (changed := [key for key in now if key in then and now[key] != then[key]]):
-        return []
-    remark = f"This is another topology than the first run's, as {' and '.join(changed)} changed."
-    if changed == ["topology.seed"] and value_at(loaded.given, "topology.seed") is None:
-        remark = (
-            "This is another topology than the first run's, since seed fixes it too. For new "
-            f"draws on the same topology, add --set topology.seed={then['topology.seed']}."
-        )
-    return [remark]
+    return loaded.scenario.remarks_on_topology(build(keys, {}, loaded.name, trained.path).scenario)
 
 
 def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:

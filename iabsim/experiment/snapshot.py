@@ -63,7 +63,7 @@ class Snapshot:
 
     def _read_schemes(self, base: Loaded, points: Sequence[Mapping[str, Any]]) -> None:
         loader, given = SchemeLoader(self._system, base.folder), flatten(base.given)
-        self.scheme_type, known = loader.load, set[str]()
+        self.loader, known = loader, set[str]()
         for point in points:
             keys = given | flatten(point)
             listed = keys.get("schemes", base.scenario.schemes)
@@ -74,6 +74,11 @@ class Snapshot:
             new = [name for name in used if isinstance(name, str) and name not in known]
             for name in new:
                 loader.load(name)
+            if self._system.companions:
+                beside = keys.get(self._system.companions.key)
+                if isinstance(beside, str) and beside not in known:
+                    loader.load_companion(beside)
+                    new.append(beside)
             known.update(new)
             if new and loader.sources:
                 with suppress(UsageError):  # a plan also finds what a scheme opens as it is made

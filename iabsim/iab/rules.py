@@ -6,7 +6,7 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 
-NO_CELL = -1
+NO_CELL = NO_PARENT = NO_DONOR = -1
 
 
 def cell_admits(requesters: Any, max_ues_per_sbs: int) -> Any:

@@ -30,13 +30,24 @@ CONTROL_METRICS = (
 )
 
 
+class Companions(NamedTuple):
+    """Protocols of which one can run beside every scheme, with programs and messages of its own."""
+
+    key: str  # the scenario key that names it
+    options_key: str
+    base: type[Any]  # what every one derives from
+    built_in: Mapping[str, str | None]  # each name's "module:Class"; None if it needs no program
+
+
 class System(ABC):
     """The network that a scenario describes."""
 
     scenario_type: ClassVar[type[Scenario]]
     scheme_type: ClassVar[type[Scheme]]  # what every scheme of the system derives from
     schemes: ClassVar[Mapping[str, str]]  # built-in names, each with its "module:Class"
-    metrics: ClassVar[tuple[Metric, ...]]  # the first is the headline
+    companions: ClassVar[Companions | None] = None
+    metrics: tuple[Metric, ...]  # the first is the headline
+    further_figures: ClassVar[tuple[str, ...]] = ()  # in the summary, and not always in `metrics`
     yardstick: Metric | None = None  # the most that the headline can be, if that can be known
     presentation: ClassVar[Presentation]
     hidden_by: ClassVar[Mapping[str, str]] = {}  # a key, and the key that takes its place if set
@@ -89,8 +100,9 @@ class System(ABC):
         """A user's scheme may read any key of its own accord, so only `needs` hold for it."""
         needs, played = self.needs, [TRAINING, EVALUATION]
         if self.scenario.used_schemes <= self.schemes.keys():
-            needs = idle.joined(needs, self.built_in_needs)
-            if not any(scheme.type.agents for scheme in schemes):
+            learns_beside = any(part.type.agents for s in schemes for part in s.parts[1:])
+            needs = idle.joined(needs, {} if learns_beside else self.built_in_needs)
+            if not any(part.type.agents for scheme in schemes for part in scheme.parts):
                 played.remove(TRAINING)
         shared = [(s, option, key) for s in schemes for option, key in s.shared_keys.items()]
         taken = {key for scheme, option, key in shared if option not in scheme.given}

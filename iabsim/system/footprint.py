@@ -88,7 +88,7 @@ def _bursting_pairs(loads: list[Load], timetable: Timetable, superframes: int) -
         message = load.message
         for receiver in message.receivers:
             senders, receivers = (
-                timetable.roster.roles[role].nodes for role in (message.sender, receiver)
+                len(timetable.roster.members[role]) for role in (message.sender, receiver)
             )
             met = superframes * _most_messages(load) * (receivers if message.is_broadcast else 1)
             roles = frozenset((message.sender, receiver))
@@ -101,4 +101,4 @@ def _most_messages(load: Load) -> float:
 
 
 def _receivers(load: Load, timetable: Timetable) -> int:
-    return sum(timetable.roster.roles[role].nodes for role in load.message.receivers)
+    return sum(len(timetable.roster.members[role]) for role in load.message.receivers)

@@ -8,6 +8,7 @@ import numpy as np
 
 from iabsim.kernel import node
 from iabsim.kernel.emulator import Emulator
+from iabsim.kernel.news import News
 from iabsim.kernel.streams import sealed_stream
 from iabsim.system.own_metrics import OwnMetrics
 
@@ -25,6 +26,7 @@ class Surroundings(NamedTuple):
     episode: int
     agents: Mapping[str, Sequence[Any]]  # by role
     roles_using_agents: set[str]  # those in which a program has asked for its node's agent
+    news: News | None  # for the programs of the scheme's companion
 
 
 class Node(node.Node, Generic[World]):

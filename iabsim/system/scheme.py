@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
+from iabsim.errors import UsageError
 from iabsim.kernel.timetable import Phase
 from iabsim.system.agent import Agent
 from iabsim.system.own_metrics import Mean
@@ -29,6 +30,7 @@ class Scheme(ABC):
     class Options(Section):
         """The keys of the scheme's table, `[scheme.NAME]`. A subclass declares its own."""
 
+    group: ClassVar[str] = ""  # for a scheme's companion, the one group of roles that it runs in
     metrics: ClassVar[Sequence[Mean]] = ()  # what its programs record
     agents: ClassVar[Mapping[str, type[Agent]]] = {}  # by role, what each node hosts
     # Paths or globs, relative to the class's module. Run folders and clusters get a copy of each.
@@ -46,6 +48,11 @@ class Scheme(ABC):
         scheme = cls.__new__(cls)
         scheme.options = options
         scheme.__init__(network, episode)  # type: ignore[misc]
+        if scheme.options is not options:
+            raise UsageError(
+                f"{cls.__name__} sets self.options, which holds the scheme's table from the "
+                "scenario. Give your attribute another name."
+            )
         return scheme
 
     @classmethod
@@ -73,6 +80,17 @@ class Listed(NamedTuple):
     name: str
     type: type[Scheme]
     given: Mapping[str, Any]  # the options in its table
+    companion: "Listed | None" = None  # what runs beside it, in programs of its own
+    options_key: str = ""  # that of its table, if that is not [scheme.NAME]
+
+    @property
+    def prefix(self) -> str:
+        """Of its options' dotted keys."""
+        return f"{self.options_key or f'scheme.{self.name}'}."
+
+    @property
+    def parts(self) -> "list[Listed]":
+        return [self, self.companion] if self.companion else [self]
 
     @property
     def shared_keys(self) -> dict[str, str]:

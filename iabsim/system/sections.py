@@ -185,6 +185,13 @@ class Scenario(Section):
         keys = self.model_dump(include={"topology"}).get("topology", {})
         return {f"topology.{name}": value for name, value in keys.items()} | {"seed": self.seed}
 
+    def remarks_on_topology(self, first: "Scenario") -> list[str]:
+        """One, if this is to evaluate the agents of `first` on another topology."""
+        then, now = first.topology_keys(), self.topology_keys()
+        changed = " and ".join(key for key in now if key in then and now[key] != then[key])
+        remark = f"This is another topology than the first run's, as {changed} changed."
+        return [remark] if changed else []
+
     def synonyms(self) -> dict[str, Any]:
         """By dotted key, the value that gives the same run as `auto` does in this scenario."""
         return {}

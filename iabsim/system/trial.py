@@ -3,20 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from iabsim.arrays import Arrays
 from iabsim.errors import UsageError
-from iabsim.kernel.emulator import Emulator, Physics
+from iabsim.kernel.emulator import Emulator, Physics, Program
 from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.news import News
 from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Timetable
-from iabsim.system.agent import Brief, Team
-from iabsim.system.hosting import check_hosting
-from iabsim.system.individuals.team import team_of
+from iabsim.system.agent import Agent
 from iabsim.system.node import Node, Surroundings
 from iabsim.system.own_metrics import OwnMetrics
+from iabsim.system.part import Part
 from iabsim.system.scheme import Listed, Scheme
 from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
@@ -36,7 +36,7 @@ class Evaluated(NamedTuple):
 class World(Physics, Protocol):
     """The truth about one episode. Nodes reach it only through their roles."""
 
-    def figures(self) -> Mapping[str, float]:
+    def figures(self) -> Mapping[str, float | None]:
         """The superframe's results, always with the same keys."""
 
     def notes(self) -> Sequence[Note]:
@@ -46,6 +46,13 @@ class World(Physics, Protocol):
         """A finished training episode's means, among them the system's headline figure."""
 
     def evaluated(self) -> Evaluated: ...
+
+
+class Watched(Protocol):
+    """A world in which a scheme can have a companion."""
+
+    def addresses_with_news(self) -> Sequence[int]:
+        """Of the nodes whose measurements for the companion have changed in this superframe."""
 
 
 # Is called as each superframe ends, with its number, its signaling, its figures and the world.
@@ -61,19 +68,11 @@ class Trial(ABC):
     def __init__(self, listed: Listed, scenarios: Mapping[str, Scenario], roster: Roster) -> None:
         """`scenarios` is by stage."""
         self.listed, self.scenarios, self.roster = listed, scenarios, roster
-        self.options = {stage: listed.options(scenarios[stage]) for stage in scenarios}
-        self._types = {stage: listed.type.variant(self.options[stage]) for stage in scenarios}
+        self.parts = [Part(part, scenarios, roster, self.network) for part in listed.parts]
+        self.options = self.parts[0].options
         self._timetables: dict[str, Timetable] = {}
-        scheme = self._new_scheme(EVALUATION, self.network(EVALUATION))
-        check_hosting(scheme, list(roster.addresses))
-        scheme.check()
-        self.prelude_superframes = scheme.prelude_superframes
-        self.teams: dict[str, Team] = {}
-        hosted = {**self._types[TRAINING].agents, **self._types[EVALUATION].agents}
-        for role, agent_type in hosted.items():
-            nodes, seed = len(roster.addresses[role]), scenarios[TRAINING].seed
-            brief = Brief(role, nodes, self.network, self.options, seed)
-            self.teams[role] = team_of(agent_type, brief)
+        self.prelude_superframes = sum(part.prelude_superframes for part in self.parts)
+        self.teams = {role: team for part in self.parts for role, team in part.teams.items()}
         self.learns = any(team.learns for team in self.teams.values())
 
     @abstractmethod
@@ -89,7 +88,7 @@ class Trial(ABC):
 
     def timetable(self, stage: str) -> Timetable:
         if stage not in self._timetables:
-            phases = self._new_scheme(stage, self.network(stage)).phases()
+            phases = [phase for part in self.parts for phase in part.phases(stage)]
             settings = self.scenarios[stage].control.channel_settings()
             self._timetables[stage] = Timetable(phases, self.roster, settings)
         return self._timetables[stage]
@@ -144,45 +143,63 @@ class Trial(ABC):
             emulator.run(until=emulator.clock.env.timeout(span_ns))
 
     def _refuse_idle_agents(self, played: Surroundings) -> None:
-        for role, agent_type in self._types[played.stage].agents.items():
+        for role, (owner, agent_type) in self._hosted(played.stage).items():
             team = self.teams[role]
             is_needed = team.learns or played.stage == EVALUATION
             if is_needed and not (role in played.roles_using_agents and team.was_called()):
                 raise UsageError(
-                    f"{self.listed.type.__name__} gives each {role} a {agent_type.__name__}, but "
+                    f"{owner.__name__} gives each {role} a {agent_type.__name__}, but "
                     f"no {role} called it in {played.stage}. Call {role}.agent.choose in the "
                     f"program `{role}`, or take '{role}' out of the scheme's `agents`."
                 )
 
     def start(self, stage: str, episode: int, observe: Observer | None) -> Surroundings:
         """Put an episode together, ready for its emulator to run."""
-        scenario, scheme_type = self.scenarios[stage], self._types[stage]
+        scenario = self.scenarios[stage]
         loss_seed = int(stream(scenario.seed, "control", stage, episode).integers(2**63))
         emulator, world = Emulator(self.timetable(stage), loss_seed), self.world(stage, episode)
-        metrics, network = OwnMetrics(scheme_type.metrics), self.network(stage, episode)
-        agents = {role: self.teams[role].agents(stage, episode) for role in scheme_type.agents}
+        declared = [metric for part in self.parts for metric in part.types[stage].metrics]
+        metrics = OwnMetrics(declared)
+        agents = {role: self.teams[role].agents(stage, episode) for role in self._hosted(stage)}
+        news = None
+        for companion in self.parts[1:]:
+            if phases := companion.phases(stage):
+                news = News(emulator, phases, cast(Watched, world).addresses_with_news)
+                emulator.launch([news.run()])
         surroundings = Surroundings(
-            emulator, world, metrics, scenario.seed, stage, episode, agents, set()
+            emulator, world, metrics, scenario.seed, stage, episode, agents, set(), news
         )
-        programs = []
-        for role, addresses in self.roster.addresses.items():
-            for index in range(len(addresses)):
-                node = self.node_types[role](surroundings, role, index)
-                programs.append(getattr(self._new_scheme(stage, network, episode), role)(node))
+        waiting_superframes = 0
+        for part in reversed(self.parts):  # a scheme begins once its companion has set itself up
+            emulator.launch(self._programs(part, surroundings), waiting_superframes)
+            waiting_superframes += part.prelude_superframes
 
         def close_superframe(superframe: int, log: SuperframeLog) -> None:
-            figures: Mapping[str, float | None] = world.figures()
-            if scheme_type.metrics:
+            figures = world.figures()
+            if declared:
                 figures = {**figures, **metrics.close_superframe(counts=superframe >= 0)}
-            if observe:
+            if observe and (superframe >= 0 or stage == EVALUATION):
                 observe(superframe, log, figures, world)
 
         superframes = range(-self.prelude_superframes, scenario.superframes(stage))
-        emulator.start(programs, world, superframes, close_superframe)
+        emulator.start((), world, superframes, close_superframe)
         return surroundings
 
-    def _new_scheme(self, stage: str, network: Any, episode: int = 0) -> Scheme:
-        return self._types[stage].new(network, self.options[stage], episode)
+    def _programs(self, part: Part, surroundings: Surroundings) -> list[Program]:
+        stage, episode = surroundings.stage, surroundings.episode
+        return [
+            getattr(part.new(stage, episode), role)(self.node_types[role](surroundings, role, n))
+            for role in part.roles
+            for n in range(len(self.roster.members[role]))
+        ]
+
+    def _hosted(self, stage: str) -> dict[str, tuple[type[Scheme], type[Agent]]]:
+        """By role, the agent that its nodes host, after the class that gives it to them."""
+        return {
+            role: (part.listed.type, agent_type)
+            for part in self.parts
+            for role, agent_type in part.types[stage].agents.items()
+        }
 
     def checkpoint_bytes(self) -> int:
         return sum(team.checkpoint_bytes() for team in self.teams.values())
@@ -190,13 +207,12 @@ class Trial(ABC):
     def shape(self) -> dict[str, Any]:
         """By scenario key, what a checkpoint must have been trained with to fit."""
         name, table = self.listed.name, self.scenarios[TRAINING].scheme.get(self.listed.name, {})
-        trained = (o for o, key in self.listed.shared_keys.items() if key.startswith("training."))
-        shape = {f"scheme.{name}.{key}": table[key] for key in ("use", *trained) if key in table}
-        options = self.options[TRAINING].model_dump(mode="json")
-        own = [option for option in options if option not in self.listed.shared_keys]
-        for team in self.teams.values():
-            shape |= {f"scheme.{name}.{key}": options[key] for key in own if team.is_tied_to(key)}
-            shape |= team.shape()
+        shape = {f"scheme.{name}.use": table["use"]} if "use" in table else {}
+        for part in self.parts:
+            shape |= part.shape()
+        for companion in self.parts[1:]:
+            if any(team.learns for team in companion.teams.values()):
+                shape["the scheme's companion"] = companion.listed.name
         return shape
 
     def state(self, to_resume: bool) -> Arrays:

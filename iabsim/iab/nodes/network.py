@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from iabsim.iab.scenario.recipes import Training
+from iabsim.iab.scenario.sections import Routing
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.planning import Planning
+from iabsim.iab.world.relaying import Relaying
 from iabsim.system.stages import TRAINING
 
 
@@ -14,7 +16,7 @@ class Network:
     """What an operator would configure. It has no position, no draw and no seed."""
 
     ue_count: int  # N
-    sbs_count: int  # S
+    sbs_count: int  # S; with access.mbs_serves one more, as the MBS then runs an SBS's program too
     max_ues_per_sbs: int  # N_s
     blocks: int  # L
     max_blocks_per_ue: int  # l_max
@@ -24,6 +26,8 @@ class Network:
     superframes: int  # in an episode
     is_training: bool
     training: Training  # the scenario's [training]
+    relaying: Relaying  # the donors, and the backhaul's rules
+    routing: Routing  # the scenario's [routing]
     planning: Planning  # figures for the network as a whole, worked out before the run
 
     @classmethod
@@ -31,20 +35,27 @@ class Network:
         scenario = deployment.scenario
         return cls(
             deployment.ue_count,
-            deployment.sbs_count,
+            deployment.cell_count,
             scenario.access.max_ues_per_sbs,
             scenario.backhaul.blocks,
             deployment.max_blocks_per_ue,
             scenario.access.bandwidth_ghz,
-            scenario.backhaul.bandwidth_ghz,
+            deployment.relaying.bandwidth_ghz,
             scenario.control.superframe_ms,
             scenario.superframes(deployment.stage),
             deployment.stage == TRAINING,
             scenario.training,
+            deployment.relaying,
+            scenario.routing,
             Planning(deployment),
         )
 
     @property
     def mbs_cell(self) -> int:
         """The number by which a UE attaches to the MBS, where that serves. It follows the SBSs'."""
-        return self.sbs_count
+        return self.relaying.mbs
+
+    @property
+    def all_blocks(self) -> int:
+        """Each donor has L of its own."""
+        return self.blocks * len(self.relaying.donors)

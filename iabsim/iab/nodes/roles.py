@@ -10,6 +10,7 @@ from iabsim.errors import UsageError
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.draws import ExplorationStreams, exploration_streams
 from iabsim.iab.world.measurements import Links
+from iabsim.iab.world.routes import Routes
 from iabsim.iab.world.world import World
 from iabsim.radio.geometry import distances_m
 from iabsim.system.node import Node
@@ -40,7 +41,7 @@ class Ue(Node[World]):
 
     def distances_m(self) -> Floats:
         """To each SBS, as ranging would give them."""
-        return distances_m(self.position_m()[None], self._world.deployment.sbs_xy_m)[0]
+        return distances_m(self.position_m()[None], self._world.deployment.cell_xy_m)[0]
 
     def throughput_gbps(self) -> float:
         """What it received in the latest data phase."""
@@ -90,7 +91,7 @@ class Station(Node[World]):
 
 
 class Sbs(Station):
-    parent = MBS
+    parent = MBS  # where its demands go, on the control channel; not the station that feeds it
 
     def link_states(self) -> bytes:
         """The LinkState of its link to each UE."""
@@ -100,8 +101,11 @@ class Sbs(Station):
         return world.measured.states_by_cell[world.now][column]
 
     def backhaul_snr(self) -> float:
-        """Linear, against the noise of the whole backhaul band."""
-        return float(self._world.measured.draws.backhaul_snr[self._world.now, self.index])
+        """Of the link that feeds it: linear, against the noise of the whole backhaul band."""
+        world, draws = self._world, self._world.measured.draws
+        if world.backhaul and draws.mesh:
+            return world.backhaul.feed_snr(draws.mesh.snr[world.now], self.index)
+        return float(draws.backhaul_snr[world.now, self.index])
 
 
 class Mbs(Station):
@@ -109,10 +113,14 @@ class Mbs(Station):
         """Of its link to each SBS: linear, against the noise of the whole backhaul band."""
         return np.array(self._world.measured.draws.backhaul_snr[self._world.now])
 
+    def routes(self) -> Routes:
+        """The backhaul's trees, as the routing in this MBS last heard of them."""
+        return self._world.read_routes()
+
     def grant(self, shares: dict[int, float]) -> None:
-        """Give these SBSs their shares of the backhaul band."""
+        """Give these SBSs their shares of the backhaul band, each of its own donor's."""
         deployment = self._world.deployment
-        self._world.committed.grants[deployment.mbs] = self._checked(shares, deployment.sbs_count)
+        self._world.committed.grants[deployment.mbs] = self._checked(shares, deployment.cell_count)
 
     def exploration_streams(self) -> ExplorationStreams:
         """The random numbers of the network controller that it hosts in training."""

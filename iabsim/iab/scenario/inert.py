@@ -7,6 +7,7 @@ over the key that switches it on.
 from collections.abc import Sequence
 
 from iabsim.iab.scenario.recipes import Training
+from iabsim.iab.scenario.sections import STANDING_ROUTINGS
 from iabsim.system.idle import SHARED_NEEDS, Condition, Needs, lists, messages_can_fail, set_in_vain
 from iabsim.system.idle import no_effect as no_effect
 from iabsim.system.sections import Scenario
@@ -34,8 +35,33 @@ RANDOM_TOPOLOGY = Condition(
         isinstance(s.topology.sbs, int)
         or isinstance(s.topology.ues, int)
         or PER_LINK.holds(s)
+        or s.backhaul.los_decay_m is not None
         or s.channel.blockage_in_force == "static"
     ),
+)
+
+OBSTRUCTED = Condition("backhaul.los_decay_m is set", lambda s: s.backhaul.los_decay_m is not None)
+PASSING = Condition(
+    "backhaul.blocked_fraction is above 0", lambda s: s.backhaul.blocked_fraction > 0
+)
+ANY_BLOCKAGE = Condition(
+    f"{PASSING.wording}, or backhaul.blockages lists one",
+    lambda s: PASSING.holds(s) or bool(s.backhaul.blockages),
+)
+OWN_BAND = Condition('backhaul.band is "out-of-band"', lambda s: s.backhaul.band == "out-of-band")
+FIXED = Condition('backhaul.routing is "fixed"', lambda s: s.backhaul.routing == "fixed")
+RELAYED = Condition('backhaul.routing is not "direct"', lambda s: s.backhaul.routing != "direct")
+BY_MESSAGES = Condition(
+    'backhaul.routing is neither "direct" nor "fixed"',
+    lambda s: s.backhaul.routing not in STANDING_ROUTINGS,
+)
+WIRED_FIRST = Condition(
+    'backhaul.routing is "wired-first"',
+    lambda s: s.backhaul.routing == "wired-first" or ":" in s.backhaul.routing,
+)
+MBS_INTERFERES = Condition(
+    "the MBS can interfere, as with relays, wired SBSs, an in-band backhaul or access.mbs_serves",
+    lambda s: any((RELAYED.holds(s), s.topology.wired, s.access.mbs_serves, not OWN_BAND.holds(s))),
 )
 
 NEEDS: Needs = {
@@ -53,6 +79,20 @@ NEEDS: Needs = {
     "access.outage_decay_m": [PAPER, BLOCKED],
     "access.outage_offset": [PAPER, BLOCKED],
     "backhaul.shadowing_db": [SHADOWED],
+    "backhaul.nlos_exponent": [OBSTRUCTED],
+    "backhaul.nlos_shadowing_db": [OBSTRUCTED, SHADOWED],
+    "backhaul.blocked_ms": [PASSING],
+    "backhaul.blockage_loss_db": [ANY_BLOCKAGE],
+    **{f"backhaul.{name}": [OWN_BAND] for name in ("frequency_ghz", "bandwidth_ghz", "power")},
+    "backhaul.parents": [FIXED],
+    "backhaul.max_hops": [RELAYED],
+    **{
+        f"routing.{name}": [BY_MESSAGES]
+        for name in ("min_snr_db", "failure_ms", "hysteresis_db", "refresh_ms")
+    },
+    "routing.donor_snr_db": [WIRED_FIRST],
+    "antennas.mbs_side_lobe_db": [MBS_INTERFERES],
+    "antennas.mbs_beamwidth_deg": [MBS_INTERFERES],
     "training.lanes": [BATCHED],
     "training.topology": [RANDOM_TOPOLOGY],
 }
@@ -103,6 +143,12 @@ BUILT_IN_NEEDS: Needs = {
     "backhaul.max_blocks_per_ue": [HELD_TO_MAX_BLOCKS],
     "backhaul.limit_all_schemes": [BEYOND_THE_PAPER],
     "access.max_ues_per_sbs": [SMALL_CELLS],
+    "access.mbs_serves": [SMALL_CELLS],
+    "topology.wired": [SMALL_CELLS],
+    **{
+        f"backhaul.{name}": [SMALL_CELLS]
+        for name in ("routing", "band", "power", "los_decay_m", "blocked_fraction", "blockages")
+    },
     "mobility.handover_interruption_ms": [SMALL_CELLS],
 }
 

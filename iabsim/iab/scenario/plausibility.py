@@ -43,7 +43,7 @@ def _check_bands(scenario: Keys) -> None:
 
 
 def _check_lobes(scenario: Keys) -> None:
-    for end in ("sbs", "ue"):
+    for end in ("sbs", "ue") if scenario.is_star else ("mbs", "sbs", "ue"):
         main_db, side_db = (
             getattr(scenario.antennas, f"{end}_{lobe}_lobe_db") for lobe in ("main", "side")
         )
@@ -71,6 +71,12 @@ def _check_budget(scenario: Keys) -> None:
 
 
 def _check_hold_time(scenario: Keys) -> None:
+    spell_ms = scenario.backhaul.blocked_ms
+    if scenario.backhaul.blocked_fraction and spell_ms < scenario.control.superframe_ms / 5:
+        raise UsageError(
+            f"backhaul.blocked_ms is {spell_ms:g}, so hardly a spell would last a superframe of "
+            f"{scenario.control.superframe_ms:g} ms. If it is seconds, write {spell_ms * 1000:g}."
+        )
     hold_ms, superframe_ms = scenario.channel.blockage_hold_ms, scenario.control.superframe_ms
     if scenario.channel.blockage == "markov" and hold_ms < min(1, superframe_ms / 20):
         raise UsageError(

@@ -9,9 +9,11 @@ from iabsim.iab.scenario.inert import RANDOM_TOPOLOGY, no_effect, remarks_on_ine
 from iabsim.iab.scenario.plausibility import refuse_impossible
 from iabsim.iab.scenario.recipes import RECIPES
 from iabsim.iab.scenario.sections import MAX_SBS, MAX_UES, PAPER_DECORRELATION_M, Channel, Keys
+from iabsim.iab.scenario.stations import refuse_wrong_stations, remarks_on_late_blockages
 from iabsim.kernel.streams import stream
 from iabsim.places.resolve import Resolver, remarks_on_absent_ues, starts_m
 from iabsim.places.selection import Thinning
+from iabsim.system import sections
 from iabsim.system.stages import EVALUATION
 
 MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
@@ -62,6 +64,18 @@ class Scenario(Keys):
         keys |= {"topology.radius_m": topology.radius_m} if is_random else {}
         return keys | {"topology.seed": self.topology_seed if RANDOM_TOPOLOGY.holds(self) else None}
 
+    def remarks_on_topology(self, first: sections.Scenario) -> list[str]:
+        then, remarks = first.topology_keys(), super().remarks_on_topology(first)
+        is_same_but_for_seed = (
+            self.topology_keys() | {"topology.seed": then["topology.seed"]} == then
+        )
+        if remarks and is_same_but_for_seed and self.topology.seed is None:
+            return [
+                "This is another topology than the first run's, since seed fixes it too. For new "
+                f"draws on the same topology, add --set topology.seed={then['topology.seed']}."
+            ]
+        return remarks
+
     def synonyms(self) -> dict[str, Any]:
         stages = (self, self.in_stage(EVALUATION))
         if any(stage.channel.model != "paper" for stage in stages):
@@ -99,8 +113,9 @@ class Scenario(Keys):
         stages = [scenario, scenario.in_stage(EVALUATION)]
         for stage in stages:
             refuse_impossible(stage)
+        refuse_wrong_stations(scenario)
         remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
-        return scenario, remarks
+        return scenario, remarks + remarks_on_late_blockages(scenario)
 
     def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
         """Tracks set the UEs under every model, so that models can be compared on the same UEs."""

@@ -1,7 +1,7 @@
 """The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,14 +10,16 @@ from iabsim.places.projection import Area
 from iabsim.places.source import MAX_POSITIONS
 from iabsim.radio.mobility import MAX_SPEED_M_S
 from iabsim.system import sections
-from iabsim.system.sections import Decibels, Exponent, Point, Section, key, section
-from iabsim.system.slips import LOST_MINUS, Slip, in_db, in_dbm, in_ghz, in_metres, unit
+from iabsim.system.sections import MAX_SUPERFRAMES, Decibels, Exponent, Point, Section, key, section
+from iabsim.system.slips import AS_SHARE, LOST_MINUS, Slip, in_db, in_dbm, in_ghz, in_metres, unit
 
 MAX_UES = 10_000
 MAX_SBS = 5_000
 MAX_BLOCKS = 100_000
 MAX_LINKS = 3_000_000
 MAX_COORDINATE_M = 1e7
+MAX_HOPS = 32
+STANDING_ROUTINGS = ("direct", "fixed")  # they send no messages
 PAPER_DECORRELATION_M = 10.0  # the paper's UEs stand still, so this is UMi's distance in LOS
 
 Auto = Literal["auto"]
@@ -56,6 +58,9 @@ class Topology(Section):
     ues: UeCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_UES)] | str = key(
         30, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
     )
+    wired: Annotated[int, Field(ge=0)] | list[Annotated[int, Field(ge=0)]] = key(
+        0, "The SBSs that have fibre: a list of indices, or a count, which is spread out."
+    )
     mbs_latitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-90, le=90)
     mbs_longitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-180, le=180)
     mbs_x_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
@@ -84,6 +89,7 @@ class Access(Section):
     """The links from SBSs to UEs."""
 
     max_ues_per_sbs: UeCount = key(20, "N_s.")
+    mbs_serves: bool = key(False, "The MBS is a cell too, with its own power and antenna.")
     frequency_ghz: Gigahertz = key(28.0, "The carrier.")
     bandwidth_ghz: Gigahertz = key(1.0, "W_ac.")
     sbs_power_dbm: Power = key(30.0, "P_S.")
@@ -96,18 +102,50 @@ class Access(Section):
     outage_offset: float = key(1.8, "b_out in (13).")
 
 
-class Backhaul(Section):
-    """The links from the MBS to SBSs."""
+class Blockage(Section):
+    between: list[str] = Field(
+        description="The link's two stations, such as `mbs` and `sbs3`.", min_length=2, max_length=2
+    )
+    start_superframe: int = key(0, "The first superframe of each episode that it lasts.", ge=0)
+    superframes: int = key(MAX_SUPERFRAMES, "How many it lasts; by default, all the rest.", ge=1)
 
+
+class Backhaul(Section):
+    """The links that feed SBSs."""
+
+    routing: str = key(
+        "direct",
+        "Who picks each SBS's parent: `direct`, `fixed`, `best-snr`, `wired-first`, "
+        "`widest-path`, `central`, or `module:Name`.",
+    )
+    parents: list[str] = key([], "Under `fixed`, each SBS's parent. A wired SBS's is not used.")
+    max_hops: int = key(4, "The most links between an SBS and its donor.", ge=1, le=MAX_HOPS)
+    band: Literal["out-of-band", "in-band"] = key(
+        "out-of-band", "In-band, it takes the access carrier and bandwidth, and `shared` power."
+    )
+    power: Literal["per-link", "shared"] = key(
+        "per-link", "Each link gets its station's whole power, as in (18), or its share of it."
+    )
     blocks: Blocks = key(300, "L.")
     max_blocks_per_ue: Blocks | Auto = key(
-        "auto", "l_max; `auto` is round(1.2 L / N), from 1 to L."
+        "auto", "l_max; `auto` is round(1.2 L / N), times the donors, and from 1 to L."
     )
     frequency_ghz: Gigahertz = key(73.0, "The carrier.")
     bandwidth_ghz: Gigahertz = key(6.0, "W_bk.")
     mbs_power_dbm: Power = key(40.0, "P_M.")
-    exponent: Exponent = key(2.0, "The path-loss exponent.")
-    shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing.")
+    exponent: Exponent = key(2.0, "The path-loss exponent in LOS.")
+    shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing in LOS.")
+    los_decay_m: Decay | None = key(
+        None, "A link of d metres is LOS with the chance exp(-d / this); unset, every link is."
+    )
+    nlos_exponent: Exponent = key(3.5, "The path-loss exponent in NLOS.")
+    nlos_shadowing_db: Sigma = key(7.9, "The standard deviation of shadowing in NLOS.")
+    blocked_fraction: Annotated[float, AS_SHARE] = key(
+        0.0, "The share of the time for which something blocks each link.", ge=0, lt=1
+    )
+    blocked_ms: float = key(2000.0, "The mean length of such a spell.", gt=0, le=1e12)
+    blockage_loss_db: float = key(30.0, "What a blocked link loses.", ge=0, le=200)
+    blockages: list[Blockage] = key([], "Timed blockages of links.", max_length=10_000)
     floor_blocks: FloorBlocks = key(
         "auto",
         "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
@@ -116,10 +154,31 @@ class Backhaul(Section):
     limit_all_schemes: bool = key(False, "Hold `matched`, `maddqn-plus` and `joint` to l_max too.")
 
 
+class Routing(Section):
+    """How stations that route by messages behave."""
+
+    min_snr_db: Decibels = key(-6.0, "A link below this SNR is not used, and has failed if it was.")
+    failure_ms: float = key(
+        100.0, "How long a link must stay below that before its child gives it up.", ge=0, le=1e9
+    )
+    hysteresis_db: float = key(
+        3.0, "By how much a parent must be better, or a link change, to be acted on.", ge=0, le=100
+    )
+    refresh_ms: float = key(
+        5000.0, "The time between beacons, or reports of load, when nothing changes.", gt=0, le=1e12
+    )
+    donor_snr_db: Decibels = key(
+        5.0, "Under `wired-first`, the least SNR of a donor that it takes."
+    )
+    options: dict[str, Any] = key({}, "The options of a routing of your own.")
+
+
 class Antennas(Section):
     """The sector antennas of (6)."""
 
     mbs_main_lobe_db: Gain = key(20.0, "The MBS's gain.")
+    mbs_side_lobe_db: Gain = key(-10.0, "The MBS's gain outside its beam.")
+    mbs_beamwidth_deg: Beamwidth = key(30.0, "The MBS's main lobe.")
     sbs_main_lobe_db: Gain = key(10.0, "An SBS's gain, in access and backhaul.")
     sbs_side_lobe_db: Gain = key(0.0, "An SBS's gain outside its beam.")
     sbs_beamwidth_deg: Beamwidth = key(40.0, "An SBS's main lobe.")
@@ -234,6 +293,7 @@ class Keys(sections.Scenario):
     topology: Topology = section(Topology)
     access: Access = section(Access)
     backhaul: Backhaul = section(Backhaul)
+    routing: Routing = section(Routing)
     antennas: Antennas = section(Antennas)
     channel: Channel = section(Channel)
     mobility: Mobility = section(Mobility)
@@ -242,3 +302,23 @@ class Keys(sections.Scenario):
     @property
     def topology_seed(self) -> int:
         return self.seed if self.topology.seed is None else self.topology.seed
+
+    @property
+    def is_star(self) -> bool:
+        """Whether the backhaul is the paper's: clear links from the MBS, in a band of their own."""
+        backhaul = self.backhaul
+        rules = (backhaul.routing, backhaul.band, backhaul.power)
+        obstacles = (backhaul.los_decay_m, backhaul.blocked_fraction, backhaul.blockages)
+        has_more = any((*obstacles, self.topology.wired, self.access.mbs_serves))
+        return rules == ("direct", "out-of-band", "per-link") and not has_more
+
+    @property
+    def backhaul_band(self) -> Access | Backhaul:
+        """The section that has the backhaul's `frequency_ghz` and `bandwidth_ghz`."""
+        return self.access if self.backhaul.band == "in-band" else self.backhaul
+
+    def first_need_of_messages(self) -> str | None:
+        """A dotted key that is set, and that an engine without messages would ignore."""
+        if fault := self.control.first_fault():
+            return f"control.{fault}"
+        return None if self.backhaul.routing in STANDING_ROUTINGS else "backhaul.routing"

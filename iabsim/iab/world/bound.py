@@ -5,7 +5,7 @@ import numpy as np
 from iabsim.arrays import Floats
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.rates import TINY_SHARE, band_efficiency
+from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE, band_efficiency
 
 
 def share_to_carry(efficiency_wanted: Floats, backhaul_snr: Floats, steps: int) -> Floats:
@@ -45,13 +45,37 @@ def bound_gbps(deployment: Deployment, draws: Draws) -> Floats:
     """
     best_sinr = (draws.sinr if draws.stray is None else draws.snr).max(1).astype(float)
     access_gbps = deployment.scenario.access.bandwidth_ghz * np.log2(1 + best_sinr)
-    useful_share = share_to_carry(
-        access_gbps / deployment.scenario.backhaul.bandwidth_ghz, draws.backhaul_snr, steps=12
+    if draws.mesh:
+        return _over_any_trees(deployment, draws.mesh.snr, access_gbps)
+    fed_gbps = _most_fed_gbps(deployment.relaying.bandwidth_ghz, draws.backhaul_snr, access_gbps)
+    return fed_gbps * draws.station_is_on[:, deployment.mbs]
+
+
+def _most_fed_gbps(bandwidth_ghz: float, snr: Floats, useful_gbps: Floats) -> Floats:
+    """What one station can send to children, along the last axis, that can each use so much."""
+    share = water_fill(share_to_carry(useful_gbps / bandwidth_ghz, snr, steps=12), snr)
+    return np.minimum(useful_gbps, bandwidth_ghz * share * band_efficiency(snr, share)).sum(-1)
+
+
+def _over_any_trees(deployment: Deployment, snr: Floats, access_gbps: Floats) -> Floats:
+    """It also ignores interference, and lets every donor feed every SBS. A relay can use what its
+    own UE takes, and what it could send to all the others if it had its whole band for that."""
+    relaying, sbs = deployment.relaying, np.flatnonzero(~deployment.relaying.is_donor())
+    wired_gbps = np.delete(access_gbps, sbs, 1).sum(1)
+    if not len(sbs):
+        return wired_gbps
+    useful_gbps = own_gbps = access_gbps[:, sbs]
+    to_sbs = np.maximum(snr[:, sbs], NO_SNR)
+    # Shares in proportion to the SNRs make the most of per-link power, and one link of shared.
+    best_snr = to_sbs.max(1) if relaying.shares_power else to_sbs.sum(1)
+    most_sent_gbps = relaying.bandwidth_ghz * np.log2(1 + best_snr)
+    if relaying.max_hops > 1 and deployment.scenario.backhaul.routing != "direct":
+        useful_gbps = own_gbps + most_sent_gbps[:, sbs]
+    fed_gbps = sum(
+        np.minimum(
+            _most_fed_gbps(relaying.bandwidth_ghz, to_sbs[..., donor], useful_gbps),
+            most_sent_gbps[:, donor],
+        )
+        for donor in relaying.donors
     )
-    share = water_fill(useful_share, draws.backhaul_snr)
-    backhaul_gbps = (
-        deployment.scenario.backhaul.bandwidth_ghz
-        * share
-        * band_efficiency(draws.backhaul_snr, share)
-    )
-    return np.minimum(access_gbps, backhaul_gbps).sum(-1) * draws.station_is_on[:, deployment.mbs]
+    return wired_gbps + np.minimum(fed_gbps, own_gbps.sum(1))

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-from iabsim.iab.rules import NO_CELL
+from iabsim.iab.rules import NO_CELL, NO_DONOR
 from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.routes import Routes
 
 ROUNDING = 1e-9
 
 
 class Commitments:
-    """Each end of a link commits for itself. A share is one of the backhaul band; where a wired
-    station serves, it is one of the access band."""
+    """Each end of a link commits for itself. A share is one of the backhaul band; where the MBS
+    serves alone, it is one of the access band."""
 
     def __init__(self, ues: int) -> None:
         self.attachments = [NO_CELL] * ues  # by UE, its station
@@ -35,8 +36,13 @@ class Agreement(NamedTuple):
     breaches: dict[int, Breach]  # by station
 
 
-def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -> Agreement:
-    """A node that is off agrees to nothing, and a cell that breaks a rule carries nothing."""
+def agree(
+    deployment: Deployment, committed: Commitments, off: frozenset[int], routes: Routes | None
+) -> Agreement:
+    """A node that is off agrees to nothing, and a cell that breaks a rule carries nothing.
+
+    `routes` are those by which the MBS must keep to (22); None in the paper's star.
+    """
     stations, attachments, mbs = deployment.stations, committed.attachments, deployment.mbs
     down = set()
     for address in off:
@@ -45,12 +51,12 @@ def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -
         else:
             down.add(deployment.station_at[address])
     granted = {} if mbs in down else committed.grants.get(mbs, {})
-    band = sum(granted.values())
     agreement = ues, cells, shares, breaches = Agreement([], [], [], {})
-    if band > 1 + ROUNDING:
-        text = f"has a void grant: the grants add up to {band:.6g} of the band, more than 1"
-        breaches.update(dict.fromkeys(granted, Breach("over-band", text)))
-        granted = {}
+    for donor, pool in (routes.by_pool(granted) if routes else {mbs: granted}).items():
+        if donor != NO_DONOR and (band := sum(pool.values())) > 1 + ROUNDING:
+            text = f"has a void grant: the grants add up to {band:.6g} of the band, more than 1"
+            breaches.update(dict.fromkeys(pool, Breach("over-band", text)))
+            granted = {cell: share for cell, share in granted.items() if cell not in pool}
     max_ues, is_wired = stations.max_ues, stations.is_wired
     for station, admitted in committed.admissions.items():
         if station in down:
@@ -59,12 +65,12 @@ def agree(deployment: Deployment, committed: Commitments, off: frozenset[int]) -
             text = f"admitted {len(admitted)} UEs, more than N_s = {max_ues[station]:.0f}"
             breaches[station] = Breach("over-capacity", text)
             continue
-        claim, grant = (
-            sum(admitted.values()),
-            1 if is_wired[station] else granted.get(station, 0),
-        )
+        is_alone, is_donor = is_wired[station] and not routes, is_wired[station] and routes
+        claim, grant = sum(admitted.values()), 1 if is_alone else granted.get(station, 0)
         is_granted = claim <= grant + ROUNDING
-        if not is_granted and mbs not in down:
+        if is_donor:  # its UEs need no grant; in-band, one keeps time free for them
+            is_granted &= deployment.relaying.is_in_band
+        elif not is_granted and mbs not in down:
             text = f"claimed {claim:.6g} of the band, more than its grant of {grant:.6g}"
             breaches.setdefault(station, Breach("over-grant", text))
         for ue, share in admitted.items():

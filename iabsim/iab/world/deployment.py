@@ -8,15 +8,20 @@ import numpy as np
 from iabsim.arrays import Floats
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import PAPER_DECORRELATION_M
+from iabsim.iab.world.mesh import Mesh
+from iabsim.iab.world.relaying import Relaying
 from iabsim.iab.world.stations import stations_of
-from iabsim.kernel.settings import Role, Roster
+from iabsim.kernel.settings import Group, Role, Roster
 from iabsim.kernel.streams import stream
+from iabsim.radio.antenna import Sector
 from iabsim.radio.geometry import uniform_in_disc
 from iabsim.radio.pathloss import LinkModel, ThreeStateModel, close_in_loss_db
 from iabsim.radio.tr38901 import STATE_DECORRELATION_M, URBAN, UrbanModel
 from iabsim.radio.units import noise_dbm
 from iabsim.system.outages import Outages
 from iabsim.system.stages import TRAINING
+
+STATION = "station"  # the role of a routing's programs, which run in the SBSs and the MBS
 
 
 class Deployment:
@@ -47,6 +52,46 @@ class Deployment:
         self.cells = np.flatnonzero(self.stations.is_serving)
         self.column_of = {station: column for column, station in enumerate(self.cells.tolist())}
         self.blockage = scenario.channel.blockage_in_force
+        self.is_star = scenario.is_star or serving_role == "mbs"
+        # As the programs count them: the SBSs, and after them the MBS, if it serves beside them.
+        self.cell_count = len(self.cells) if serving_role == "sbs" else self.sbs_count
+        self.cell_xy_m = self.stations.xy_m[: self.cell_count]
+        if self.cell_count > self.sbs_count:
+            guest = self.roster.add_guest("sbs", self.roster.addresses["mbs"][0])
+            self.station_at[guest] = self.mbs
+        if not self.is_star:
+            self.roster.add_group(STATION, Group(("sbs", "mbs"), link="routing"))
+
+    @cached_property
+    def relaying(self) -> Relaying:
+        scenario, antennas = self.scenario, self.scenario.antennas
+        backhaul, is_in_band = scenario.backhaul, scenario.backhaul.band == "in-band"
+        return Relaying(
+            stations=self.sbs_count + 1,
+            donors=tuple(np.flatnonzero(self.stations.is_wired).tolist()),
+            max_hops=backhaul.max_hops,
+            bandwidth_ghz=scenario.backhaul_band.bandwidth_ghz,
+            is_in_band=is_in_band,
+            shares_power=is_in_band or backhaul.power == "shared",
+            is_star=self.is_star,
+            sbs_antenna=Sector(
+                antennas.sbs_main_lobe_db, antennas.sbs_side_lobe_db, antennas.sbs_beamwidth_deg
+            ),
+            mbs_antenna=Sector(
+                antennas.mbs_main_lobe_db, antennas.mbs_side_lobe_db, antennas.mbs_beamwidth_deg
+            ),
+            mbs_extra_power_db=backhaul.mbs_power_dbm - scenario.access.sbs_power_dbm,
+        )
+
+    @cached_property
+    def ue_antenna(self) -> Sector:
+        antennas = self.scenario.antennas
+        return Sector(antennas.ue_main_lobe_db, antennas.ue_side_lobe_db, antennas.ue_beamwidth_deg)
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        """The links between all stations. The paper's star does without."""
+        return Mesh(self.scenario, self.stations, self.lasting_stream)
 
     @property
     def max_blocks_per_ue(self) -> int:
@@ -54,7 +99,8 @@ class Deployment:
         backhaul = self.scenario.backhaul
         if backhaul.max_blocks_per_ue != "auto":
             return backhaul.max_blocks_per_ue
-        return min(max(1, round(1.2 * backhaul.blocks / self.ue_count)), backhaul.blocks)
+        all_blocks = backhaul.blocks * len(self.relaying.donors)
+        return min(max(1, round(1.2 * all_blocks / self.ue_count)), backhaul.blocks)
 
     @property
     def varies(self) -> bool:
@@ -125,11 +171,12 @@ class Deployment:
     def median_backhaul_snr_db(self) -> Floats:
         """(16) to (18) for each SBS, were it given the whole band, without shadowing."""
         backhaul, antennas = self.scenario.backhaul, self.scenario.antennas
+        band = self.scenario.backhaul_band
         loss_db = close_in_loss_db(
-            np.hypot(*self.sbs_xy_m.T), backhaul.frequency_ghz, backhaul.exponent
+            np.hypot(*self.sbs_xy_m.T), band.frequency_ghz, backhaul.exponent
         )
         gain_db = antennas.mbs_main_lobe_db + antennas.sbs_main_lobe_db
-        noise = noise_dbm(self.scenario.channel.noise_dbm_per_mhz, backhaul.bandwidth_ghz)
+        noise = noise_dbm(self.scenario.channel.noise_dbm_per_mhz, band.bandwidth_ghz)
         return backhaul.mbs_power_dbm + gain_db - loss_db - noise
 
     @cached_property

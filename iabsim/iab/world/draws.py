@@ -10,8 +10,10 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.mesh import MeshChannel, MeshDraws
+from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
 from iabsim.kernel.streams import sealed_stream, stream
-from iabsim.radio.antenna import Sector, stray_gains
+from iabsim.radio.antenna import stray_gains
 from iabsim.radio.geometry import distances_m
 from iabsim.radio.mobility import positions_at, random_waypoints, spans_s
 from iabsim.radio.processes import GaussMarkov, HeldUniforms, OnOff
@@ -30,10 +32,12 @@ class Draws(NamedTuple):
     snr: Floats  # the same axes, with beams aligned
     sinr: Floats  # (14), with every other SBS interfering
     stray: Floats | None  # each cell's interference at each UE, if only busy cells interfere
-    backhaul_snr: Floats  # by (superframe, SBS)
+    backhaul_snr: Floats  # by (superframe, cell), from the MBS
     ue_xy_m: Floats  # by (superframe, UE, axis)
     ue_is_on: Bools  # by (superframe, UE)
     station_is_on: Bools  # by (superframe, station)
+    mesh: MeshDraws | None = None  # unless the backhaul is the paper's star
+    mbs_snr: Floats | None = None  # by (superframe, UE), in-band, where the MBS is no cell
 
 
 class ExplorationStreams(NamedTuple):
@@ -64,12 +68,12 @@ class ChannelDraws:
         self._cell_xy_m, addresses = stations.xy_m[serving], stations.addresses[serving]
         self._shape = (deployment.ue_count, len(self._cell_xy_m))
         antennas = scenario.antennas
-        self._sbs = Sector(
-            antennas.sbs_main_lobe_db, antennas.sbs_side_lobe_db, antennas.sbs_beamwidth_deg
-        )
-        self._ue = Sector(
-            antennas.ue_main_lobe_db, antennas.ue_side_lobe_db, antennas.ue_beamwidth_deg
-        )
+        self._mesh = self._of_the_mbs = None
+        if not deployment.is_star:
+            self._mesh = MeshChannel(deployment.mesh, scenario, rng)
+            if deployment.relaying.is_in_band and not scenario.access.mbs_serves:
+                alone = Deployment(scenario, deployment.stage, "mbs", deployment.variant)
+                self._of_the_mbs = ChannelDraws(alone, episode, superframes)
         noise = noise_dbm(
             scenario.channel.noise_dbm_per_mhz, deployment.scenario.access.bandwidth_ghz
         )
@@ -109,7 +113,9 @@ class ChannelDraws:
 
     def stretches(self) -> Iterator[Draws]:
         """The rest of the episode, a few superframes at a time."""
-        most = min(max(1, STRETCH_LINKS // (self._shape[0] * self._shape[1])), STRETCH_SUPERFRAMES)
+        ues, cells = self._shape
+        links = cells * (ues + cells * bool(self._mesh))
+        most = min(max(1, STRETCH_LINKS // links), STRETCH_SUPERFRAMES)
         while self._next_superframe < self._superframes:
             yield self.take(min(most, self._superframes - self._next_superframe))
 
@@ -119,17 +125,21 @@ class ChannelDraws:
         shape, ue_xy_m = (count, *self._shape), self._deployment.ue_xy_m
         only_busy = self._scenario.channel.interference == "busy"
         is_on = self._who_is_on(superframes)
+        station_is_on = is_on[:, self._deployment.stations.addresses]
+        mesh = self._mesh.take(superframes, station_is_on) if self._mesh else None
         draws = Draws(
             states=np.empty(shape, np.uint8),
             snr=np.empty(shape, np.float32),
             sinr=np.empty(shape, np.float32),
             stray=np.empty(shape, np.float32) if only_busy else None,
-            backhaul_snr=self._backhaul_snr(count),
+            backhaul_snr=self._from_the_mbs(mesh) if mesh else self._backhaul_snr(count),
             ue_xy_m=positions_at(self._paths, superframes * self._step_s)
             if self._paths
             else np.broadcast_to(ue_xy_m, (count, *ue_xy_m.shape)),
             ue_is_on=is_on[:, self._deployment.ue_addresses],
-            station_is_on=is_on[:, self._deployment.stations.addresses],
+            station_is_on=station_is_on,
+            mesh=mesh,
+            mbs_snr=self._of_the_mbs.take(count).snr[..., 0] if self._of_the_mbs else None,
         )
         chunk = max(1, CHUNK_LINKS // (self._shape[0] * self._shape[1]))
         for start in range(0, count, chunk):
@@ -150,7 +160,11 @@ class ChannelDraws:
         # In float64, since each cell's own share is subtracted from the total interference.
         power = is_los * los_power
         power += (is_reached ^ is_los) * nlos_power
-        stray = stray_gains(self._beam_rng.random(power.shape, np.float32), self._sbs, self._ue)
+        deployment, beams = self._deployment, self._beam_rng.random(power.shape, np.float32)
+        stray = stray_gains(beams, deployment.relaying.sbs_antenna, deployment.ue_antenna)
+        if deployment.cell_count > deployment.sbs_count:
+            mbs_antenna = deployment.relaying.mbs_antenna
+            stray[..., -1] = stray_gains(beams[..., -1], mbs_antenna, deployment.ue_antenna)
         stray *= power
         power *= self._aligned_gain
         draws.snr[span] = power
@@ -208,6 +222,11 @@ class ChannelDraws:
         if not self._paths and mode != "per-superframe":
             self._still_links = links
         return links
+
+    def _from_the_mbs(self, mesh: MeshDraws) -> Floats:
+        snr = np.maximum(mesh.snr[:, : self._shape[1], -1], NO_SNR)
+        snr[:, self._deployment.mbs :] = FIBRE_SNR
+        return snr
 
     def _backhaul_snr(self, count: int) -> Floats:
         scenario, normals = self._scenario, np.zeros((count, self._deployment.sbs_count))

@@ -10,6 +10,7 @@ from iabsim.system.footprint import detail_bytes
 
 LINK_BYTES = 200  # its draws, and the steps that lead to them
 HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
+PAIR_BYTES = 1_200  # for two stations: their link, its beacons, and the trees that a routing tries
 LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
@@ -21,6 +22,7 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     scenario, ues = deployment.scenario, deployment.ue_count
     link_bytes = LINK_BYTES * max(ues * deployment.sbs_count, STRETCH_LINKS)
     link_bytes += HEARD_LINK_BYTES * int(heard_links)
+    link_bytes += PAIR_BYTES * (not deployment.is_star) * deployment.cell_count**2
     grant_bytes = BLOCK_BYTES * deployment.scenario.backhaul.blocks
     ledger_bytes = LEDGER_BYTES * ues * min(scenario.evaluation.superframes, PENDING_SUPERFRAMES)
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))

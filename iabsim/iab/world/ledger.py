@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from iabsim.arrays import Floats
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.link_table import LinkTable
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.radio.units import to_db
 from iabsim.system.stages import EVALUATION
@@ -42,7 +45,10 @@ class Ledger:
         self._station_sums: Floats = np.zeros((5, len(self._station_names)))
         self._was_ever_on = np.zeros(deployment.ue_count, bool)
         self._details: list[Row] = []
-        self._superframes = 0
+        self._link_table = LinkTable(deployment)
+        self._star_hops = np.append(np.ones(deployment.sbs_count, int), 0)
+        self._superframes = self._superframes_with_hops = 0
+        self._hop_sum = 0.0
         self._total_gbps = self._effective_gbps = self._effective = 0.0
 
     def enter(
@@ -50,13 +56,19 @@ class Ledger:
         draws: Draws,
         allocation: Allocation,
         rates: Rates,
-        figures: dict[str, float],
+        figures: dict[str, Any],
         dark_ues: Callable[[], dict[int, Note]],
+        backhaul: Backhaul | None,
     ) -> None:
         if self._is_evaluation:
             self._was_ever_on |= draws.ue_is_on[allocation.superframe]
             if self._superframes < self._deployment.scenario.evaluation.detailed_superframes:
-                self._details += self._detail_rows(draws, allocation, rates, dark_ues())
+                hops = backhaul.hops if backhaul else self._star_hops
+                self._details += self._detail_rows(draws, allocation, rates, dark_ues(), hops)
+                self._link_table.enter(self._superframes, draws, allocation, rates, backhaul)
+            if figures["mean_hops"] is not None:
+                self._hop_sum += figures["mean_hops"]
+                self._superframes_with_hops += 1
             self._pending.append((allocation, rates))
             if len(self._pending) == PENDING_SUPERFRAMES:
                 self._add_pending()
@@ -82,11 +94,11 @@ class Ledger:
         self._pending.clear()
 
     def _detail_rows(
-        self, draws: Draws, allocation: Allocation, rates: Rates, dark: dict[int, Note]
+        self, draws: Draws, allocation: Allocation, rates: Rates, dark: dict[int, Note], hops: Ints
     ) -> list[Row]:
         now, ues, stations, shares, _ = allocation
         unserved = {"cell": None, "link": None, "share": 0.0, **dict.fromkeys(RATES, 0.0)}
-        unserved |= {"snr_db": None, "sinr_db": None, "reason": None}
+        unserved |= {"snr_db": None, "sinr_db": None, "hops": None, "reason": None}
         places = (
             self._ue_names,
             draws.ue_xy_m[now].round(2).tolist(),
@@ -105,8 +117,16 @@ class Ledger:
         ]
         link = now, ues, np.searchsorted(self._deployment.cells, stations)
         levels_db = to_db(np.array([draws.snr[link], rates.sinr], float)).round(3)
-        columns = (ues, stations, draws.states[link], shares, *rates[:3], *levels_db)
-        for ue, station, state, share, *gbps, snr_db, sinr_db in zip(
+        columns = (
+            ues,
+            stations,
+            hops[stations],
+            draws.states[link],
+            shares,
+            *rates[:3],
+            *levels_db,
+        )
+        for ue, station, hop_count, state, share, *gbps, snr_db, sinr_db in zip(
             *(c.tolist() for c in columns), strict=True
         ):
             row = rows[ue]
@@ -115,6 +135,7 @@ class Ledger:
                 share,
                 *gbps,
             )
+            row["hops"] = hop_count if hop_count >= 0 else None
             if sinr_db > -math.inf:
                 row["snr_db"], row["sinr_db"] = snr_db, sinr_db
         for ue, note in dark.items():
@@ -130,6 +151,7 @@ class Ledger:
         figures = {
             "jain_index": float(ue_gbps.sum()) ** 2 / (len(ue_gbps) * squares) if squares else 0.0,
             "p5_ue_gbps": float(np.percentile(ue_gbps, 5)) if squares else 0.0,
+            "mean_hops": self._hop_sum / max(self._superframes_with_hops, 1),
         }
         ue_columns = ("throughput_gbps", "served_fraction", "handovers")
         cell_columns = ("ues", "share", *RATES)
@@ -145,4 +167,5 @@ class Ledger:
             ],
             "associations": self._details,
         }
-        return Evaluated(figures, tables)
+        link_rows = self._link_table.rows()
+        return Evaluated(figures, tables | ({"links": link_rows} if link_rows else {}))

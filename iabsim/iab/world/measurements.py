@@ -1,6 +1,7 @@
 """What nodes can measure, worked out for many superframes at once when the first of them asks."""
 
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,14 @@ class Measurements:
     def efficiencies(self) -> list[list[bytes]]:
         """By (superframe, UE), a byte for each cell."""
         return _rows_as_bytes(whole_efficiencies(self.draws))
+
+    @cached_property
+    def stations_with_news(self) -> list[list[int]]:
+        """By superframe, the addresses of the stations whose links differ from the last one's."""
+        assert self.draws.mesh
+        snr, addresses = self.draws.mesh.snr, self._deployment.stations.addresses.tolist()
+        differs = (snr[1:] != snr[:-1]).any(2).tolist()
+        return [addresses, *(list(compress(addresses, row)) for row in differs)]
 
     def links_of(self, superframe: int, ue: int) -> Links:
         edges, (sbs, snr_db, sinr_db) = self._links

@@ -68,7 +68,7 @@ class Planning:
 
     def _covering(self, links_of: Callable[[Deployment], float]) -> float:
         links = np.array([links_of(sample) for sample in self._samples])
-        every_link = self._deployment.ue_count * self._deployment.sbs_count
+        every_link = self._deployment.ue_count * self._deployment.cell_count
         return float(min(links.mean() + TOPOLOGY_SIGMAS * links.std(), every_link))
 
 
@@ -104,7 +104,11 @@ def _links_of_timed_nodes(deployment: Deployment) -> Bools:
     is_timed[[address for address, _ in deployment.outages.spans]] = True
     for address, track in zip(deployment.ue_addresses, _tracks(deployment), strict=False):
         is_timed[address] |= track[0, 0] > 0
-    return is_timed[deployment.ue_addresses, None] | is_timed[deployment.roster.addresses["sbs"]]
+    return is_timed[deployment.ue_addresses, None] | is_timed[_cell_addresses(deployment)]
+
+
+def _cell_addresses(deployment: Deployment) -> Ints:
+    return deployment.stations.addresses[: deployment.cell_count]
 
 
 def _steps_m(deployment: Deployment) -> Floats:
@@ -132,19 +136,19 @@ def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) 
         places = (draws.ue_xy_m for draws in _pilot(deployment))
     means, variance = [], 0.0
     for ue_xy_m in places:
-        chances = chances_at(distances_m(ue_xy_m, deployment.sbs_xy_m))
+        chances = chances_at(distances_m(ue_xy_m, deployment.cell_xy_m))
         means.append(chances.sum(2))
         variance = max(variance, (chances * (1 - chances)).sum((1, 2)).max())
     by_moment_and_ue = np.concatenate(means)
     bound = tail_bound(by_moment_and_ue.sum(1).max(), variance + by_moment_and_ue.var(0).sum())
-    return min(bound, deployment.ue_count * deployment.sbs_count)
+    return min(bound, deployment.ue_count * deployment.cell_count)
 
 
 def _pilot(deployment: Deployment) -> Iterator[Draws]:
     """Draws at moments that are spread over an episode, with no node failing or switching off."""
     scenario, mobility = deployment.scenario, deployment.scenario.mobility
     length = max(
-        10, min(PILOT_SUPERFRAMES, PILOT_LINKS // (deployment.ue_count * deployment.sbs_count))
+        10, min(PILOT_SUPERFRAMES, PILOT_LINKS // (deployment.ue_count * deployment.cell_count))
     )
     step_s = scenario.superframes(deployment.stage) * scenario.control.superframe_ms / 1000 / length
     if tracks := _tracks(deployment):
@@ -165,7 +169,7 @@ def _pilot(deployment: Deployment) -> Iterator[Draws]:
 def _most_rounds(deployment: Deployment) -> int:
     """The rounds of asking that place every UE, since each refusal means one more full SBS."""
     return min(
-        deployment.sbs_count,
+        deployment.cell_count,
         math.ceil(deployment.ue_count / deployment.scenario.access.max_ues_per_sbs),
     )
 
@@ -197,9 +201,9 @@ def _askers_by_round(deployment: Deployment) -> list[int]:
 def _cells_down_together(deployment: Deployment) -> list[Bools]:
     """No SBS, and then the largest sets of them that are down at once."""
     starts = np.unique([span.start for _, span in deployment.outages.spans])
-    is_down = deployment.outages.are_down(starts)[:, deployment.roster.addresses["sbs"]]
+    is_down = deployment.outages.are_down(starts)[:, _cell_addresses(deployment)]
     largest_first = sorted(np.unique(is_down, axis=0), key=np.count_nonzero, reverse=True)
-    return [np.zeros(deployment.sbs_count, bool), *largest_first[:MOST_OUTAGES_TRIED]]
+    return [np.zeros(deployment.cell_count, bool), *largest_first[:MOST_OUTAGES_TRIED]]
 
 
 def _rounds_of_asking(snr: Floats, places: int) -> Iterator[Ints]:

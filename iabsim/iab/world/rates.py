@@ -7,8 +7,9 @@ import numpy as np
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-
-TINY_SHARE = 1e-30  # keeps zero bandwidth at zero rate, and away from 0 / 0
+from iabsim.iab.world.in_band import backhaul_at_ues
+from iabsim.iab.world.links import Carried, Links
+from iabsim.iab.world.relaying import TINY_SHARE, band_efficiency
 
 
 class Allocation(NamedTuple):
@@ -26,43 +27,97 @@ class Rates(NamedTuple):
     backhaul_gbps: Floats
     throughput_gbps: Floats
     sinr: Floats  # that the access link has, over the whole band
+    carried: Carried | None  # by the links, unless the backhaul is the paper's star
 
 
-def band_efficiency(snr_over_whole_band: Any, share: Any) -> Floats:
-    """In bit/s/Hz, with full power against the noise of only a share of the band: (18)."""
-    return np.log2(1 + snr_over_whole_band / np.maximum(share, TINY_SHARE))
+class Relayed(NamedTuple):
+    """The backhaul under an allocation: a tree for each of its superframes."""
+
+    links: Links
+    superframes: Ints | slice  # each tree's place in the draws
+    tree: int | Ints  # for each attached UE
 
 
-def rates_of(deployment: Deployment, draws: Draws, allocation: Allocation) -> Rates:
-    share_out = _in_time if deployment.serving_role == "sbs" else _in_frequency
-    access_gbps, backhaul_gbps, sinr = share_out(deployment, draws, allocation)
+def rates_of(
+    deployment: Deployment, draws: Draws, allocation: Allocation, relayed: Relayed | None = None
+) -> Rates:
+    """`relayed` is needed unless the backhaul is the paper's star."""
+    carried = None
+    if relayed:
+        access_gbps, backhaul_gbps, sinr, carried = _over_trees(
+            deployment, draws, allocation, relayed
+        )
+    else:
+        share_out = _in_time if deployment.serving_role == "sbs" else _in_frequency
+        access_gbps, backhaul_gbps, sinr = share_out(deployment, draws, allocation)
     throughput_gbps, scenario = np.minimum(access_gbps, backhaul_gbps), deployment.scenario
     if interruption_ms := scenario.mobility.handover_interruption_ms:
         lost_share = interruption_ms / scenario.control.superframe_ms
         throughput_gbps *= 1 - lost_share * allocation.handed_over
-    return Rates(access_gbps, backhaul_gbps, throughput_gbps, sinr)
+    return Rates(access_gbps, backhaul_gbps, throughput_gbps, sinr, carried)
+
+
+def _access(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Any, ...]:
+    """For each UE: its cell's place among all the superframes' cells, its load, and (14)."""
+    superframe, ue, sbs, _, _ = allocation
+    cell = sbs + superframe * deployment.cell_count
+    if draws.stray is None:
+        return cell, np.bincount(cell)[cell], draws.sinr[superframe, ue, sbs]
+    loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
+    is_busy = loads.reshape(draws.backhaul_snr.shape)[superframe] > 0
+    interferes = is_busy & (np.arange(deployment.cell_count) != sbs[:, None])
+    interference = (draws.stray[superframe, ue] * interferes).sum(-1)
+    return cell, loads[cell], draws.snr[superframe, ue, sbs] / (1 + interference)
+
+
+def _access_gbps(deployment: Deployment, sinr: Floats, loads: Ints) -> Floats:
+    """(15): an SBS gives each of its UEs an equal part of the time."""
+    return np.log2(np.add(sinr, 1, dtype=float)) * deployment.scenario.access.bandwidth_ghz / loads
 
 
 def _in_time(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Floats, ...]:
-    """An SBS gives each of its UEs an equal part of the time, and is fed over the backhaul."""
-    superframe, ue, sbs, share, _ = allocation
-    cell = sbs + superframe * deployment.sbs_count
-    if draws.stray is None:
-        loads = np.bincount(cell)
-        sinr = draws.sinr[superframe, ue, sbs]
-    else:
-        loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
-        is_busy = loads.reshape(draws.backhaul_snr.shape)[superframe] > 0
-        interferes = is_busy & (np.arange(deployment.sbs_count) != sbs[:, None])
-        interference = (draws.stray[superframe, ue] * interferes).sum(-1)
-        sinr = draws.snr[superframe, ue, sbs] / (1 + interference)
-    access_gbps = (
-        np.log2(np.add(sinr, 1, dtype=float))
-        * deployment.scenario.access.bandwidth_ghz
-        / loads[cell]
-    )
+    """Each SBS is fed by the MBS."""
+    (cell, loads, sinr), share = _access(deployment, draws, allocation), allocation.share
     efficiency = band_efficiency(draws.backhaul_snr.take(cell), np.bincount(cell, share)[cell])
-    return access_gbps, share * deployment.scenario.backhaul.bandwidth_ghz * efficiency, sinr
+    backhaul_gbps = share * deployment.scenario.backhaul.bandwidth_ghz * efficiency
+    return _access_gbps(deployment, sinr, loads), backhaul_gbps, sinr
+
+
+def _over_trees(
+    deployment: Deployment, draws: Draws, allocation: Allocation, relayed: Relayed
+) -> tuple[Floats, Floats, Floats, Carried]:
+    """Each link is divided among the UEs behind it, in proportion to their shares."""
+    assert draws.mesh
+    (links, _, tree), snr = relayed, draws.mesh.snr[relayed.superframes]
+    _, loads, sinr = _access(deployment, draws, allocation)
+    place, shape = tree * deployment.relaying.stations + allocation.station, links.hops.shape
+
+    def by_cell(values: Any) -> Any:
+        return np.bincount(place, values, links.hops.size).reshape(shape)
+
+    asked = by_cell(allocation.share)
+    cell_shares = links.within_donors_bands(asked)
+    behind, access_gbps = links.sum_behind(cell_shares), _access_gbps(deployment, sinr, loads)
+    if deployment.relaying.is_in_band:
+        efficiency = by_cell(access_gbps) / deployment.relaying.bandwidth_ghz
+        own_needs = cell_shares * (efficiency > 0) / (efficiency + TINY_SHARE)
+        is_sending = np.broadcast_to(deployment.stations.is_serving, shape)
+        is_sending = is_sending if draws.stray is None else by_cell(loads) > 0
+        carried = links.serve(snr, behind, own_needs, is_sending)
+        shares, times = carried.share, links.time_left(carried.share)
+        interference = backhaul_at_ues(deployment, draws, allocation[:3], links, shares, tree)
+        own_snr = draws.snr[allocation.superframe, allocation.ue, allocation.station]
+        sinr = sinr / (1 + interference * sinr / np.maximum(own_snr, TINY_SHARE))
+        access_gbps = _access_gbps(deployment, sinr, loads) * times.take(place)
+    else:
+        carried = links.serve(snr, behind)
+    share = allocation.share
+    if cell_shares is not asked:
+        share = share * (cell_shares / (asked + TINY_SHARE)).take(place)
+    gbps_per_share = carried.gbps_per_share.take(place)
+    is_fed = gbps_per_share < np.inf  # and else its cell is a donor, whose fibre is no limit
+    backhaul_gbps = np.multiply(share, gbps_per_share, out=access_gbps.copy(), where=is_fed)
+    return access_gbps, backhaul_gbps, sinr, carried
 
 
 def _in_frequency(

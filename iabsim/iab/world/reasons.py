@@ -9,8 +9,9 @@ import numpy as np
 
 from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.commitments import Agreement, Commitments
-from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.deployment import STATION, Deployment
 from iabsim.iab.world.draws import OUTAGE, Draws
 from iabsim.kernel.log import DELIVERED, EVERYONE, SuperframeLog
 from iabsim.kernel.timetable import Timetable
@@ -61,6 +62,10 @@ REASONS = {
         "believes it is attached to {station}, which does not serve it",
     ),
     "link-outage": ("The link to its cell is in outage.", "its link to {station} is in outage"),
+    "no-path": (
+        "Its cell has no path to a donor. The sentence names the link that is broken.",
+        "its cell, {station}, has no path to a donor: {detail}",
+    ),
     "no-backhaul": (
         "Its share of the backhaul is zero.",
         "attached to {station}, with no backhaul granted for it",
@@ -69,7 +74,7 @@ REASONS = {
     "over-grant": ("Its cell claimed more than its grant.", "its cell, {station}, {detail}"),
     "over-band": ("The MBS granted more than the whole band.", "its cell, {station}, {detail}"),
     "no-time": (
-        "A handover took the whole superframe, or the signal is too weak to count.",
+        "A handover or an in-band backhaul took all the time, or a signal is too weak to count.",
         "attached to {station}, with no time or signal left for data",
     ),
 }
@@ -88,21 +93,26 @@ class Inquiry:
         committed: Commitments,
         agreement: Agreement,
         last_stations: Ints,
+        backhaul: Backhaul | None,
         log: SuperframeLog,
         rows: int,
     ) -> None:
         self._deployment, self._timetable = deployment, timetable
         self._draws, self._now = draws
         self._committed, self._agreement, self._last_stations = committed, agreement, last_stations
-        self._log, self._rows = log, rows
+        self._backhaul, self._log, self._rows = backhaul, log, rows
         self._ue_is_on = self._draws.ue_is_on[self._now].tolist()
         self._station_is_on = self._draws.station_is_on[self._now].tolist()
 
     def note(self, ue: int) -> Note:
         reason, station, detail = self._find(ue)
         stations = self._deployment.stations
+        involved = [] if station == NO_CELL else [station]
+        if self._backhaul and reason == "no-path":
+            detail, above = self._backhaul.why_no_path(station, self._draws, self._now)
+            involved = list(dict.fromkeys([station, *above]))
         text = REASONS[reason][1].format(station=stations.names[station], detail=detail)
-        about = [] if station == NO_CELL else [stations.addresses.item(station)]
+        about = [stations.addresses.item(one) for one in involved]
         return Note(self._deployment.ue_addresses[ue], text, reason, about)
 
     def _find(self, ue: int) -> Finding:
@@ -115,13 +125,16 @@ class Inquiry:
             return self._why_unattached(ue)
         if self._is_down(station):
             return "cell-down", station, ""
+        if self._backhaul and self._backhaul.hops[station] < 0:
+            return "no-path", station, ""
         is_admitted = ue in self._committed.admissions.get(station, ())
         if is_admitted and (breach := self._agreement.breaches.get(station)):
             return breach.reason, station, breach.text
         link = self._now, ue, self._deployment.column_of[station]
         if is_admitted and self._draws.states.item(link) == OUTAGE:
             return "link-outage", station, ""
-        if is_admitted and self._committed.admissions[station][ue]:
+        is_wired = self._backhaul and self._deployment.stations.is_wired[station]
+        if is_admitted and (is_wired or self._committed.admissions[station][ue]):
             return "no-time", station, ""
         if is_admitted and mbs in self._committed.refusing:
             return "overdrawn", station, ""
@@ -206,7 +219,7 @@ class Inquiry:
         roster, station_at = self._timetable.roster, self._deployment.station_at
         for src, dst, code in self._log.failures(self._rows):
             message = self._timetable.messages[code]
-            if message.kind == "ack":
+            if message.kind == "ack" or message.sender == STATION:
                 continue
             receivers: Sequence[int] = [dst]
             if dst == EVERYONE:

@@ -8,6 +8,7 @@ import numpy as np
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.scenario.sections import Keys
 from iabsim.kernel.settings import Roster
+from iabsim.radio.geometry import distances_m
 
 
 class Stations(NamedTuple):
@@ -28,13 +29,33 @@ def stations_of(keys: Keys, sbs_xy_m: Floats, roster: Roster, serving_role: str)
         return np.array([of_each_sbs] * len(sbs_xy_m) + [of_the_mbs])
 
     addresses = [*roster.addresses["sbs"], *roster.addresses["mbs"]]
+    is_alone, most_ues, wired = (
+        serving_role == "mbs",
+        keys.access.max_ues_per_sbs,
+        keys.topology.wired,
+    )
+    is_wired = column(False, True)
+    is_wired[_spread_out(sbs_xy_m, wired) if isinstance(wired, int) else wired] = True
     return Stations(
         names=[roster.names[address] for address in addresses],
         addresses=np.array(addresses),
         xy_m=np.vstack([sbs_xy_m, np.zeros(2)]),
         power_dbm=column(keys.access.sbs_power_dbm, keys.backhaul.mbs_power_dbm),
         main_lobe_db=column(keys.antennas.sbs_main_lobe_db, keys.antennas.mbs_main_lobe_db),
-        max_ues=column(keys.access.max_ues_per_sbs, math.inf).tolist(),
-        is_wired=column(False, True).tolist(),
-        is_serving=np.isin(addresses, roster.addresses[serving_role]),
+        max_ues=column(most_ues, math.inf if is_alone else most_ues).tolist(),
+        is_wired=is_wired.tolist(),
+        is_serving=column(not is_alone, is_alone or keys.access.mbs_serves).astype(bool),
     )
+
+
+def _spread_out(sbs_xy_m: Floats, count: int) -> list[int]:
+    """One by one, the SBS whose fibre most shortens the SBSs' distances to their nearest donors."""
+    chosen: list[int] = []
+    if count:
+        apart_m, nearest_m = distances_m(sbs_xy_m, sbs_xy_m), np.hypot(*sbs_xy_m.T)
+        while len(chosen) < count:
+            totals_m = np.minimum(apart_m, nearest_m).sum(1)
+            totals_m[chosen] = np.inf
+            chosen.append(int(totals_m.argmin()))
+            nearest_m = np.minimum(nearest_m, apart_m[chosen[-1]])
+    return chosen

@@ -1,18 +1,22 @@
 """One episode of the world: it advances the radio channel, and carries what the nodes agree on."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
+from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.backhaul import Backhaul, configured_routes
 from iabsim.iab.world.commitments import Commitments, agree
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.ledger import Ledger
 from iabsim.iab.world.measurements import Measurements
-from iabsim.iab.world.rates import Allocation, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Relayed, note_handovers, rates_of
 from iabsim.iab.world.reasons import Inquiry
+from iabsim.iab.world.routes import Routes
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.timetable import Timetable
 from iabsim.trace.records import Note
@@ -30,6 +34,18 @@ class World:
         self.curve_point, self.evaluated = ledger.curve_point, ledger.evaluated
         self._last_stations = np.full(deployment.ue_count, NO_CELL)
         self._last_log = SuperframeLog()
+        self._has_begun = False
+        self._read_routes: Routes | None = None
+        self.backhaul = None if deployment.is_star else Backhaul(deployment)
+
+    def read_routes(self) -> Routes:
+        """The scheme's grants are judged by the routes that it read last."""
+        self._read_routes = self.backhaul.routes if self.backhaul else self._star
+        return self._read_routes
+
+    @cached_property
+    def _star(self) -> Routes:
+        return configured_routes(self.deployment)
 
     def begin(self, superframe: int) -> frozenset[int]:
         """A scheme's prelude takes place on the draws of superframe 0."""
@@ -44,11 +60,16 @@ class World:
 
     def settle(self, log: SuperframeLog) -> None:
         deployment, draws = self.deployment, self.measured.draws
-        agreement = agree(deployment, self.committed, self.off)
+        backhaul, now = self.backhaul, self.now
+        routes = (self._read_routes or backhaul.routes) if backhaul else None
+        agreement = agree(deployment, self.committed, self.off, routes)
         ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
         handed_over = note_handovers(self._last_stations, ue, station)
         allocation = Allocation(self.now, ue, station, np.array(agreement.shares), handed_over)
-        rates = rates_of(deployment, draws, allocation)
+        relayed = Relayed(backhaul.settle(self.off), slice(now, now + 1), 0) if backhaul else None
+        rates = rates_of(deployment, draws, allocation, relayed)
+        if backhaul:
+            backhaul.note(allocation, rates)
         by_ue_gbps = np.zeros(deployment.ue_count)
         by_ue_gbps[ue] = rates.throughput_gbps
         self.throughput_gbps = by_ue_gbps.tolist()
@@ -57,24 +78,45 @@ class World:
             self._timetable.layout(self._superframe).setup_ns,
             sum(self.throughput_gbps),
         )
-        self._figures = {
+        self._figures: dict[str, Any] = {
             "throughput_gbps": total_gbps,
             "goodput_gbps": total_gbps * (1 - setup_ns / self._timetable.settings.superframe_ns),
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": len(by_ue_gbps) - self.throughput_gbps.count(0.0),
             "handovers": int(np.count_nonzero(handed_over)),
+            **self._tree_figures(station),
         }
         # A scheme with no set-up signals while data flows, for the superframe that follows.
         deciding, self._last_log = log if setup_ns else self._last_log, log
-        facts = ((draws, self.now), self.committed, agreement, self._last_stations)
+        facts = ((draws, self.now), self.committed, agreement, self._last_stations, backhaul)
         self._inquire = partial(
             Inquiry, deployment, self._timetable, *facts, deciding, len(deciding)
         )
         self._dark: dict[int, Note] | None = None
         if self._superframe >= 0:
-            self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues)
+            self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
 
-    def figures(self) -> dict[str, float]:
+    def _tree_figures(self, stations: Ints) -> dict[str, float | None]:
+        """`stations` are the attached UEs'."""
+        if backhaul := self.backhaul:
+            hops = [hops for hops in backhaul.hops[stations].tolist() if hops >= 0]
+            mean_hops = sum(hops) / len(hops) if hops else None
+            connected, changes = backhaul.connected_sbs, backhaul.route_changes
+        else:
+            connected, changes = self.deployment.sbs_count, 0
+            mean_hops = int(self.deployment.serving_role == "sbs") if len(stations) else None
+            if self.off:
+                is_on = self.measured.draws.station_is_on[self.now]
+                connected = int(is_on[:-1].sum() * is_on[-1])
+        return {"mean_hops": mean_hops, "connected_sbs": connected, "route_changes": changes}
+
+    def addresses_with_news(self) -> list[int]:
+        """A prelude takes place on one set of draws, so it has no news after its beginning."""
+        has_begun = self._superframe <= 0 and self._has_begun
+        self._has_begun = True
+        return [] if has_begun else self.measured.stations_with_news[self.now]
+
+    def figures(self) -> dict[str, float | None]:
         return self._figures
 
     def notes(self) -> list[Note]:

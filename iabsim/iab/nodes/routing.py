@@ -1,0 +1,119 @@
+"""What a routing provides, and what its program in a station can measure and commit to.
+
+These commitments last until the station changes them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from simpy import Event
+
+from iabsim.errors import UsageError
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.rules import NO_PARENT
+from iabsim.iab.world.deployment import STATION
+from iabsim.iab.world.world import World
+from iabsim.kernel.emulator import Program
+from iabsim.radio.units import to_db
+from iabsim.system import scheme
+from iabsim.system.node import Node, Surroundings
+
+
+class Feed(NamedTuple):
+    """The link from a station's parent, in the latest data phase."""
+
+    share: float  # of the band; 0 if nothing was sent over it
+    sinr_db: float
+    capacity_gbps: float
+
+
+class Router(Node[World]):
+    """An SBS or the MBS, as its routing meets it. SBS j is station j, and the MBS is the last."""
+
+    def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
+        super().__init__(surroundings, role, index)
+        assert self._world.backhaul
+        self._backhaul, self._relaying = self._world.backhaul, self._world.deployment.relaying
+        self.is_donor = index in self._relaying.donors
+        self.is_mbs = index == self._relaying.mbs
+
+    def until_news(self, superframe: int | None = None) -> Event:
+        """Sleep until one of the routing's phases ends with something new for this station: a
+        message, or at the first phase, a link that has changed, an unconfirmed message or that
+        `superframe`. Yielding it gives the name of the phase."""
+        assert self._surroundings.news
+        return self._surroundings.news.wait(self.address, superframe)
+
+    def snr_db(self) -> list[float]:
+        """From each station, over the whole band and with both beams aligned. It is minus infinity
+        for itself and for a station that is off."""
+        mesh = self._world.measured.draws.mesh
+        assert mesh
+        return to_db(mesh.snr[self._world.now, self.index]).tolist()
+
+    def bearings_deg(self) -> list[float]:
+        """Where its beam points to reach each station, anticlockwise from east."""
+        return np.degrees(self._world.deployment.mesh.bearings_rad[self.index]).tolist()
+
+    def feed(self) -> Feed | None:
+        """None if it had no path to a donor, or is one."""
+        carried = self._backhaul.carried
+        if not carried or self._backhaul.hops[self.index] <= 0:
+            return None
+        share, _, sinr, capacity_gbps, _ = (column.item(0, self.index) for column in carried)
+        return Feed(share, float(to_db(sinr)), capacity_gbps)
+
+    def cell_load(self) -> tuple[float, float]:
+        """Since it last asked: its cell's mean number of UEs, and the mean of the access rates that
+        each would have had alone, in Gbit/s."""
+        return self._backhaul.take_load(self.index)
+
+    def attach(self, parent: int) -> None:
+        """Take this station as its parent, or with NO_PARENT, none."""
+        if parent != NO_PARENT:
+            if self.is_donor:
+                raise UsageError(f"{self.name} took a parent, but it has fibre and needs none.")
+            self._require_others([parent])
+        self._backhaul.parents[self.index], self._backhaul.has_news = int(parent), True
+
+    def adopt(self, children: Iterable[int]) -> None:
+        """Feed these stations, and no others."""
+        if (children := frozenset(children)) != self._backhaul.children[self.index]:
+            self._require_others(children)
+            self._backhaul.children[self.index], self._backhaul.has_news = children, True
+
+    def publish(self, parents: Sequence[int], snr_db: Sequence[float]) -> None:
+        """In the MBS, tell the scheme each station's parent, and the SNR of that link."""
+        stations = self._relaying.stations
+        is_whole = len(parents) == len(snr_db) == stations
+        if not (self.is_mbs and is_whole and NO_PARENT <= min(parents) <= max(parents) < stations):
+            raise UsageError(
+                f"{self.name} published routes. Only the MBS can, with a parent or NO_PARENT, and "
+                f"an SNR, for each of the {stations} stations."
+            )
+        self._backhaul.publish(list(parents), list(snr_db))
+
+    def _require_others(self, stations: Iterable[int]) -> None:
+        for station in stations:
+            if station not in range(self._relaying.stations) or station == self.index:
+                raise UsageError(
+                    f"{self.name} committed to a link with {station!r:.40}. Give another "
+                    f"station's number, from 0 to {self._relaying.mbs}."
+                )
+
+
+class Routing(scheme.Scheme):
+    """It runs beside the scheme. Its phases follow the scheme's, so they take place while data
+    flows, and its messages go from "station" to "station"."""
+
+    group = STATION
+    network: Network
+
+    @abstractmethod
+    def station(self, station: Router) -> Program: ...
+
+    def superframes_in(self, duration_ms: float) -> int:
+        """Rounded up, and at least one."""
+        return max(1, int(np.ceil(duration_ms / self.network.superframe_ms - 1e-9)))

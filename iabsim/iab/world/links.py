@@ -1,0 +1,135 @@
+"""What the links of a backhaul tree carry: their shares of the band, interference and capacity."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE, USUAL_SHARE, Relaying
+from iabsim.iab.world.tree import Trees
+
+
+class Carried(NamedTuple):
+    """By (tree, station), of the link that feeds the station."""
+
+    share: Floats
+    snr: Floats  # linear and over the whole band, as is the next
+    sinr: Floats
+    capacity_gbps: Floats
+    gbps_per_share: Floats  # what a UE of this cell gets over its whole path, for a share of 1
+
+
+class Links(Trees):
+    """`bearings_rad` is by (station, the station that it looks at).
+
+    Where a method takes `snr`, that is by (tree, receiver, sender), with both beams aligned. One
+    matrix may stand for all the trees.
+    """
+
+    def __init__(self, relaying: Relaying, bearings_rad: Floats, parents: Ints) -> None:
+        super().__init__(relaying, parents)
+        self._relaying, self._bearings_rad = relaying, bearings_rad
+        self._is_first_hop = self.hops == 1
+        self._feeds = relaying.stations * np.arange(relaying.stations) + self.above
+
+    def serve(
+        self, snr: Floats, behind: Floats, access_needs: Any = 0.0, is_sending: Any = None
+    ) -> Carried:
+        """Schedule the links for the UEs' shares `behind` each, and carry data over them.
+
+        In-band, `access_needs` is each cell's load over its access efficiency, and `is_sending`
+        says which cells transmit in the time that their links leave.
+        """
+        if self._relaying.shares_power:
+            shares = self._schedule(self._pick(snr, self._feeds), behind, access_needs)
+            times = None if is_sending is None else self.time_left(shares) * is_sending
+            return self.carry(snr, shares, behind, self.noise(snr, shares, times))
+        noise = self.noise(snr, np.sign(behind))  # which the shares do not change
+        shares = self._schedule(self._pick(snr, self._feeds) / noise, behind, access_needs)
+        return self.carry(snr, shares, behind, noise)
+
+    def _schedule(self, sinr: Floats, behind: Floats, access_needs: Any) -> Floats:
+        """Each link's share. A station needs only the traffic that it is handed, and the quality
+        of its own links.
+
+        A first hop gets the shares of the UEs behind it. A relay divides the band that its feed
+        leaves by what each child needs: its load over its link's efficiency. No feed takes so much
+        that its child could not pass on what it brings.
+        """
+        needs = behind / self._relaying.efficiency(sinr + NO_SNR, USUAL_SHARE)
+        onward = self.sum_over_children(needs) + access_needs + TINY_SHARE
+        most, parts = needs / (needs + onward), needs / self.at_parents(onward)
+        shares = first = np.minimum(behind, most) * self._is_first_hop
+        for _ in range(self.depth - 1):
+            deeper = np.minimum((1 - self.at_parents(shares)) * parts, most)
+            shares = np.where(self._is_first_hop, first, deeper)
+        return shares
+
+    def within_donors_bands(self, cell_shares: Floats) -> Floats:
+        """A donor that is asked for more than its band gives each cell the same part of its ask."""
+        asked = self.sum_over_children(self.sum_behind(cell_shares)) + cell_shares * ~self.has_link
+        if asked.max() <= 1 + 1e-9:
+            return cell_shares
+        return cell_shares / np.take_along_axis(np.maximum(asked, 1), self.donors, 1)
+
+    def time_left(self, shares: Floats) -> Floats:
+        """Half duplex: what the links that touch a station leave of its time."""
+        return np.maximum(1 - shares - self.sum_over_children(shares), 0)
+
+    def noise(self, snr: Floats, powers: Floats, access_times: Floats | None = None) -> Floats:
+        """With interference, at each link's child, as a multiple of the noise alone.
+
+        `powers` are the parts of their stations' power that the links radiate. In-band,
+        `access_times` are the shares of the time in which the cells transmit.
+        """
+        places, gains = self._crossings
+        noise = 1 + ((self._pick(snr, places) * gains) @ powers[..., None])[..., 0]
+        if access_times is not None:
+            noise += ((snr * self._access_gains) @ access_times[..., None])[..., 0]
+        return noise
+
+    def carry(self, snr: Floats, shares: Floats, behind: Floats, noise: Floats) -> Carried:
+        relaying, feed_snr = self._relaying, self._pick(snr, self._feeds)
+        sinr = feed_snr / noise
+        capacity_gbps = relaying.bandwidth_ghz * shares * relaying.efficiency(sinr, shares)
+        gbps_per_share = self.least_on_path(capacity_gbps / (behind + TINY_SHARE))
+        return Carried(shares, feed_snr, sinr, capacity_gbps, gbps_per_share)
+
+    @cached_property
+    def beams_rad(self) -> Floats:
+        """Where each link's parent points."""
+        return self._bearings_rad[self.above, np.arange(self._relaying.stations)]
+
+    @cached_property
+    def _crossings(self) -> tuple[Ints, Floats]:
+        """By (tree, link, other link): where `snr` has the other's parent at this one's child, and
+        both antennas' gains on that way. They are 0 for two links that share a station."""
+        stations, senders = np.arange(self._relaying.stations), self.above[:, None]
+        children, parents = stations[:, None], self.above[..., None]
+        sending = self._relaying.lobe_gains(
+            senders, self.beams_rad[:, None], self._bearings_rad[senders, children]
+        )
+        is_apart = (senders != parents) & (senders != children) & (stations != parents)
+        receiving = np.take_along_axis(self._receiving_gains, senders, 2)
+        return len(stations) * children + senders, sending * receiving * is_apart
+
+    @cached_property
+    def _receiving_gains(self) -> Floats:
+        """By (tree, link, station): the gain toward it of a child that looks at its parent."""
+        children = np.arange(self._relaying.stations)[:, None]
+        beams_rad = self._bearings_rad[children, self.above[..., None]]
+        return self._relaying.lobe_gains(children, beams_rad, self._bearings_rad)
+
+    @cached_property
+    def _access_gains(self) -> Floats:
+        """By (tree, link, cell). A cell's access beams count at their mean gain."""
+        stations = np.arange(self._relaying.stations)
+        is_apart = (stations != self.above[..., None]) & (stations != stations[:, None])
+        return self._receiving_gains * self._relaying.mean_gains() * is_apart
+
+    @staticmethod
+    def _pick(snr: Floats, places: Ints) -> Floats:
+        if len(snr) > 1:
+            places = (places.T + snr[0].size * np.arange(len(snr))).T
+        return snr.take(places)

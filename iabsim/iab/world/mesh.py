@@ -1,0 +1,114 @@
+"""The radio channel between every two stations: obstruction, shadowing and passing blockage."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.errors import UsageError
+from iabsim.iab.rules import NO_PARENT
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.scenario.stations import station_numbers
+from iabsim.iab.world.relaying import Relaying
+from iabsim.iab.world.stations import Stations
+from iabsim.iab.world.tree import Trees
+from iabsim.radio.pathloss import close_in_loss_db
+from iabsim.radio.processes import OnOff
+from iabsim.radio.units import from_db, noise_dbm
+
+Streams = Callable[..., "np.random.Generator"]  # from a purpose
+
+
+class MeshDraws(NamedTuple):
+    """By (superframe, receiver, sender)."""
+
+    snr: Floats  # linear, over the whole band, with both beams aligned; 0 if an end is off
+    is_blocked: Bools
+
+
+class Mesh:
+    """What lasts for a whole run. Matrices are by (receiver, sender)."""
+
+    def __init__(self, scenario: Scenario, stations: Stations, lasting_stream: Streams) -> None:
+        backhaul, band, self._scenario = scenario.backhaul, scenario.backhaul_band, scenario
+        self._lasting_stream, self._addresses = lasting_stream, stations.addresses
+        east_m, north_m = np.moveaxis(stations.xy_m - stations.xy_m[:, None], -1, 0)
+        self.bearings_rad, distance_m = np.arctan2(north_m, east_m), np.hypot(east_m, north_m)
+        self.is_los = np.ones(distance_m.shape, bool)
+        if backhaul.los_decay_m:
+            uniforms = self._by_pair("backhaul obstruction", lambda rng, count: rng.random(count))
+            self.is_los = uniforms < np.exp(-distance_m / backhaul.los_decay_m)
+        los_db, nlos_db = (
+            close_in_loss_db(distance_m, band.frequency_ghz, exponent)
+            for exponent in (backhaul.exponent, backhaul.nlos_exponent)
+        )
+        gain_db = stations.main_lobe_db[:, None] + stations.main_lobe_db
+        noise = noise_dbm(scenario.channel.noise_dbm_per_mhz, band.bandwidth_ghz)
+        snr_db = stations.power_dbm + gain_db - np.where(self.is_los, los_db, nlos_db) - noise
+        self.sigma_db = np.where(self.is_los, backhaul.shadowing_db, backhaul.nlos_shadowing_db)
+        if scenario.channel.shadowing == "per-link":
+            normals = self._by_pair("relay links", lambda rng, count: rng.standard_normal(count))
+            of_the_star = lasting_stream("backhaul links").standard_normal(len(normals) - 1)
+            normals[-1, :-1] = normals[:-1, -1] = of_the_star
+            snr_db -= self.sigma_db * normals
+        self.snr = from_db(snr_db) * ~np.eye(len(snr_db), dtype=bool)  # while nothing blocks
+
+    def _by_pair(self, purpose: str, draw: Callable[..., Floats]) -> Floats:
+        """Symmetric. Each station draws for those before it, so links stay as SBSs are added."""
+        values = np.zeros((len(self._addresses),) * 2)
+        for address in range(1, len(values)):
+            values[address, :address] = draw(self._lasting_stream(purpose, address), address)
+        return (values + values.T)[np.ix_(self._addresses, self._addresses)]
+
+    def configured_parents(self, relaying: Relaying) -> Ints:
+        """As `direct` and `fixed` have them. Any other routing begins with none."""
+        backhaul, donors = self._scenario.backhaul, np.array(relaying.donors)
+        parents = np.full(relaying.stations, NO_PARENT)
+        if backhaul.routing == "direct":
+            parents = donors[self.snr[:, donors].argmax(1)]
+        elif backhaul.routing == "fixed":
+            parents[:-1] = [station_numbers(relaying.mbs)[name] for name in backhaul.parents]
+            for sbs in np.flatnonzero(~Trees(relaying, parents[None]).has_path[0]):
+                raise UsageError(
+                    f"backhaul.parents: those of sbs{sbs} run in a circle, or reach no donor "
+                    f"within backhaul.max_hops = {relaying.max_hops}. Change them, or raise that."
+                )
+        parents[donors] = NO_PARENT
+        return parents
+
+
+class MeshChannel:
+    """One episode's draws."""
+
+    def __init__(self, mesh: Mesh, scenario: Scenario, stream: Streams) -> None:
+        self._mesh, self._scenario, backhaul = mesh, scenario, scenario.backhaul
+        self._pairs = np.tril_indices(len(mesh.snr), -1)
+        self._shadowing_rng, self._spells = stream("relay shadowing"), None
+        if share := backhaul.blocked_fraction:
+            spell = backhaul.blocked_ms / scenario.control.superframe_ms
+            clear = spell * (1 - share) / share
+            self._spells = OnOff(stream("backhaul blockage"), len(self._pairs[0]), spell, clear)
+        numbers = station_numbers(len(mesh.snr) - 1)
+        self._scripted = [
+            (one.start_superframe, one.superframes, *(numbers[name] for name in one.between))
+            for one in backhaul.blockages
+        ]
+
+    def take(self, superframes: Ints, station_is_on: Bools) -> MeshDraws:
+        mesh, (rows, columns) = self._mesh, self._pairs
+        is_blocked = np.zeros((len(superframes), *mesh.snr.shape), bool)
+        if self._spells:
+            is_blocked[:, rows, columns] = self._spells.take(len(superframes))
+        for start, length, one, other in self._scripted:
+            is_blocked[:, one, other] |= (superframes >= start) & (superframes - start < length)
+        is_blocked |= is_blocked.swapaxes(1, 2)
+        blocked_snr = mesh.snr * from_db(-self._scenario.backhaul.blockage_loss_db)
+        snr = np.where(is_blocked, blocked_snr, mesh.snr)
+        if self._scenario.channel.shadowing == "per-superframe":
+            normals = np.zeros(snr.shape)
+            normals[:, rows, columns] = self._shadowing_rng.standard_normal((len(snr), len(rows)))
+            snr *= from_db(-mesh.sigma_db * (normals + normals.swapaxes(1, 2)))
+        if not station_is_on.all():
+            snr *= station_is_on[:, None] & station_is_on[..., None]
+        return MeshDraws(snr, is_blocked)

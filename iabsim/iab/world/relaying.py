@@ -1,0 +1,67 @@
+"""The backhaul's configuration, which the world and the stations both have."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from iabsim.arrays import Bools, Floats
+from iabsim.radio.antenna import Sector
+from iabsim.radio.units import from_db
+
+TINY_SHARE = 1e-30  # keeps zero bandwidth at zero rate, and away from 0 / 0
+USUAL_SHARE = 0.5  # at which a link's efficiency is estimated, before its share is known
+NO_SNR, FIBRE_SNR = 1e-12, 1e30  # stand for no link at all, and for one that is no limit
+
+
+def band_efficiency(snr_over_whole_band: Any, share: Any) -> Floats:
+    """In bit/s/Hz, with full power against the noise of only a share of the band: (18)."""
+    return np.log2(1 + snr_over_whole_band / np.maximum(share, TINY_SHARE))
+
+
+@dataclass(frozen=True)
+class Relaying:
+    """SBS j is station j, and the MBS is the last."""
+
+    stations: int
+    donors: tuple[int, ...]  # the stations that have fibre, with the MBS last
+    max_hops: int
+    bandwidth_ghz: float
+    is_in_band: bool
+    shares_power: bool  # a link radiates its share of its station's power, and not the whole
+    is_star: bool  # it is the paper's: the MBS alone feeds every SBS, over clear links
+    sbs_antenna: Sector
+    mbs_antenna: Sector
+    mbs_extra_power_db: float  # over an SBS's
+
+    @property
+    def mbs(self) -> int:
+        return self.stations - 1
+
+    def efficiency(self, sinr_over_whole_band: Any, share: Any) -> Floats:
+        """In bit/s/Hz, of a link that holds this share of the band."""
+        return band_efficiency(sinr_over_whole_band, 1.0 if self.shares_power else share)
+
+    def by_station(self, of_each_sbs: float, of_the_mbs: float) -> Floats:
+        return np.array([of_each_sbs] * self.mbs + [of_the_mbs])
+
+    def is_donor(self) -> Bools:
+        return self._columns[0].copy()
+
+    def lobe_gains(self, station: Any, beam_rad: Floats, toward_rad: Floats) -> Floats:
+        """Relative to the main lobe: a station's gain in one direction, with its beam elsewhere."""
+        _, side_gains, half_widths_rad, _ = self._columns
+        apart_rad = np.abs(np.abs(beam_rad - toward_rad) - np.pi)  # from the beam's back
+        return np.where(apart_rad >= np.pi - half_widths_rad[station], 1.0, side_gains[station])
+
+    def mean_gains(self) -> Floats:
+        """By station and relative to the main lobe, in a direction that is uniformly random."""
+        return self._columns[3].copy()
+
+    @cached_property
+    def _columns(self) -> tuple[Any, ...]:
+        main_db, side_db, width_deg = map(self.by_station, self.sbs_antenna, self.mbs_antenna)
+        side_gains, hit = from_db(side_db - main_db), width_deg / 360
+        is_donor = np.isin(np.arange(self.stations), self.donors)
+        return is_donor, side_gains, np.pi * hit, hit + (1 - hit) * side_gains

@@ -1,0 +1,62 @@
+"""The backhaul's trees as the MBS believes them to be, which is what the schemes go by."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.rules import NO_DONOR, NO_PARENT
+from iabsim.iab.world.relaying import Relaying
+from iabsim.iab.world.tree import Trees
+
+Value = TypeVar("Value")
+
+
+class Routes:
+    """Each column has an entry for each station.
+
+    Each donor has L blocks of its own. `pools` says whose blocks a cell's UEs take: its donor's,
+    or the MBS's if it has no path. It is NO_DONOR for a cell that needs none.
+    """
+
+    def __init__(self, relaying: Relaying, parents: Ints | Sequence[int], snr: Floats) -> None:
+        trees = Trees(relaying, np.array([parents]))
+        self.parents: tuple[int, ...] = tuple(trees.parents[0].tolist())  # NO_PARENT with no link
+        self.donors: tuple[int, ...] = tuple(trees.donors[0].tolist())  # NO_DONOR with no path
+        self.hops: tuple[int, ...] = tuple(trees.hops[0].tolist())
+        self.first_links: tuple[int, ...] = tuple(trees.first_links[0].tolist())  # by their child
+        self.snr: tuple[float, ...] = tuple(snr.tolist())  # of its feed, linear
+        self.pools = tuple(
+            relaying.mbs
+            if donor == NO_DONOR
+            else donor
+            if hops or relaying.is_in_band
+            else NO_DONOR
+            for donor, hops in zip(self.donors, self.hops, strict=True)
+        )
+        self._is_star = relaying.is_star
+
+    @classmethod
+    def star(cls, relaying: Relaying, snr: Floats) -> "Routes":
+        return cls(relaying, [relaying.mbs] * relaying.mbs + [NO_PARENT], snr)
+
+    def by_donor(self, cells: Iterable[int]) -> list[list[int]]:
+        """These cells, in a list for each donor whose blocks they take. Those that have no path,
+        or need no blocks, are left out."""
+        if self._is_star:
+            return [listed] if (listed := list(cells)) else []
+        groups: dict[int, list[int]] = {}
+        for cell in cells:
+            if self.pools[cell] == self.donors[cell] != NO_DONOR:
+                groups.setdefault(self.pools[cell], []).append(cell)
+        return list(groups.values())
+
+    def by_pool(self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
+        """The same values, under each cell's entry in `pools`."""
+        if self._is_star:
+            return {self.pools[0]: by_cell}
+        pools: dict[int, dict[int, Value]] = {}
+        for cell, value in by_cell.items():
+            pools.setdefault(self.pools[cell], {})[cell] = value
+        return pools
