@@ -10,8 +10,10 @@ from harness import markdown
 from pydantic import BaseModel
 
 from iabsim.iab import messages
+from iabsim.iab.routing import messages as routing_messages
 from iabsim.iab.scenario.recipes import RECIPES
 from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.scenario.sections import Blockage
 from iabsim.iab.world.reasons import REASONS
 from iabsim.kernel.messages import Message
 from iabsim.system.sections import Outage
@@ -42,6 +44,8 @@ def keys() -> str:
             sections[f"`[{name}]`"] = field.annotation
         if name == "control":
             sections["`[[control.outages]]`"] = Outage
+        if name == "backhaul":
+            sections["`[[backhaul.blockages]]`"] = Blockage
     return "\n".join(
         f"### {title}\n\n" + markdown([["Key", "Default", "Meaning"], *key_rows(model)])
         for title, model in sections.items()
@@ -58,7 +62,7 @@ def vocabulary() -> str:
             ", ".join(f"`{field.name}{'[]' * field.is_list}`" for field in message.fields),
             message.meaning,
         ]
-        for message in vars(messages).values()
+        for message in (*vars(messages).values(), *vars(routing_messages).values())
         if isinstance(message, Message)
     ]
     return markdown([["Kind", "From, to", "Fields", "Meaning"], *rows])

@@ -68,6 +68,14 @@ BACKHAUL_REJECT = Message(
 ALLOCATION_FEEDBACK = Broadcast(
     "allocation-feedback", "mbs", "ue", "The share of the backhaul in use, by (26).", beta=float
 )
+DONORS_FEEDBACK = Broadcast(
+    "allocation-feedback",
+    "mbs",
+    "ue",
+    "The same with several donors: each one's share, and for each cell, which of them is its own.",
+    betas=list[float],
+    places=list[int],
+)
 THROUGHPUT_REPORT = Message(
     "throughput-report", "ue", "sbs", "What the UE received.", throughput_gbps=float
 )
@@ -108,6 +116,9 @@ TOTAL_LOAD = Broadcast(
     "Each admitted UE gets one part in this many; a bit for each SBS whose demand is counted.",
     total_ues=int,
     counted=bytes,
+)
+BAND_PARTS = Message(
+    "backhaul-grant", "mbs", "sbs", "Until further notice, it has one part in this many.", parts=int
 )
 CELL_SINRS = Message(
     "backhaul-demand", "sbs", "mbs", "The SINR of each UE that it admitted.", sinr_db=list[float]

@@ -59,7 +59,7 @@ def _first_version_sizes(
 
 
 PRESENTATION = Presentation(
-    tables=("ues", "cells"),
+    tables=("ues", "cells", "links"),
     terminal_column="ue",
     station_column="cell",
     colours={"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4}

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 from iabsim.errors import UsageError
 from iabsim.iab.nodes.network import Network
+from iabsim.iab.nodes.routing import Routing
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.presentation import PRESENTATION
+from iabsim.iab.routing import ROUTINGS
 from iabsim.iab.scenario import inert
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import MAX_LINKS
@@ -16,11 +18,17 @@ from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
-from iabsim.system.contract import Metric, System, roster_rows
+from iabsim.system.contract import Companions, Metric, System, roster_rows
 from iabsim.system.idle import no_effect, set_in_vain
 from iabsim.system.scheme import Listed
 from iabsim.system.stages import EVALUATION
 from iabsim.tables import Row
+
+TREE_METRICS = (
+    Metric("mean_hops", "Hops"),
+    Metric("connected_sbs", "SBSs with a path", ".1f"),
+    Metric("route_changes", "Route changes", ".3f"),
+)
 
 
 class Iab(System):
@@ -36,7 +44,9 @@ class Iab(System):
         "maddqn-plus": "iabsim.iab.schemes.maddqn_plus.scheme:MaddqnPlus",
         "joint": "iabsim.iab.schemes.joint:Joint",
     }
-    metrics = (
+    companions = Companions("backhaul.routing", "routing.options", Routing, ROUTINGS)
+    further_figures = tuple(metric.key for metric in TREE_METRICS)
+    metrics: tuple[Metric, ...] = (
         Metric("throughput_gbps", "Throughput (Gbit/s)", ".1f"),
         Metric("goodput_gbps", "Goodput (Gbit/s)", ".1f"),
         Metric("effective_fraction", "Effective", ".1%"),
@@ -55,6 +65,8 @@ class Iab(System):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
+        if not scenario.is_star:
+            self.metrics += TREE_METRICS
         self._deploy = cache(self._new_deployment)
         self._deployment, self._network = _, network = self._deploy(EVALUATION, "sbs")
         if network.ue_count * network.sbs_count > MAX_LINKS:
@@ -73,13 +85,17 @@ class Iab(System):
     def nodes(self) -> list[Row]:
         deployment, roster = self._deployment, self._deployment.roster
         places = {"mbs": deployment.stations.xy_m[[deployment.mbs]], "sbs": deployment.sbs_xy_m}
-        return roster_rows(roster, places | {"ue": deployment.ue_xy_m})
+        rows = roster_rows(roster, places | {"ue": deployment.ue_xy_m})
+        if deployment.is_star:
+            return rows
+        donors = {deployment.stations.names[donor] for donor in deployment.relaying.donors}
+        return [row | {"wired": int(row["node"] in donors)} for row in rows]
 
     def derived(self) -> dict[str, Any]:
         network = self._network
         return {
             "ues": network.ue_count,
-            "sbs": network.sbs_count,
+            "sbs": self._deployment.sbs_count,
             "max_blocks_per_ue": network.max_blocks_per_ue,
             "floor_blocks": Granter(
                 network, self.scenario.backhaul.floor_blocks, False

@@ -3,12 +3,15 @@
 from iabsim.iab.messages import LinkState, Reason
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
+from iabsim.iab.nodes.routing import Router, Routing
 from iabsim.iab.nodes.scheme import Scheme
-from iabsim.iab.rules import NO_CELL
+from iabsim.iab.routing.beacons import Candidate, SbsChooses
+from iabsim.iab.rules import NO_CELL, NO_DONOR, NO_PARENT
 from iabsim.iab.schemes.maddqn.agent import Observation, Outcome
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.iab.world.routes import Routes
 from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Broadcast, Load, Message
 from iabsim.kernel.timetable import DATA, START, Phase
@@ -20,9 +23,12 @@ __all__ = [
     "DATA",
     "MBS",
     "NO_CELL",
+    "NO_DONOR",
+    "NO_PARENT",
     "START",
     "Agent",
     "Broadcast",
+    "Candidate",
     "LinkState",
     "Load",
     "Mbs",
@@ -36,7 +42,11 @@ __all__ = [
     "Phase",
     "Program",
     "Reason",
+    "Router",
+    "Routes",
+    "Routing",
     "Sbs",
+    "SbsChooses",
     "Scheme",
     "Steps",
     "Total",

@@ -6,8 +6,10 @@ from iabsim.errors import UsageError
 from iabsim.iab.agents.ddqn import DdqnTeam
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
+from iabsim.iab.nodes.routing import Router
 from iabsim.iab.nodes.scheme import Scheme
-from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.backhaul import configured_routes
+from iabsim.iab.world.deployment import STATION, Deployment
 from iabsim.iab.world.draws import ChannelDraws
 from iabsim.iab.world.footprint import world_bytes
 from iabsim.iab.world.ledger import curve_point
@@ -22,9 +24,13 @@ class IabTrial(Trial):
     def __init__(self, listed: Listed, deploy: Callable[[str, str], tuple[Deployment, Network]]):
         """`deploy` takes a stage and the role that serves UEs."""
         assert issubclass(listed.type, Scheme)
-        self.node_types = {"mbs": Mbs, "sbs": Sbs, "ue": Ue}
+        self.node_types = {"mbs": Mbs, "sbs": Sbs, "ue": Ue, STATION: Router}
         self._deployed = {s: deploy(s, listed.type.serving_role) for s in (TRAINING, EVALUATION)}
         scenarios = {stage: deployed[0].scenario for stage, deployed in self._deployed.items()}
+        for deployment, _ in self._deployed.values():
+            configured_routes(deployment)  # refuses fixed parents that lead nowhere
+        if listed.type.serving_role == "mbs":  # with no backhaul, there is nothing to route
+            listed = listed._replace(companion=None)
         super().__init__(listed, scenarios, self._deployed[TRAINING][0].roster)
         self.emulates_training = scenarios[TRAINING].training.engine == "emulator"
         if self.learns and not self.emulates_training:
@@ -36,6 +42,12 @@ class IabTrial(Trial):
             raise UsageError(
                 f"The batched engine sends no messages, so it would ignore control.{fault}. Set "
                 f'training.engine = "emulator", or move {fault} to [evaluation.control].'
+            )
+        if self.listed.companion:
+            raise UsageError(
+                f"The batched engine sends no messages, so it cannot run the routing "
+                f"'{self.listed.companion.name}'. Set training.engine = \"emulator\", or train "
+                "over `direct` or `fixed`, and give `iabsim evaluate` the other routing."
             )
         if scenario.trace.record == "all":
             raise UsageError(

@@ -10,6 +10,8 @@ def training_bytes(game: Game) -> int:
     links = max(game.width, game.network.sbs_count)
     link_bytes = 3 if training.engine == "emulator" else 17
     episode = training.superframes_per_episode * ues * (link_bytes * links + 250)
+    if not game.network.relaying.is_star and training.engine == "batched":
+        episode += 60 * training.superframes_per_episode * game.network.relaying.stations**2
     observations = game.lane_count * ues * (60 * game.width + 300)
     drawn_rows = 16 * ues * training.minibatch * training.updates_per_episode
     update = update_bytes(ues, game.layer_sizes, training.minibatch) + game.table_bytes()

@@ -12,7 +12,7 @@ from iabsim.iab.agents.lanes import Lanes
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.rates import band_efficiency
+from iabsim.iab.world.relaying import band_efficiency
 from iabsim.learning.replay import Replay
 from iabsim.learning.settings import Inputs, LearnerSettings, dense_weight_count
 from iabsim.radio.units import from_db

@@ -8,10 +8,12 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.rules import NO_CELL
+from iabsim.iab.rules import NO_CELL, NO_DONOR
+from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.rates import Allocation, note_handovers, rates_of
+from iabsim.iab.world.links import Links
+from iabsim.iab.world.rates import Allocation, Relayed, note_handovers, rates_of
 
 Policy = Callable[[Ints, Floats], Ints]  # links and scalars by (UE, sample, ...) to actions
 
@@ -35,6 +37,10 @@ class Lanes(ABC):
         self.draws = draws
         self.superframes = np.arange(lanes) * (len(draws.states) // lanes)  # where each lane is
         self._last_cell = np.full((lanes, deployment.ue_count), NO_CELL)
+        self.routes, self._links = configured_routes(deployment), None
+        if not deployment.is_star:  # the tree stands still, since no routing runs here
+            parents = np.tile(self.routes.parents, (lanes, 1))
+            self._links = Links(deployment.relaying, deployment.mesh.bearings_rad, parents)
 
     @abstractmethod
     def observe(self) -> Ints:
@@ -74,8 +80,12 @@ class Lanes(ABC):
         """Throughput by (lane, UE) for these attachments. Every lane then moves on a superframe."""
         handed_over = note_handovers(self._last_cell, (lane, ue), sbs)
         share = blocks / self.deployment.scenario.backhaul.blocks
+        if self._links:
+            share = share * (np.take(self.routes.pools, sbs) != NO_DONOR)
         allocation = Allocation(self.superframes[lane], ue, sbs, share, handed_over)
         own_gbps = np.zeros(self._last_cell.shape)
-        own_gbps[lane, ue] = rates_of(self.deployment, self.draws, allocation).throughput_gbps
+        relayed = Relayed(self._links, self.superframes, lane) if self._links else None
+        rates = rates_of(self.deployment, self.draws, allocation, relayed)
+        own_gbps[lane, ue] = rates.throughput_gbps
         self.superframes = self.superframes + 1
         return own_gbps

@@ -19,9 +19,9 @@ class Batched(Engine):
 
     def __init__(self, deployment: Deployment) -> None:
         super().__init__(deployment)
-        if fault := deployment.scenario.control.first_fault():
+        if fault := deployment.scenario.first_need_of_messages():
             raise UsageError(
-                f"The batched engine sends no messages, so it would ignore control.{fault}. "
+                f"The batched engine sends no messages, so it would ignore {fault}. "
                 'Leave out `engine`, or give engine="emulator".'
             )
         self._options = Listed("environment", PaperProtocol, {}).options(deployment.scenario)

@@ -6,15 +6,18 @@ signaling is that of the policy once it is deployed.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from iabsim.arrays import Ints
+from iabsim.errors import UsageError
 from iabsim.iab.environment.engine import Engine, Played, View
 from iabsim.iab.environment.observation import observation_vector
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Ue
+from iabsim.iab.routing import ROUTINGS
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.schemes.maddqn.agent import Observation, UeAgent
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
@@ -57,7 +60,12 @@ class Emulated(Engine):
         self._network = network = network or replace(
             Network.of(deployment), is_training=False, superframes=self.drawn_superframes
         )
-        listed = Listed("environment", _protocol_with(self._proxies.append), {})
+        listed = Listed(
+            "environment",
+            _protocol_with(self._proxies.append),
+            {},
+            _routing_of(deployment.scenario),
+        )
         self._trial = IabTrial(listed, lambda stage, role: (deployment, network))
         self._trial.scenarios = {deployment.stage: _lasting(deployment.scenario, network)}
         self._trial.timetable(deployment.stage)  # refuses signaling that does not fit
@@ -66,6 +74,8 @@ class Emulated(Engine):
         self._episode, self._actions = episode, []
         self._proxies.clear()
         self._emulator = self._trial.start(self.deployment.stage, episode, self._close).emulator
+        for _ in range(self._trial.prelude_superframes):
+            self._emulator.run(until=self._emulator.clock.deadlines["observe"])
         return self._run_until_all_have_observed()
 
     def play(self, actions: Ints) -> tuple[Played, View]:
@@ -99,6 +109,26 @@ def _replayed(
     for joint in actions:
         engine.play(joint)
     return engine
+
+
+def _routing_of(scenario: Scenario) -> Listed | None:
+    """A user's own is imported as Python would, since a scenario does not say from where."""
+    name = scenario.backhaul.routing
+    if not (reference := ROUTINGS.get(name, name)):
+        return None
+    try:
+        routing = resolve_name(reference)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"backhaul.routing: the environment cannot import '{name}' ({error}). Give a built-in "
+            "name, or put your module's folder on sys.path."
+        ) from None
+    if routing.agents:
+        raise UsageError(
+            f"backhaul.routing: '{name}' has agents, which the environment would leave untrained. "
+            "Use a routing that does not learn."
+        )
+    return Listed(name, routing, scenario.routing.options, options_key="routing.options")
 
 
 def _protocol_with(enrol: Callable[[Proxy], None]) -> type[PaperProtocol]:

@@ -25,9 +25,11 @@ def observation_vector(seen: Observation) -> Floats:
 def highest_observation(deployment: Deployment) -> Floats:
     """It holds wherever the nodes stand, so that a policy's space fits other topologies too."""
     cell_gbps, band_gbps = _most_access_gbps(deployment), _most_backhaul_gbps(deployment)
-    busy_cells = min(deployment.sbs_count, deployment.ue_count)
+    if not deployment.is_star:  # a donor's own UEs need no backhaul
+        band_gbps = np.inf
+    busy_cells = min(deployment.cell_count, deployment.ue_count)
     highest = Observation(
-        link_states=[LOS] * deployment.sbs_count,
+        link_states=[LOS] * deployment.cell_count,
         beta=1,
         total_gbps=min(busy_cells * cell_gbps, band_gbps),
         own_gbps=min(cell_gbps, band_gbps),
@@ -41,7 +43,8 @@ def _most_access_gbps(deployment: Deployment) -> float:
     """Of one cell, whose UE stands at the SBS and meets no interference."""
     scenario, model = deployment.scenario, deployment.link_model
     access, antennas = scenario.access, scenario.antennas
-    sent_dbm = access.sbs_power_dbm + antennas.sbs_main_lobe_db + antennas.ue_main_lobe_db
+    stations, cells = deployment.stations, deployment.cells
+    sent_dbm = (stations.power_dbm + stations.main_lobe_db)[cells].max() + antennas.ue_main_lobe_db
     loss_db = np.ravel(model.loss_db(np.zeros(1))) - SHADOWING_SIGMAS * np.array(model.shadowing_db)
     return _capacity_gbps(deployment, access.bandwidth_ghz, sent_dbm - loss_db.min())
 

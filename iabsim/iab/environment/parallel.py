@@ -34,7 +34,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
     `flat_actions` the number `sbs * (l_max + 1) + blocks`. The reward is (27).
 
     The "emulator" engine sends every message, and the "batched" one none. The default is the
-    emulator if the stage has loss, jitter or outages.
+    emulator if the stage has loss, jitter or outages, or a routing that sends messages.
     """
 
     metadata: ClassVar = {"name": "iabsim_iab_v1", "render_modes": []}
@@ -54,7 +54,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
             raise UsageError(f"There is no stage '{stage}'. {suggest(str(stage), stages)}")
         deployment = Deployment(scenario, stage)
         if engine is None:
-            engine = "emulator" if deployment.scenario.control.first_fault() else "batched"
+            engine = "emulator" if deployment.scenario.first_need_of_messages() else "batched"
         if engine not in ENGINES:
             raise UsageError(f"There is no engine '{engine}'. {suggest(str(engine), ENGINES)}")
         self.engine, self._engine = engine, ENGINES[engine](deployment)
@@ -66,7 +66,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         ues = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self.possible_agents = ues
         self.agents: list[str] = []
-        self._actions = Actions(deployment.sbs_count, deployment.max_blocks_per_ue, flat_actions)
+        self._actions = Actions(deployment.cell_count, deployment.max_blocks_per_ue, flat_actions)
         self.action_spaces = {ue: self._actions.space() for ue in ues}
         highest = highest_observation(deployment)
         self.observation_spaces = {ue: Box(0, highest) for ue in ues}

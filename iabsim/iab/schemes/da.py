@@ -26,11 +26,12 @@ class Da(Scheme):
         return self.network.planning.most_rounds
 
     def phases(self) -> list[Phase]:
-        ues = self.network.ue_count
+        ues, cells = self.network.ue_count, self.network.sbs_count
+        parts = [] if self.network.relaying.is_star else [m.BAND_PARTS.load(cells, cells)]
         return [
             Phase(DATA),
             Phase("request", m.DISTANCE_REQUEST.load(ues, 1.0)),
-            Phase("answer", *answer_loads(self.network, ues)),
+            Phase("answer", *answer_loads(self.network, ues), *parts),
             Phase("release", m.ACCESS_RELEASE.load(ues)),
         ]
 
@@ -78,19 +79,36 @@ class Da(Scheme):
 
     def sbs(self, sbs: Sbs) -> Program:
         network, admitted = self.network, dict[int, float]()
+        share = network.relaying.is_star / network.sbs_count
         while True:
             yield sbs.until(START)
             if admitted := {ue: merit for ue, merit in admitted.items() if sbs.hears(ue)}:
-                sbs.admit(dict.fromkeys(admitted, 1 / network.sbs_count / len(admitted)))
+                sbs.admit(dict.fromkeys(admitted, share / len(admitted)))
             yield sbs.until("request")
             if askers := sbs.collect(m.DISTANCE_REQUEST):
                 take_best(sbs, sorted(askers, key=itemgetter(1)), admitted, network.max_ues_per_sbs)
             yield sbs.until("release")
             for (ue,) in sbs.collect(m.ACCESS_RELEASE):
                 admitted.pop(ue, None)
+            for _, parts in () if network.relaying.is_star else sbs.collect(m.BAND_PARTS):
+                share = 1 / parts if parts else 0.0
 
     def mbs(self, mbs: Mbs) -> Program:
-        shares = dict.fromkeys(range(self.network.sbs_count), 1 / self.network.sbs_count)
-        while True:
+        cells = range(self.network.sbs_count)
+        shares = dict.fromkeys(cells, 1 / len(cells))
+        while self.network.relaying.is_star:
             yield mbs.until(START)
             mbs.grant(shares)
+
+        # An SBS's part follows the number of SBSs behind its donor, so it must be told of changes.
+        routes, told = None, [0] * len(cells)
+        while True:
+            yield mbs.until(START)
+            mbs.grant({sbs: 1 / parts for sbs, parts in enumerate(told) if parts})
+            yield mbs.until(DATA)
+            untold = set(mbs.unconfirmed(m.BAND_PARTS))
+            if routes is not (routes := mbs.routes()):
+                parts = {sbs: len(group) for group in routes.by_donor(cells) for sbs in group}
+                untold.update(sbs for sbs in cells if told[sbs] != parts.get(sbs, 0))
+                told = [parts.get(sbs, 0) for sbs in cells]
+            mbs.send_each(m.BAND_PARTS, sorted(untold), told)

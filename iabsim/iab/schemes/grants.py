@@ -8,7 +8,6 @@ from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.bound import water_fill
-from iabsim.iab.world.rates import band_efficiency
 
 FLOOR_PRIORITY = 1e6  # above any rate in Gbit/s
 MOST_REFINEMENTS = 200  # a handful are enough, unless the backhaul SNR is far below 0 dB
@@ -26,6 +25,10 @@ class Granter:
 
     def __init__(self, network: Network, floor_blocks: int | str, limit_to_l_max: bool) -> None:
         self._network, self._blocks, self._band_ghz = network, network.blocks, network.backhaul_ghz
+        self.efficiency, self._shares_power = (
+            network.relaying.efficiency,
+            network.relaying.shares_power,
+        )
         self.floor_blocks = min(4, network.blocks // (2 * network.ue_count))
         if isinstance(floor_blocks, int):
             self.floor_blocks = floor_blocks
@@ -40,9 +43,12 @@ class Granter:
         return self._network.access_ghz * np.logaddexp2(0, sinr_db * (np.log2(10) / 10))
 
     def grant(self, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats) -> Grants:
+        """`sbs` and `alone_gbps` are by attached UE, and `backhaul_snr` is by SBS."""
+        return self.grant_for_rates(sbs, alone_gbps / np.bincount(sbs)[sbs], backhaul_snr)
+
+    def grant_for_rates(self, sbs: Ints, access_gbps: Floats, backhaul_snr: Floats) -> Grants:
         """Give each block to the UE where it carries most, once each has the floor that it can use.
 
-        `sbs` and `alone_gbps` have an entry for each attached UE, and `backhaul_snr` for each SBS.
         A block's worth falls slowly as its cell's band widens, and to nothing once its UE's access
         rate is met. Within a cell, UEs take turns.
         """
@@ -50,9 +56,9 @@ class Granter:
             self._band_ghz / self._blocks,
             self._blocks,
         )
-        access_gbps, snr = alone_gbps / np.bincount(sbs)[sbs], backhaul_snr[sbs]
+        snr = backhaul_snr[sbs]
         wanted = self._wanted_blocks(sbs, access_gbps, snr, total_blocks)
-        if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
+        if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks and not self._shares_power:
             most_won = self._most_won(sbs, wanted, backhaul_snr)
             wanted = self._wanted_blocks(sbs, access_gbps, snr, most_won)
             wanted = np.minimum(wanted, most_won + self.floor_blocks)
@@ -70,7 +76,7 @@ class Granter:
         earlier = np.arange(len(owner)) - np.searchsorted(cell, cell)
         cell_snr = snr[owner]
         before, after = (
-            band_efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1)
+            self.efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1)
         )
         worth_gbps = block_ghz * (used * after - earlier * (before - after))
 
@@ -81,7 +87,7 @@ class Granter:
             price_gbps = float(worth_gbps[ranked[total_blocks]])
             owner = owner[ranked[:total_blocks]]
         blocks = np.bincount(owner, minlength=len(sbs))
-        efficiency = band_efficiency(snr, np.bincount(sbs, blocks)[sbs] / total_blocks)
+        efficiency = self.efficiency(snr, np.bincount(sbs, blocks)[sbs] / total_blocks)
         throughput_gbps = np.minimum(access_gbps, blocks * block_ghz * efficiency).sum()
         return Grants(blocks, price_gbps, float(throughput_gbps))
 
@@ -98,7 +104,7 @@ class Granter:
             np.ones(len(sbs)),
         )
         for _ in range(MOST_REFINEMENTS):
-            block_gbps = block_ghz * band_efficiency(snr, cell_blocks / self._blocks)
+            block_gbps = block_ghz * self.efficiency(snr, cell_blocks / self._blocks)
             wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), self.most_blocks)
             held = np.minimum(np.bincount(sbs, np.ceil(wanted))[sbs], most_held)
             if (held <= cell_blocks).all():
@@ -119,14 +125,16 @@ class Granter:
         `total_gbps` is the sum of what its `ues` UEs would each get with the cell to themselves.
         """
         band_ghz, access_gbps = self._band_ghz, total_gbps / np.maximum(ues, 1)
-        share = access_gbps / band_ghz / (band_efficiency(snr, 1 / self._network.sbs_count) + 1e-30)
-        share = access_gbps / band_ghz / (band_efficiency(snr, share) + 1e-30)
+        share = access_gbps / band_ghz / (self.efficiency(snr, 1 / self._network.sbs_count) + 1e-30)
+        share = access_gbps / band_ghz / (self.efficiency(snr, share) + 1e-30)
         # The marginal rate is close to log2(snr / share / e), which meets the price at this share.
         price_efficiency = price_gbps * self._blocks / band_ghz
         profitable = snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30)
+        if self._shares_power:  # every block carries the same, so all are worth it or none
+            profitable = 1.0 * (np.log2(1 + snr) > price_efficiency)
         share = np.minimum(share, np.maximum(profitable, ues * self.floor_blocks / self._blocks))
         share = np.minimum(share, np.minimum(ues * self.most_blocks / self._blocks, 1))
-        carried_gbps = np.minimum(access_gbps, band_ghz * share * band_efficiency(snr, share))
+        carried_gbps = np.minimum(access_gbps, band_ghz * share * self.efficiency(snr, share))
         return carried_gbps - price_gbps * self._blocks * share
 
     def contributions_gbps(

@@ -11,7 +11,7 @@ from iabsim.iab.nodes.roles import Mbs
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.schemes.grants import Granter, Grants
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
-from iabsim.iab.world.rates import band_efficiency
+from iabsim.iab.schemes.paths import Paths
 from iabsim.system.scheme import shared
 
 PRICE_ROUNDS = 3
@@ -33,7 +33,9 @@ class Joint(MbsChooses):
         return Granter(self.network, 0, self.options.limit_to_l_max)
 
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
-        network, snr = self.network, mbs.backhaul_snr()
+        network, routes = self.network, mbs.routes()
+        paths = Paths(network, self.granter, routes, mbs.backhaul_snr())
+        snr = paths.first_hop_snr()[: network.sbs_count]
         links = (
             np.array([ue for ue, heard, _ in reports for _ in heard]),
             np.array([sbs for _, heard, _ in reports for sbs in heard]),
@@ -42,43 +44,49 @@ class Joint(MbsChooses):
         alone_gbps = np.zeros((network.ue_count, network.sbs_count))
         alone_gbps[links] = self.granter.access_alone_gbps(sinr_db)
 
+        usable_gbps = paths.usable_gbps(alone_gbps)
+
         plans: list[tuple[Ints, Ints, Grants]] = []
-        price_gbps = 0.0
+        prices_gbps = np.zeros(network.sbs_count)  # of a block, at each cell's donor
         for _ in range(PRICE_ROUNDS):
-            cells = self._associate(links, alone_gbps, snr, price_gbps)
+            cells = self._associate(links, usable_gbps, snr, prices_gbps)
             ues: Ints = np.flatnonzero(cells != NO_CELL)
             if not len(ues):
-                price_gbps /= 2
+                prices_gbps /= 2
                 continue
-            grants = self.granter.grant(cells[ues], alone_gbps[ues, cells[ues]], snr)
+            grants = paths.grant(cells[ues], alone_gbps[ues, cells[ues]])
             plans.append((cells, ues, grants))
-            if grants.price_gbps == price_gbps:
+            found_gbps = paths.prices_gbps
+            if (found_gbps == prices_gbps).all():
                 break
             # Halfway after the first, since the price jumps as cells join or leave.
-            price_gbps = (price_gbps + grants.price_gbps) / 2 if price_gbps else grants.price_gbps
+            prices_gbps = np.where(prices_gbps, (prices_gbps + found_gbps) / 2, found_gbps)
 
         blocks = np.zeros(network.ue_count, int)
         if plans:
             cells, ues, grants = max(plans, key=lambda plan: plan[2].throughput_gbps)
             blocks[ues] = grants.blocks
-        return np.where(blocks > 0, cells, NO_CELL).tolist(), blocks.tolist()
+        is_served = blocks > 0
+        if not network.relaying.is_star:
+            is_served |= np.take(network.relaying.is_donor(), cells)  # their UEs need no blocks
+        return np.where(is_served, cells, NO_CELL).tolist(), blocks.tolist()
 
     def _associate(
-        self, links: tuple[Ints, Ints], alone_gbps: Floats, snr: Floats, price_gbps: float
+        self, links: tuple[Ints, Ints], alone_gbps: Floats, snr: Floats, prices_gbps: Floats
     ) -> Ints:
         from scipy.optimize import linear_sum_assignment  # slow to import, and only needed here
 
         network = self.network
         surplus_gbps = np.zeros(alone_gbps.shape)
         surplus_gbps[links] = self.granter.cell_surplus_gbps(
-            1, alone_gbps[links], snr[links[1]], price_gbps
+            1, alone_gbps[links], snr[links[1]], prices_gbps[links[1]]
         )
         surplus_gbps = np.maximum(surplus_gbps, 0) + 1e-6 * alone_gbps  # ties go to the stronger
         ues, sbs = linear_sum_assignment(surplus_gbps, maximize=True)
         cells = np.full(network.ue_count, NO_CELL)
         cells[ues] = np.where(alone_gbps[ues, sbs] > 0, sbs, NO_CELL)
         if self.granter.most_blocks < network.blocks:
-            while self._move_ues(cells, links, alone_gbps, snr, price_gbps):
+            while self._move_ues(cells, links, alone_gbps, snr, prices_gbps):
                 pass
         return cells
 
@@ -88,7 +96,7 @@ class Joint(MbsChooses):
         links: tuple[Ints, Ints],
         alone_gbps: Floats,
         snr: Floats,
-        price_gbps: float,
+        prices_gbps: Floats,
     ) -> bool:
         """Make the best moves that touch different cells; return whether there was any."""
         network, (ue, sbs) = self.network, links
@@ -100,11 +108,13 @@ class Joint(MbsChooses):
             """Of each `cell` once a UE with that rate has joined (1) or left (-1)."""
             # What l_max keeps a strong UE from using cannot make up for a weak one.
             band = np.maximum(loads + joining, 1) * self.granter.most_blocks / network.blocks
-            useful_gbps = network.backhaul_ghz * band * band_efficiency(snr, np.minimum(band, 1))
+            useful_gbps = (
+                network.backhaul_ghz * band * self.granter.efficiency(snr, np.minimum(band, 1))
+            )
             totals_gbps = np.bincount(homes, np.minimum(own_gbps, useful_gbps[homes]), len(loads))
             total_gbps = totals_gbps[cell] + joining * np.minimum(rate_gbps, useful_gbps[cell])
             return self.granter.cell_surplus_gbps(
-                loads[cell] + joining, np.maximum(total_gbps, 0), snr[cell], price_gbps
+                loads[cell] + joining, np.maximum(total_gbps, 0), snr[cell], prices_gbps[cell]
             )
 
         now_gbps = surplus_gbps(np.arange(len(loads)), 0, np.zeros(len(loads)))

@@ -10,6 +10,7 @@ from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.scenario.sections import FloorBlocks
 from iabsim.iab.schemes.grants import Granter
+from iabsim.iab.schemes.paths import Paths
 from iabsim.iab.schemes.ue_chooses import UeChooses
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.messages import Load
@@ -64,7 +65,9 @@ class Matched(UeChooses):
         cells = np.array([sbs for sbs, sinrs_db in demands for _ in sinrs_db])
         sinr_db = np.array([sinr for _, sinrs_db in demands for sinr in sinrs_db])
         alone_gbps = self.granter.access_alone_gbps(sinr_db)
-        grants = self.granter.grant(cells, alone_gbps, mbs.backhaul_snr())
+        grants = Paths(network, self.granter, mbs.routes(), mbs.backhaul_snr()).grant(
+            cells, alone_gbps
+        )
         remaining, shares = iter(grants.blocks.tolist()), {}
         for sbs, sinrs_db in demands:
             counts = list(islice(remaining, len(sinrs_db)))

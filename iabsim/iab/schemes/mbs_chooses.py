@@ -1,7 +1,7 @@
 """The template in which measurements go up to the MBS and its decision comes down."""
 
 from abc import abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.schemes.equal_shares import equal_share, equal_shares_load, grant_equal_shares
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.messages import Message
 from iabsim.kernel.timetable import DATA, START, Phase
@@ -21,7 +22,7 @@ class MbsChooses(Scheme):
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
         """From the reports that arrived: every UE's SBS (-1 for none), and its blocks.
 
-        An empty list of blocks gives every placed UE an equal share of the backhaul.
+        An empty list of blocks gives every placed UE an equal share of its donor's band.
         """
 
     def phases(self) -> list[Phase]:
@@ -30,7 +31,8 @@ class MbsChooses(Scheme):
         measurements = [[1.0] * links_each] * (len(self.report.fields) - 1)
         reports = self.report.load(ues, [network.sbs_count] * links_each, *measurements)
         allocation = m.ALLOCATION.load(1, [network.sbs_count] * ues, [network.blocks] * ues)
-        return [Phase("report", reports), Phase("decision", allocation), Phase(DATA)]
+        by_donor = [] if network.relaying.is_star else [equal_shares_load(network)]
+        return [Phase("report", reports), Phase("decision", allocation, *by_donor), Phase(DATA)]
 
     def ue(self, ue: Ue) -> Program:
         fields = len(self.report.fields)
@@ -50,7 +52,10 @@ class MbsChooses(Scheme):
             for _, cells, blocks in sbs.collect(m.ALLOCATION):
                 ue = -1
                 if mine := [ue := cells.index(index, ue + 1) for _ in range(cells.count(index))]:
-                    sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
+                    if blocks or self.network.relaying.is_star:
+                        sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
+                    else:
+                        sbs.admit(dict.fromkeys(mine, equal_share(sbs)))
 
     def mbs(self, mbs: Mbs) -> Program:
         while True:
@@ -59,6 +64,9 @@ class MbsChooses(Scheme):
                 cells, blocks = self.decide(mbs, reports)
                 mbs.broadcast(m.ALLOCATION, cells, blocks)
                 placed = [ue for ue, cell in enumerate(cells) if cell != NO_CELL]
+                if not (blocks or self.network.relaying.is_star):
+                    grant_equal_shares(mbs, self.network, Counter(cells[ue] for ue in placed))
+                    continue
                 granted: defaultdict[int, float] = defaultdict(float)
                 for ue, share in zip(placed, self._shares(placed, cells, blocks), strict=True):
                     granted[cells[ue]] += share

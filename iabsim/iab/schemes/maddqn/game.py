@@ -9,7 +9,7 @@ from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.lanes import Lanes, Outcome
 from iabsim.iab.agents.link_game import LinkGame
 from iabsim.iab.nodes.network import Network
-from iabsim.iab.rules import NO_CELL, allocated_share, backhaul_admits, cell_admits
+from iabsim.iab.rules import NO_CELL, NO_DONOR, allocated_share, backhaul_admits, cell_admits
 from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.options import PaperOptions
 from iabsim.iab.schemes.maddqn.pricing import Pricing, refusals
@@ -170,7 +170,7 @@ class PaperLanes(Lanes):
     def __init__(self, deployment: Deployment, draws: Draws, lanes: int, options: PaperOptions):
         super().__init__(deployment, draws, lanes)
         self._options = options
-        self.links: Ints = np.zeros((lanes, deployment.ue_count, deployment.sbs_count), np.uint8)
+        self.links: Ints = np.zeros((lanes, deployment.ue_count, deployment.cell_count), np.uint8)
         self.scalars = np.zeros((lanes, deployment.ue_count, PaperGame.scalars), np.float32)
 
     def observe(self) -> Ints:
@@ -191,22 +191,33 @@ class PaperLanes(Lanes):
         sbs, blocks, scenario = option, level, self.deployment.scenario
         ues, cells, band = (
             self.deployment.ue_count,
-            self.deployment.sbs_count,
+            self.deployment.cell_count,
             scenario.backhaul.blocks,
         )
         asks = self.is_on & (sbs != NO_CELL)
         cell = sbs + cells * np.arange(len(sbs))[:, None]
         requesters = np.bincount(cell[asks], minlength=len(sbs) * cells)[cell]
         admitted = asks & cell_admits(requesters, scenario.access.max_ues_per_sbs)
-        demanded = (blocks * admitted).sum(1)
+        demanded = self._demanded_of_donors(sbs, blocks * admitted)
         is_granted = backhaul_admits(demanded, band)
 
         lane, ue = admitted.nonzero()
-        own_gbps = self._carry(lane, ue, sbs[admitted], blocks[admitted] * is_granted[lane])
-        total_gbps, beta = own_gbps.sum(1, keepdims=True), allocated_share(demanded, band)[:, None]
+        own_gbps = self._carry(lane, ue, sbs[admitted], (blocks * is_granted)[admitted])
+        total_gbps, beta = own_gbps.sum(1, keepdims=True), allocated_share(demanded, band)
         self.scalars[..., OWN_GBPS] = own_gbps
         np.copyto(self.scalars[..., TOTAL_GBPS], total_gbps, "same_kind", self.is_on)
         np.copyto(self.scalars[..., BETA], beta, "same_kind", self.is_on)
         rewards = reward_gbps(admitted, own_gbps, total_gbps, ues, self._options.selfishness)
-        is_effective = is_granted & (admitted == asks).all(1)
+        is_effective = ((admitted & is_granted) == asks).all(1)
         return Outcome(np.where(asks, rewards, np.nan), own_gbps, is_effective)
+
+    def _demanded_of_donors(self, sbs: Ints, blocks: Ints) -> Ints:
+        """By (lane, UE), or a shape that broadcasts to it: all the blocks asked of its donor."""
+        if self.deployment.is_star:
+            return blocks.sum(1, keepdims=True)
+        donor = (
+            np.take(self.routes.donors, sbs)
+            + len(self.routes.donors) * np.arange(len(sbs))[:, None]
+        )
+        taken = blocks * (np.take(self.routes.pools, sbs) != NO_DONOR)
+        return np.bincount(donor.ravel(), taken.ravel()).astype(int)[donor]

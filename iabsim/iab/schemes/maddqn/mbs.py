@@ -5,7 +5,7 @@ from collections import defaultdict
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs
-from iabsim.iab.rules import NO_CELL, allocated_share, backhaul_admits
+from iabsim.iab.rules import NO_CELL, NO_DONOR, allocated_share, backhaul_admits
 from iabsim.iab.schemes.maddqn.game import Exploration, draw_exploration
 from iabsim.iab.schemes.maddqn.options import PaperOptions
 from iabsim.kernel.emulator import Program
@@ -44,9 +44,7 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
             missed_demands = missed_demands if mbs.is_on else {}
             silent = [s for s, count in missed_demands.items() if count >= SILENT_AFTER_DEMANDS]
         mbs.grant({sbs: blocks / network.blocks for sbs, blocks in cell_blocks.items()})
-        mbs.broadcast(
-            m.ALLOCATION_FEEDBACK, allocated_share(sum(cell_blocks.values()), network.blocks)
-        )
+        _announce_use(mbs, cell_blocks, network)
 
         # It adds up the cells' reports, and says whether the total is whole.
         yield mbs.until("cell-report")
@@ -65,17 +63,32 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
 
 
 def _answer_demands(mbs: Mbs, demands: dict[int, int], network: Network) -> dict[int, int]:
-    """Grant every demand or refuse them all; return the blocks granted to each SBS."""
-    demands = {sbs: blocks for sbs, blocks in demands.items() if blocks}
-    demanded_blocks = sum(demands.values())
-    if backhaul_admits(demanded_blocks, network.blocks):
-        for sbs, blocks in demands.items():
-            mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
-        return demands
-    mbs.note_violation()
-    for sbs in demands:
-        mbs.send(sbs, m.BACKHAUL_REJECT, m.Reason.OVERDRAWN, demanded_blocks)
-    return {}
+    """For each donor, grant every demand or refuse them all; return each SBS's granted blocks."""
+    granted: dict[int, int] = {}
+    asked = {sbs: blocks for sbs, blocks in demands.items() if blocks}
+    for donor, pool in mbs.routes().by_pool(asked).items():
+        demanded_blocks = sum(pool.values())
+        if donor == NO_DONOR or backhaul_admits(demanded_blocks, network.blocks):
+            granted |= pool
+            for sbs, blocks in pool.items():
+                mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
+        else:
+            mbs.note_violation()
+            for sbs in pool:
+                mbs.send(sbs, m.BACKHAUL_REJECT, m.Reason.OVERDRAWN, demanded_blocks)
+    return granted
+
+
+def _announce_use(mbs: Mbs, cell_blocks: dict[int, int], network: Network) -> None:
+    routes, donors = mbs.routes(), network.relaying.donors
+    pools = routes.by_pool(cell_blocks)
+    betas = [allocated_share(sum(pools.get(d, {}).values()), network.blocks) for d in donors]
+    if len(donors) == 1:
+        mbs.broadcast(m.ALLOCATION_FEEDBACK, betas[0])
+    else:  # a cell with no path counts as the MBS's, which is the last
+        places = {donor: place for place, donor in enumerate(donors)}
+        own = [places.get(donor, len(donors) - 1) for donor in routes.donors[: network.sbs_count]]
+        mbs.broadcast(m.DONORS_FEEDBACK, betas, own)
 
 
 def _assign(

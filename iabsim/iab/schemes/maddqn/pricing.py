@@ -41,7 +41,7 @@ class Pricing:
 
     def __init__(self, network: Network, block_gbps: float, block_reward: float) -> None:
         self._levels = np.arange(network.max_blocks_per_ue + 1)
-        self._fair_blocks = network.blocks / network.ue_count
+        self._fair_blocks = network.all_blocks / network.ue_count
         self._block_gbps, self._block_reward = block_gbps, block_reward
         self._episodes = network.training.episodes
         self.use = np.full(network.ue_count, FIRST_USE)

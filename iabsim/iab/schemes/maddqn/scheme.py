@@ -81,6 +81,9 @@ class PaperProtocol(Scheme):
                 Phase("observe", *opening[0].loads, *controller),
                 Phase("relay", m.ASSIGNMENT.load(ues, cells, ue_blocks)),
             ]
+        use, donors = m.ALLOCATION_FEEDBACK.load(1, 1.0), len(network.relaying.donors)
+        if donors > 1:
+            use = m.DONORS_FEEDBACK.load(1, [1.0] * donors, [donors] * cells)
         closing = [m.THROUGHPUT_FEEDBACK.load(1, 1.0, True)]
         if self.options.link_states == "on-change":
             closing.append(m.SILENT_CELLS.load(1, [cells] * cells))
@@ -97,7 +100,7 @@ class PaperProtocol(Scheme):
                 "grant",
                 m.BACKHAUL_GRANT.load(0, 0),
                 m.BACKHAUL_REJECT.load(busy, m.Reason.OVERDRAWN, all_blocks),
-                m.ALLOCATION_FEEDBACK.load(1, 1.0),
+                use,
             ),
             Phase(DATA),
             Phase("report", m.THROUGHPUT_REPORT.load(ues, 1.0)),

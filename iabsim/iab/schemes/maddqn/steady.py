@@ -41,7 +41,7 @@ class SteadyGame(PaperGame):
     def q_network(self) -> "QNetwork":
         from iabsim.learning.steady import SteadyNetwork  # imports torch
 
-        fair_shares = np.arange(self.levels) * self.network.ue_count / self.network.blocks
+        fair_shares = np.arange(self.levels) * self.network.ue_count / self.network.all_blocks
         hidden = self.training.hidden
         return SteadyNetwork(self.features, hidden, self.options, LOS + 1, fair_shares)
 

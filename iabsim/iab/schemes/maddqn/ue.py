@@ -17,6 +17,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     is_training, listener = network.is_training, Listener(ue, network, options.link_states)
     is_controlled, own_reward = is_training and not agent.explores_alone, agent.own_reward
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
+    has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
     step = None  # the last superframe's observation, action, reward and mode
     for _ in range(network.superframes):
         # Observe (line 7): the link states, and in training, what the controller has decided.
@@ -42,8 +43,8 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         if accepted:
             ue.attach(sbs)
         beta = None
-        for allocation in ue.collect(m.ALLOCATION_FEEDBACK):
-            told[BETA] = beta = allocation.beta
+        for use in ue.collect(m.DONORS_FEEDBACK if has_donors else m.ALLOCATION_FEEDBACK):
+            told[BETA] = beta = use.betas[use.places[sbs]] if has_donors else use.beta
 
         # Receive data, and report the throughput through the SBS.
         yield ue.until(DATA)

@@ -14,8 +14,10 @@ from iabsim.iab.nodes.roles import Mbs, Sbs
 from iabsim.iab.scenario.recipes import QNetworkKind
 from iabsim.iab.schemes.grants import Granter
 from iabsim.iab.schemes.matched import Matched
+from iabsim.iab.schemes.paths import Paths
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
 from iabsim.kernel.streams import stream
 from iabsim.system.scheme import shared
 
@@ -72,20 +74,27 @@ class RewardedLanes(Lanes):
         picks = self._picks[self.superframes]
         return picks < 1, *np.divmod(self._game.random_actions(links, picks), self._game.levels)
 
+    def _feed_snr(self, superframes: Ints) -> Floats:
+        """By (lane, cell): what each measures of the link that feeds it."""
+        if not self.draws.mesh:
+            return self.draws.backhaul_snr[superframes]
+        cells = np.arange(self.deployment.cell_count)
+        snr = self.draws.mesh.snr[superframes[:, None], cells, np.take(self.routes.parents, cells)]
+        return np.where(self.deployment.relaying.is_donor()[cells], FIBRE_SNR, snr.clip(NO_SNR))
+
     def _serve(
         self, rewards_gbps: Floats, admitted: tuple[Ints, ...], alone_gbps: Floats, heir_gbps: Any
     ) -> Outcome:
         """Grant, reward and carry. `admitted` has each one's lane, UE and SBS, in lane order."""
-        (lane, ue, sbs), granter = admitted, self._granter
-        snr, cell = (
-            self.draws.backhaul_snr[self.superframes],
-            sbs + self.deployment.sbs_count * lane,
-        )
+        (lane, ue, sbs), granter, network = admitted, self._granter, self._game.network
+        snr, cell = self.draws.backhaul_snr[self.superframes], sbs + network.sbs_count * lane
         granted, self.prices_gbps = np.zeros(len(ue), int), np.zeros(len(snr))
         edges = np.searchsorted(lane, np.arange(len(snr) + 1))
         for k in np.unique(lane):
             own = slice(edges[k], edges[k + 1])
-            granted[own], self.prices_gbps[k], _ = granter.grant(sbs[own], alone_gbps[own], snr[k])
+            grants = Paths(network, granter, self.routes, snr[k]).grant(sbs[own], alone_gbps[own])
+            granted[own], self.prices_gbps[k] = grants.blocks, grants.price_gbps
+        snr = self._feed_snr(self.superframes)
         loads, totals_gbps = np.bincount(cell)[cell], np.bincount(cell, alone_gbps)[cell]
         rewards_gbps[lane, ue] = granter.contributions_gbps(
             loads, totals_gbps, alone_gbps, snr[lane, sbs], self.prices_gbps[lane], heir_gbps

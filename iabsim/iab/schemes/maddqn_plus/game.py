@@ -138,7 +138,7 @@ class ScoringLanes(RewardedLanes):
     def __init__(self, deployment: Deployment, draws: Draws, game: ScoringGame, episode: int):
         super().__init__(deployment, draws, game, episode)
         self.memory = CellMemory(game.network, game.lane_count)
-        self._history = np.zeros((game.lane_count * deployment.sbs_count, PERIOD, 3), np.uint8)
+        self._history = np.zeros((game.lane_count * deployment.cell_count, PERIOD, 3), np.uint8)
         self._period_prices_gbps = np.zeros((game.lane_count, PERIOD))
         self._step = 0
 
@@ -180,7 +180,7 @@ class ScoringLanes(RewardedLanes):
     def _broadcast(self, now: Ints) -> None:
         """A UE that is off misses it."""
         memory, is_on = self.memory, self.draws.ue_is_on[now]
-        snr_db, price_gbps = to_db(self.draws.backhaul_snr[now]), self._period_prices_gbps.mean(1)
+        snr_db, price_gbps = to_db(self._feed_snr(now)), self._period_prices_gbps.mean(1)
         memory.histories[:] = self._history.reshape(len(now), 1, -1, PERIOD, 3)
         memory.new_snr_db[:] = np.where(is_on[..., None], snr_db[:, None], np.nan)
         memory.new_price_gbps[:] = np.where(is_on, price_gbps[:, None], np.nan)

@@ -1,0 +1,149 @@
+"""The MBS's search for the tree with the highest sum of the logs of the UEs' expected rates."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.rules import NO_DONOR, NO_PARENT
+from iabsim.iab.world.links import Links
+from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
+from iabsim.iab.world.tree import Trees
+from iabsim.radio.units import from_db, to_db
+
+TRIED_PARENTS = 8  # for each SBS: the strongest, besides the MBS
+MOST_SWEEPS = 6
+LEAST_GAIN = 0.03  # in the sum of logs, for which an SBS is moved: 3% for one UE
+LEAST_UES = 0.1  # that a cell is planned for, so that an idle one keeps a usable link
+USUAL_EFFICIENCY = 8.0  # bit/s/Hz of a UE's access link, until its cell has reported
+LOAD_MEMORY = 4  # reports
+SOFTNESS = 3  # rates vary, so the mean of the lesser of two is below the lesser of their means
+VALUES_AT_ONCE = 400_000
+
+
+class Planner:
+    """It knows only what the stations reported. `_snr` is by (receiver, sender)."""
+
+    def __init__(self, network: Network) -> None:
+        self._relaying = relaying = network.relaying
+        self._is_donor, count = relaying.is_donor(), relaying.stations
+        self._snr, self._bearings_rad = np.zeros((2, count, count))
+        self._powers = from_db(relaying.by_station(0, relaying.mbs_extra_power_db))
+        self._ues = network.ue_count / network.sbs_count * (np.arange(count) < network.sbs_count)
+        self._alone_gbps = np.full(count, USUAL_EFFICIENCY * network.access_ghz)
+        self._reports = np.zeros(count)
+        self._parents = np.full(count, NO_PARENT)
+        self._unsettled: set[int] = set()  # the SBSs whose parents are to be thought over
+
+    def note_links(
+        self, sbs: int, is_whole: bool, others: Sequence[int], snr_db: Floats, bearings_rad: Floats
+    ) -> None:
+        """A link is the same both ways, but for the senders' powers."""
+        feeds_before = self._feed_snr()
+        if is_whole:
+            self._snr[sbs] = self._snr[:, sbs] = 0
+            self._unsettled.add(sbs)
+        self._snr[sbs, others] = snr = from_db(snr_db)
+        self._snr[others, sbs] = snr * self._powers[sbs] / self._powers[others]
+        self._bearings_rad[sbs, others] = (bearings_rad + np.pi) % (2 * np.pi) - np.pi
+        self._bearings_rad[others, sbs] = bearings_rad % (2 * np.pi) - np.pi
+        # It moves an SBS whose feed has changed, or that has gained a stronger neighbour.
+        feeds = self._feed_snr()
+        self._unsettled.update(np.flatnonzero(feeds != feeds_before).tolist())
+        self._unsettled.update(o for o in others if self._snr[o, sbs] > feeds[o])
+        if snr.max(initial=0) > feeds[sbs]:
+            self._unsettled.add(sbs)
+
+    def note_loads(self, reports: Iterable[tuple[int, float, float]]) -> None:
+        for cell, ues, alone_gbps in reports:
+            self._reports[cell] = min(self._reports[cell] + 1, LOAD_MEMORY)
+            self._ues[cell] += (ues - self._ues[cell]) / self._reports[cell]
+            if ues:
+                self._alone_gbps[cell] += (alone_gbps - self._alone_gbps[cell]) / self._reports[
+                    cell
+                ]
+        self._unsettled.update(range(len(self._ues)))
+
+    def feed_snr_db(self) -> list[float]:
+        return to_db(np.maximum(self._feed_snr(), NO_SNR)).tolist()
+
+    def plan(self) -> list[int]:
+        """It goes on from the last tree, by changing one parent at a time."""
+        self._unsettled -= set(self._relaying.donors)
+        if self._unsettled:
+            self._reconnect()
+            for _ in range(MOST_SWEEPS):
+                if not sum(self._improve(sbs) for sbs in sorted(self._unsettled)):
+                    break
+            self._unsettled.clear()
+        return self._parents.tolist()
+
+    def _feed_snr(self) -> Floats:
+        return self._snr[np.arange(len(self._snr)), self._parents] * (self._parents != NO_PARENT)
+
+    def _reconnect(self) -> None:
+        """Give a path to every SBS that can have one, and keep what that allows of the tree."""
+        kept = np.where(self._feed_snr() > 0, self._parents, NO_PARENT)
+        shortest = self._grown(np.full(len(kept), NO_PARENT))
+        repaired = self._grown(kept)
+        is_enough = (repaired != NO_PARENT).sum() == (shortest != NO_PARENT).sum()
+        parents = repaired if is_enough else shortest
+        self._unsettled.update(np.flatnonzero(parents != self._parents).tolist())
+        self._parents = parents
+
+    def _grown(self, kept: Ints) -> Ints:
+        """Each SBS with no path takes the strongest neighbour that has one, hop by hop."""
+        parents = kept.copy()
+        while True:
+            tree = Trees(self._relaying, parents[None])
+            has_path, has_room = tree.has_path[0], tree.hops[0] < self._relaying.max_hops
+            offers = self._snr * (has_path & has_room) * ~has_path[:, None]
+            joins = offers.max(1) > 0
+            if (is_head := joins & (parents == NO_PARENT)).any():  # it brings its subtree along
+                joins = is_head
+            if not joins.any():
+                return tree.parents[0]
+            parents[joins] = offers.argmax(1)[joins]
+
+    def _improve(self, sbs: int) -> bool:
+        if (present := self._parents[sbs]) == NO_PARENT:
+            return False
+        strongest = np.argsort(-self._snr[sbs])[:TRIED_PARENTS].tolist()
+        others = dict.fromkeys([int(present), *strongest, self._relaying.mbs])
+        tried = [other for other in others if self._snr[sbs, other] > 0]
+        trees = np.tile(self._parents, (len(tried), 1))
+        trees[:, sbs] = tried
+        parts = np.array_split(
+            trees, min(len(trees), 1 + trees.size * len(self._snr) // VALUES_AT_ONCE)
+        )
+        worths = np.concatenate([self._worths(part) for part in parts])
+        if is_better := bool(worths.max() > worths[0] + LEAST_GAIN):
+            self._parents[sbs] = tried[worths.argmax()]
+        return is_better
+
+    def _worths(self, trees: Ints) -> Floats:
+        """Of each tree, if every UE gets an equal share of its donor's band. Minus infinity for one
+        in which an SBS loses its path."""
+        relaying, snr = self._relaying, self._snr[None]
+        links = Links(relaying, self._bearings_rad, trees)
+        ues = np.maximum(self._ues, LEAST_UES * ~self._is_donor) * links.has_path
+        pooled = ues * (links.has_link | relaying.is_in_band)
+        asked = links.sum_over_children(links.sum_behind(pooled)) + pooled * ~links.has_link
+        ue_share = 1 / np.take_along_axis(asked + TINY_SHARE, links.donors, 1)
+        ue_share *= links.donors != NO_DONOR
+        behind = links.sum_behind(pooled * ue_share)
+        access_gbps = self._alone_gbps / (1 + self._ues * 0.75)  # a UE seldom has its cell alone
+        if relaying.is_in_band:
+            needs = pooled * ue_share * relaying.bandwidth_ghz / self._alone_gbps
+            carried = links.serve(snr, behind, needs, self._ues > 0)
+            access_gbps = access_gbps * links.time_left(carried.share)
+        else:
+            carried = links.serve(snr, behind)
+        backhaul_gbps = np.minimum(carried.gbps_per_share, 1e9) * np.where(
+            links.has_link, ue_share, 1
+        )
+        slowness = (access_gbps + 1e-9) ** -SOFTNESS + (backhaul_gbps + 1e-9) ** -SOFTNESS
+        worths = -(ues * np.log(slowness)).sum(1) / SOFTNESS
+        is_whole = links.has_link.sum(1) == (self._parents != NO_PARENT).sum()
+        return np.where(is_whole, worths, -np.inf)
