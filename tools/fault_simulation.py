@@ -14,8 +14,8 @@ import sys
 import traceback
 from collections import Counter
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import takewhile
+from pkgutil import resolve_name
 from random import Random
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -24,7 +24,9 @@ import numpy as np
 
 from iabsim.iab.messages import Reason
 from iabsim.iab.nodes.network import Network
+from iabsim.iab.nodes.routing import Routing
 from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.routing import ROUTINGS
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.schemes.da import RETRY_NEARER_EVERY
 from iabsim.iab.system import Iab
@@ -97,12 +99,18 @@ class Episode:
         return ChannelDraws(self.deployment, 0, count).take(count)
 
 
-def trial_of(scheme: str | type[Scheme], scenario: Scenario) -> IabTrial:
-    """`scheme` is a built-in name or a class."""
+def trial_of(
+    scheme: str | type[Scheme], scenario: Scenario, routing: type[Routing] | None = None
+) -> IabTrial:
+    """`scheme` is a built-in name or a class. Without `routing`, it runs over the scenario's."""
+    name = scenario.backhaul.routing
     if isinstance(scheme, str):
-        module, _, attribute = Iab.schemes[scheme].partition(":")
-        scheme = getattr(import_module(module), attribute)
-    return Iab(scenario).trial(Listed(scheme.__name__, scheme, {}))
+        scheme = resolve_name(Iab.schemes[scheme])
+    if not routing and (reference := ROUTINGS.get(name, name)):
+        routing = resolve_name(reference)
+    options = scenario.routing.options
+    companion = routing and Listed(name, routing, options, options_key="routing.options")
+    return Iab(scenario).trial(Listed(scheme.__name__, scheme, {}, companion))
 
 
 def scripted_policy(levels: int) -> Any:
