@@ -14,6 +14,7 @@ from iabsim.iab.scenario.scenario import Scenario
 SECTIONS = (
     "access",
     "backhaul",
+    "routing",
     "antennas",
     "channel",
     "mobility",
@@ -23,6 +24,7 @@ SECTIONS = (
 )
 # These change where and how safely the work is done, and must not change its results.
 OF_THE_MACHINE = {"training.device", "training.threads", "training.checkpoint_every_s"}
+OF_USERS_CODE = {"routing.options"}
 BASE = sized(6, 3, 130.0) | {
     "backhaul.bandwidth_ghz": 1.0,
     "control.superframe_ms": 100.0,
@@ -39,8 +41,26 @@ TRAINED = {
 }
 MOVING = {"mobility.model": "waypoint", "mobility.speed_m_s": 400.0}
 TRACKED = {"mobility.model": "tracks", "mobility.tracks": [[[0.0, 9.0, 9.0], [1.0, 90.0, 9.0]]] * 6}
+CHAIN = {"backhaul.routing": "fixed", "backhaul.parents": ["mbs", "sbs0", "sbs1"]}
+RELAYED = {"backhaul.routing": "best-snr", "backhaul.mbs_power_dbm": 10.0}
+OBSTRUCTED = {"backhaul.los_decay_m": 10.0}
+PASSING = {"backhaul.blocked_fraction": 0.3, "backhaul.blocked_ms": 300.0}
+FAILING = RELAYED | PASSING | {"backhaul.blockage_loss_db": 60.0, "routing.failure_ms": 200.0}
 # What else must be set for a key to matter.
 CONTEXTS = {
+    "backhaul.parents": CHAIN,
+    "backhaul.max_hops": RELAYED,
+    "backhaul.nlos_exponent": OBSTRUCTED,
+    "backhaul.nlos_shadowing_db": OBSTRUCTED,
+    "backhaul.blocked_ms": PASSING,
+    "backhaul.blockage_loss_db": PASSING,
+    "routing.min_snr_db": RELAYED,
+    "routing.failure_ms": FAILING,
+    "routing.hysteresis_db": RELAYED | {"channel.shadowing": "per-superframe"},
+    "routing.refresh_ms": RELAYED | {"routing.refresh_ms": 600.0},
+    "routing.donor_snr_db": RELAYED | {"backhaul.routing": "wired-first"},
+    "antennas.mbs_side_lobe_db": {"access.mbs_serves": True},
+    "antennas.mbs_beamwidth_deg": {"access.mbs_serves": True},
     "channel.blockage_hold_ms": {"channel.blockage": "markov"},
     "mobility.speed_m_s": MOVING,
     "mobility.pause_s": MOVING,
@@ -55,6 +75,13 @@ CONTEXTS = {
 # Where halving the number, or another of the choices, will not do.
 VALUES = {
     "access.max_ues_per_sbs": [1],
+    "backhaul.routing": ["best-snr", "wired-first", "widest-path", "central"],
+    "backhaul.parents": [["mbs", "sbs0", "sbs0"]],
+    "backhaul.max_hops": [1],
+    "backhaul.los_decay_m": [10.0],
+    "backhaul.blockages": [[{"between": ["mbs", "sbs0"]}]],
+    "routing.min_snr_db": [40.0],
+    "routing.donor_snr_db": [40.0],
     "backhaul.max_blocks_per_ue": [7],
     "backhaul.floor_blocks": [40],
     "channel.blockage": ["markov", "static", "off"],
@@ -73,7 +100,7 @@ KEYS = [
     f"{section}.{name}"
     for section in SECTIONS
     for name in Scenario.model_fields[section].annotation.model_fields
-    if f"{section}.{name}" not in OF_THE_MACHINE
+    if f"{section}.{name}" not in OF_THE_MACHINE | OF_USERS_CODE
 ]
 
 

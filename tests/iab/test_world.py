@@ -314,8 +314,10 @@ def test_an_association_row_says_where_the_ue_is_and_what_serves_it(play):
         *rates,
         "snr_db",
         "sinr_db",
+        "hops",
         "reason",
     }
+    assert [row["hops"] for row in rows] == [None, 1, 1, None]
     assert [rows[0][name] for name in rates] == [0] * 3
 
 
@@ -360,6 +362,7 @@ def test_a_ue_measures_its_links_strongest_first(play):
 
 HANDOVER = {"mobility.handover_interruption_ms": 100.0}
 NEVER_HEARD = {"channel.blockage": "independent", "access.outage_offset": -50.0}
+RELAYED = {"backhaul.routing": "fixed", "backhaul.parents": ["sbs1", "mbs"]}
 ALONE = {0: {0: 0.5}}
 # By word: a script, and keys, under which ue0 deserves it in the last superframe.
 DESERVING = {
@@ -372,6 +375,7 @@ DESERVING = {
     "not-attached": ([step(ALONE, attach={})], {}),
     "not-admitted": ([step({}, attach={0: 0})], {}),
     "link-outage": ([step(ALONE)], NEVER_HEARD),
+    "no-path": ([step(ALONE)], RELAYED | {"control.outages": [down("sbs1")]}),
     "no-backhaul": ([step({0: {0: 0.0}})], {}),
     "over-capacity": ([step(WEST)], {"access.max_ues_per_sbs": 1}),
     "over-grant": ([step(ALONE, grant={0: 0.4})], {}),
