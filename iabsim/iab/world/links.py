@@ -6,8 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
-from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE, USUAL_SHARE, Relaying
+from iabsim.iab.world.relaying import TINY_SHARE, USUAL_SHARE, Relaying
 from iabsim.iab.world.tree import Trees
+
+# In bit/s/Hz. Time is shared out as if no link were worse, or a blocked one would take nearly all
+# of its parent's, and the parent's own UEs and other children would go dark with it.
+LEAST_COUNTED_EFFICIENCY = 2.0
+
+
+def needs_of(load: Floats, efficiency: Floats) -> Floats:
+    """In proportion to the time that a link, or a cell's access, takes to carry this load."""
+    return load / np.maximum(efficiency, LEAST_COUNTED_EFFICIENCY)
 
 
 class Carried(NamedTuple):
@@ -38,8 +47,8 @@ class Links(Trees):
     ) -> Carried:
         """Schedule the links for the UEs' shares `behind` each, and carry data over them.
 
-        In-band, `access_needs` is each cell's load over its access efficiency, and `is_sending`
-        says which cells transmit in the time that their links leave.
+        In-band, `access_needs` is `needs_of` each cell's access, and `is_sending` says which cells
+        transmit in the time that their links leave.
         """
         if self._relaying.shares_power:
             shares = self._schedule(self._pick(snr, self._feeds), behind, access_needs)
@@ -57,7 +66,7 @@ class Links(Trees):
         leaves by what each child needs: its load over its link's efficiency. No feed takes so much
         that its child could not pass on what it brings.
         """
-        needs = behind / self._relaying.efficiency(sinr + NO_SNR, USUAL_SHARE)
+        needs = needs_of(behind, self._relaying.efficiency(sinr, USUAL_SHARE))
         onward = self.sum_over_children(needs) + access_needs + TINY_SHARE
         most, parts = needs / (needs + onward), needs / self.at_parents(onward)
         shares = first = np.minimum(behind, most) * self._is_first_hop

@@ -8,7 +8,7 @@ from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.in_band import backhaul_at_ues
-from iabsim.iab.world.links import Carried, Links
+from iabsim.iab.world.links import Carried, Links, needs_of
 from iabsim.iab.world.relaying import TINY_SHARE, band_efficiency
 
 
@@ -100,7 +100,7 @@ def _over_trees(
     behind, access_gbps = links.sum_behind(cell_shares), _access_gbps(deployment, sinr, loads)
     if deployment.relaying.is_in_band:
         efficiency = by_cell(access_gbps) / deployment.relaying.bandwidth_ghz
-        own_needs = cell_shares * (efficiency > 0) / (efficiency + TINY_SHARE)
+        own_needs = needs_of(cell_shares * (efficiency > 0), efficiency)
         is_sending = np.broadcast_to(deployment.stations.is_serving, shape)
         is_sending = is_sending if draws.stray is None else by_cell(loads) > 0
         carried = links.serve(snr, behind, own_needs, is_sending)
