@@ -1,0 +1,175 @@
+"""Plays one episode, and keeps all that happened in it."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from iabsim.iab.nodes.network import Network
+from iabsim.iab.nodes.routing import Routing
+from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.routing import ROUTINGS
+from iabsim.iab.scenario.scenario import Scenario
+from iabsim.iab.system import Iab
+from iabsim.iab.trial import IabTrial
+from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import ChannelDraws, Draws
+from iabsim.kernel import log as logs
+from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.timetable import Timetable
+from iabsim.system.scheme import Listed
+from iabsim.system.stages import EVALUATION, TRAINING
+from iabsim.trace.records import Note
+from iabsim.trace.tally import Tally
+
+FAULTY_SUPERFRAMES = 5
+VARIANTS = [(name, EVALUATION) for name in Iab.schemes] + [
+    ("maddqn", TRAINING),
+    ("maddqn-plus", TRAINING),
+]
+
+
+class Transmission(NamedTuple):
+    kind: str
+    sent_ns: int
+    received_ns: int
+    src: int
+    dst: int
+    code: int
+    payload: bytes
+    size_bytes: int
+    attempt: int
+    fate: int
+
+
+class Relays(NamedTuple):
+    """By station. The first three are as the superframe left them, for the next one's data."""
+
+    parents: list[int]
+    children: list[frozenset[int]]
+    believed_parents: tuple[int, ...]  # in the MBS's routes
+    shares: list[float]  # of each station's feed
+    capacities_gbps: list[float]
+
+    @classmethod
+    def of(cls, backhaul: Any) -> "Relays":
+        held = list(backhaul.parents), list(backhaul.children), backhaul.routes.parents
+        carried = backhaul.carried
+        return cls(*held, carried.share[0].tolist(), carried.capacity_gbps[0].tolist())
+
+
+class Superframe(NamedTuple):
+    number: int
+    transmissions: list[Transmission]
+    missed: dict[int, list[int]]  # by a broadcast's place in `transmissions`
+    ue_cells: list[int]
+    cell_shares: dict[int, dict[int, float]]
+    granted_shares: dict[int, float]
+    ue_gbps: list[float]
+    figures: dict[str, float]
+    notes: list[Note]
+    beliefs: Any  # the links that each UE's agent observed in it, if it has an agent
+    relays: Relays | None  # unless the backhaul is the paper's star
+
+
+@dataclass
+class Episode:
+    trial: IabTrial
+    network: Network
+    deployment: Deployment
+    timetable: Timetable
+    setup: list[Superframe]
+    superframes: list[Superframe]
+    tally: Tally
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the MBS serves the UEs itself."""
+        return self.deployment.serving_role == "mbs"
+
+    def draws(self) -> Draws:
+        count = len(self.superframes)
+        return ChannelDraws(self.deployment, 0, count).take(count)
+
+
+def trial_of(
+    scheme: str | type[Scheme], scenario: Scenario, routing: type[Routing] | None = None
+) -> IabTrial:
+    """`scheme` is a built-in name or a class. Without `routing`, it runs over the scenario's."""
+    name = scenario.backhaul.routing
+    if isinstance(scheme, str):
+        scheme = resolve_name(Iab.schemes[scheme])
+    if not routing and (reference := ROUTINGS.get(name, name)):
+        routing = resolve_name(reference)
+    options = scenario.routing.options
+    companion = routing and Listed(name, routing, options, options_key="routing.options")
+    return Iab(scenario).trial(Listed(scheme.__name__, scheme, {}, companion))
+
+
+def scripted_policy(levels: int) -> Any:
+    """The best link, and a number of blocks that varies with the links: at times too many."""
+
+    def policy(links: Any, scalars: Any) -> Any:
+        return links.argmax(-1) * levels + (levels - 1 - links.sum(-1, dtype=int) % 3) % levels
+
+    return policy
+
+
+def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
+    """Emulate one episode, and keep all that happened in it. Agents follow a policy that is
+    scripted, and learn nothing."""
+    timetable, network = trial.timetable(stage), trial.network(stage)
+    deployment = Deployment(trial.scenarios[TRAINING], stage, trial.listed.type.serving_role)
+    episode = Episode(trial, network, deployment, timetable, [], [], Tally(timetable))
+    kinds = [message.kind for message in timetable.messages]
+    team: Any = trial.teams.get("ue")
+    if team:
+        team.policy, team.learn = policy or scripted_policy(team.game.levels), lambda: None
+
+    def observe(number: int, log: logs.SuperframeLog, figures: Any, world: Any) -> None:
+        episode.tally.add(log)
+        rows = zip(*map(log.column, logs.COLUMNS), strict=True)
+        (episode.superframes if number >= 0 else episode.setup).append(
+            Superframe(
+                number,
+                [Transmission(kinds[row[4]], *row) for row in rows],
+                dict(log.missed),
+                list(world.committed.attachments),
+                dict(world.committed.admissions),
+                dict(world.committed.grants.get(network.mbs_cell, {})),
+                list(world.throughput_gbps),
+                dict(figures),
+                world.notes(),
+                team.lived.links[0, number * network.is_training].copy() if team else None,
+                world.backhaul and Relays.of(world.backhaul),
+            )
+        )
+
+    trial.emulate(stage, 0, observe)
+    return episode
+
+
+class Case(NamedTuple):
+    scheme: str
+    stage: str
+    keys: dict[str, Any]
+    faulty_superframes: int = FAULTY_SUPERFRAMES
+
+    @property
+    def superframes(self) -> int:
+        return self.keys["training"]["superframes_per_episode"]
+
+    def play(self, faulty: bool) -> Episode:
+        keys = self.keys
+        if not faulty:
+            keys = keys | {"control": keys["control"] | {"outages": []}}
+        trial = trial_of(self.scheme, Scenario.model_validate(keys))
+        superframe_ns = trial.timetable(self.stage).settings.superframe_ns
+        end_ns = faulty * (trial.prelude_superframes + self.faulty_superframes) * superframe_ns
+        strikes = LossProcess.strikes
+
+        def strikes_until_the_end(loss: LossProcess, src: int, dst: int, time_ns: int) -> bool:
+            return time_ns < end_ns and strikes(loss, src, dst, time_ns)
+
+        with patch.object(LossProcess, "strikes", strikes_until_the_end):
+            return play(trial, self.stage)
