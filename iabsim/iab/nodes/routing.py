@@ -43,7 +43,10 @@ class Router(Node[World]):
         """Sleep until one of the routing's phases ends with something new for this station: a
         message, or at the first phase, a link that has changed, an unconfirmed message or that
         `superframe`. Yielding it gives the name of the phase."""
-        assert self._surroundings.news
+        if not self._surroundings.news:
+            raise UsageError(
+                f"{self.name} waits for news, but its routing's `phases` gives no phases."
+            )
         return self._surroundings.news.wait(self.address, superframe)
 
     def snr_db(self) -> list[float]:
@@ -80,6 +83,10 @@ class Router(Node[World]):
 
     def adopt(self, children: Iterable[int]) -> None:
         """Feed these stations, and no others."""
+        if not isinstance(children, Iterable):
+            raise UsageError(
+                f"{self.name} adopted {children!r:.40}. Give a list of all its children."
+            )
         if (children := frozenset(children)) != self._backhaul.children[self.index]:
             self._require_others(children)
             self._backhaul.children[self.index], self._backhaul.has_news = children, True
@@ -88,12 +95,13 @@ class Router(Node[World]):
         """In the MBS, tell the scheme each station's parent, and the SNR of that link."""
         stations = self._relaying.stations
         is_whole = len(parents) == len(snr_db) == stations
-        if not (self.is_mbs and is_whole and NO_PARENT <= min(parents) <= max(parents) < stations):
+        is_whole = is_whole and all(parent in range(NO_PARENT, stations) for parent in parents)
+        if not (self.is_mbs and is_whole and all(level_db < np.inf for level_db in snr_db)):
             raise UsageError(
                 f"{self.name} published routes. Only the MBS can, with a parent or NO_PARENT, and "
-                f"an SNR, for each of the {stations} stations."
+                f"an SNR in dB, for each of the {stations} stations."
             )
-        self._backhaul.publish(list(parents), list(snr_db))
+        self._backhaul.publish(list(map(int, parents)), list(snr_db))
 
     def _require_others(self, stations: Iterable[int]) -> None:
         for station in stations:

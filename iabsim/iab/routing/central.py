@@ -70,6 +70,7 @@ class Central(Routing):
             weak_for = (weak_for + 1) * ((snr_db == NO_LINK_DB) & (told_db != NO_LINK_DB))
             is_waiting = (weak_for > 0) & (weak_for < patience)
             has_moved = abs(snr_db - told_db) >= max(network.routing.hysteresis_db, 1)
+            has_moved |= (snr_db == NO_LINK_DB) != (told_db == NO_LINK_DB)
             changed = np.flatnonzero(has_moved & ~is_waiting)
             if is_whole or len(changed):
                 told_db[changed] = snr_db[changed]
@@ -91,13 +92,18 @@ class Central(Routing):
     def _plan(self, mbs: Router) -> Program:
         planner, stations = Planner(self.network), self.network.relaying.stations
         commands: list[tuple[int, list[int]]] = [(NO_PARENT, [])] * stations
-        published = None
+        published, untold, off = None, set[int](), set[int]()
         while True:
             phase = yield mbs.until_news()
-            untold = set(mbs.unconfirmed(m.ROUTE_COMMAND)) if phase == LOOK else set()
-            if not (untold or phase == REPORT):
-                continue
             if phase == LOOK:
+                untold.update(mbs.unconfirmed(m.ROUTE_COMMAND))
+                if not mbs.is_on:
+                    continue
+                were_off, off = off, {s for s, db in enumerate(mbs.snr_db()[:-1]) if db == -np.inf}
+                for sbs in off - were_off:  # it will report anew when it is back
+                    planner.note_links(sbs, True, [], np.zeros(0), np.zeros(0))
+                if published and off <= were_off and not untold:
+                    continue
                 yield mbs.until(REPORT)
             for sbs, is_whole, others, snr_db, bearings_deg in mbs.collect(m.LINK_REPORT):
                 heard_db = np.where(np.equal(snr_db, NO_LINK_DB), -np.inf, snr_db)
@@ -116,5 +122,6 @@ class Central(Routing):
                 untold.update(s for s in range(stations) if wanted[s] != commands[s])
                 commands = wanted
                 mbs.adopt(commands[mbs.index][1])
-            for sbs in sorted(untold - {mbs.index}):
+            for sbs in sorted(untold - off - {mbs.index}):
                 mbs.send(sbs, m.ROUTE_COMMAND, *commands[sbs])
+            untold.clear()

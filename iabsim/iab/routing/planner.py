@@ -29,7 +29,6 @@ class Planner:
         self._relaying = relaying = network.relaying
         self._is_donor, count = relaying.is_donor(), relaying.stations
         self._snr, self._bearings_rad = np.zeros((2, count, count))
-        self._powers = from_db(relaying.by_station(0, relaying.mbs_extra_power_db))
         self._ues = network.ue_count / network.sbs_count * (np.arange(count) < network.sbs_count)
         self._alone_gbps = np.full(count, USUAL_EFFICIENCY * network.access_ghz)
         self._reports = np.zeros(count)
@@ -39,30 +38,27 @@ class Planner:
     def note_links(
         self, sbs: int, is_whole: bool, others: Sequence[int], snr_db: Floats, bearings_rad: Floats
     ) -> None:
-        """A link is the same both ways, but for the senders' powers."""
-        feeds_before = self._feed_snr()
+        """An SBS is fed only over links that it has listed itself, as it reports their failure."""
+        feed_before = self._feed_snr()[sbs]
         if is_whole:
-            self._snr[sbs] = self._snr[:, sbs] = 0
-            self._unsettled.add(sbs)
+            self._snr[sbs] = 0
         self._snr[sbs, others] = snr = from_db(snr_db)
-        self._snr[others, sbs] = snr * self._powers[sbs] / self._powers[others]
         self._bearings_rad[sbs, others] = (bearings_rad + np.pi) % (2 * np.pi) - np.pi
         self._bearings_rad[others, sbs] = bearings_rad % (2 * np.pi) - np.pi
         # It moves an SBS whose feed has changed, or that has gained a stronger neighbour.
-        feeds = self._feed_snr()
-        self._unsettled.update(np.flatnonzero(feeds != feeds_before).tolist())
-        self._unsettled.update(o for o in others if self._snr[o, sbs] > feeds[o])
-        if snr.max(initial=0) > feeds[sbs]:
+        feed = self._feed_snr()[sbs]
+        if is_whole or feed != feed_before or snr.max(initial=0) > feed:
             self._unsettled.add(sbs)
+        # Any new link may make room for an SBS that has no path.
+        self._unsettled.update(np.flatnonzero(self._parents == NO_PARENT).tolist())
 
     def note_loads(self, reports: Iterable[tuple[int, float, float]]) -> None:
         for cell, ues, alone_gbps in reports:
             self._reports[cell] = min(self._reports[cell] + 1, LOAD_MEMORY)
-            self._ues[cell] += (ues - self._ues[cell]) / self._reports[cell]
-            if ues:
-                self._alone_gbps[cell] += (alone_gbps - self._alone_gbps[cell]) / self._reports[
-                    cell
-                ]
+            weight = 1 / self._reports[cell]
+            self._ues[cell] += (ues - self._ues[cell]) * weight
+            if alone_gbps:
+                self._alone_gbps[cell] += (alone_gbps - self._alone_gbps[cell]) * weight
         self._unsettled.update(range(len(self._ues)))
 
     def feed_snr_db(self) -> list[float]:

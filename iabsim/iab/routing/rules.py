@@ -14,13 +14,13 @@ class ByMerit(SbsChooses):
     routing.hysteresis_db more."""
 
     @abstractmethod
-    def merit_db(self, candidate: Candidate) -> float: ...
+    def merit_db(self, candidate: Candidate, bonus_db: float) -> float: ...
 
     def choose(self, station: Router, candidates: Sequence[Candidate]) -> Candidate:
         bonus_db = self.network.routing.hysteresis_db * (station.superframe >= 0)
 
         def rank(one: Candidate) -> tuple[float, int, bool]:
-            return self.merit_db(one) + bonus_db * one.is_parent, -one.hops, one.is_parent
+            return self.merit_db(one, bonus_db * one.is_parent), -one.hops, one.is_parent
 
         return max(candidates, key=rank)
 
@@ -28,22 +28,21 @@ class ByMerit(SbsChooses):
 class BestSnr(ByMerit):
     """The strongest station that has a path."""
 
-    def merit_db(self, candidate: Candidate) -> float:
-        return candidate.snr_db
+    def merit_db(self, candidate: Candidate, bonus_db: float) -> float:
+        return candidate.snr_db + bonus_db
 
 
 class WiredFirst(ByMerit):
     """A donor if one is above routing.donor_snr_db, and else the strongest."""
 
-    def merit_db(self, candidate: Candidate) -> float:
-        routing = self.network.routing
-        least_db = routing.donor_snr_db - routing.hysteresis_db * candidate.is_parent
-        is_good_donor = candidate.hops == 1 and candidate.snr_db > least_db
-        return candidate.snr_db + ABOVE_ANY_SNR_DB * is_good_donor
+    def merit_db(self, candidate: Candidate, bonus_db: float) -> float:
+        snr_db = candidate.snr_db + bonus_db
+        is_good_donor = candidate.hops == 1 and snr_db > self.network.routing.donor_snr_db
+        return snr_db + ABOVE_ANY_SNR_DB * is_good_donor
 
 
 class WidestPath(ByMerit):
     """The path whose weakest link is strongest."""
 
-    def merit_db(self, candidate: Candidate) -> float:
-        return candidate.weakest_db
+    def merit_db(self, candidate: Candidate, bonus_db: float) -> float:
+        return candidate.weakest_db + bonus_db
