@@ -122,15 +122,16 @@ class Backhaul:
             return f"its parents run in a circle through {names[above]}", [above]
         if (child := path[-1]) in self._relaying.donors:
             return f"{names[child]} is {len(path) - 1} hops away, more than max_hops", [child]
-        if (parent := self.last_parents[child]) == NO_PARENT:
+        is_claimed = self._claimed[child] != NO_PARENT
+        if (parent := (self._claimed if is_claimed else self.last_parents)[child]) == NO_PARENT:
             return f"{names[child]} has found no parent", [child]
         state = "has been given up"
         if not draws.station_is_on[now, parent]:
             state = f"is broken, as {names[parent]} is down"
+        elif is_claimed:
+            state = f"is unknown to {names[parent]}"
         elif draws.mesh.is_blocked[now, child, parent]:
             state = "is blocked"
-        elif self._claimed[child] == parent:
-            state = f"is unknown to {names[parent]}"
         elif not self.links.has_path[0, parent] and parent not in (*below, *path):
             return self.why_no_path(parent, draws, now, (*below, *path))  # it left a dark parent
         return f"the link from {names[parent]} to {names[child]} {state}", [parent, child]

@@ -136,10 +136,11 @@ class Inquiry:
         is_wired = self._backhaul and self._deployment.stations.is_wired[station]
         if is_admitted and (is_wired or self._committed.admissions[station][ue]):
             return "no-time", station, ""
-        if is_admitted and mbs in self._committed.refusing:
+        address = self._deployment.stations.addresses.item(station)
+        if is_admitted and self._was_refused_by_the_mbs(address, "backhaul-reject"):
             return "overdrawn", station, ""
-        for other, kind, _ in self._failures.get(self._deployment.stations.addresses[station], ()):
-            if other != NO_CELL:
+        for other, kind, _ in self._failures.get(address, ()):
+            if other != NO_CELL and station != mbs:  # the MBS's own cell needs no radio to hear it
                 return "cell-message-lost", station, kind
         return "no-backhaul" if is_admitted else "not-admitted", station, ""
 
@@ -154,6 +155,8 @@ class Inquiry:
         for station in self._committed.refusing - {self._deployment.mbs}:
             if (address, self._deployment.stations.addresses[station]) in self._pairs:
                 return "overloaded", station, ""
+        if self._mbs_is_a_cell and self._was_refused_by_the_mbs(address, "access-reject"):
+            return "overloaded", self._deployment.mbs, ""
         is_silent = address not in self._senders
         hears_any = any(self._draws.states[self._now, ue].data)
         if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
@@ -166,6 +169,22 @@ class Inquiry:
             if self._would_hide_a_place(address, kind):
                 return "downlink-lost", station, kind
         return "left-out" if holder == NO_CELL else "not-attached", holder, ""
+
+    def _was_refused_by_the_mbs(self, address: int, kind: str) -> bool:
+        """Where it may have refused for its own cell, or for another donor, its messages tell."""
+        deployment, messages = self._deployment, self._timetable.messages
+        if deployment.mbs not in self._committed.refusing:
+            return False
+        if not self._mbs_is_a_cell and len(deployment.relaying.donors) == 1:
+            return True
+        rows = islice(zip(*map(self._log.column, ("src", "dst", "code")), strict=True), self._rows)
+        wanted = deployment.stations.addresses.item(deployment.mbs), address, kind
+        return any((src, dst, messages[code].kind) == wanted for src, dst, code in rows)
+
+    @property
+    def _mbs_is_a_cell(self) -> bool:
+        """Beside the SBSs."""
+        return self._deployment.cell_count > self._deployment.sbs_count
 
     def _would_hide_a_place(self, address: int, kind: str) -> bool:
         """Whether a UE that missed this could have been given a place, though no cell holds one:
