@@ -62,10 +62,8 @@ def _superframes_unserved(episode: Episode, subtree: set[int]) -> float:
     for since, now in enumerate(range(FAULT_SUPERFRAME, len(episode.superframes)), 1):
         wanted = subtree & graphs.within_reach(episode, graphs.usable_links(episode, draws, now))
         fed = graphs.well_fed(episode, draws, now)
-        known = graphs.paths(episode, episode.superframes[now - 1].relays.believed_parents)
-        if not all(
-            sbs in fed and sbs in known and fed[sbs][-1] == known[sbs][-1] for sbs in wanted
-        ):
+        known = graphs.paths(episode, episode.superframes[now].relays.believed_parents)
+        if wanted - {sbs for sbs in fed if sbs in known and fed[sbs][-1] == known[sbs][-1]}:
             count = since
     return math.inf if count == WATCHED_SUPERFRAMES else count
 

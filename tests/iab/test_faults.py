@@ -1,10 +1,16 @@
 import fault_simulation
 import pytest
 from fault_simulation import VARIANTS, run_case
+from faults import multi_hop
 from support import episode_of, sized, throughputs_gbps
 
 from iabsim.iab.nodes.roles import Sbs
+from iabsim.iab.routing.beacons import SbsChooses
+from iabsim.iab.routing.neighbours import HeardTree
+from iabsim.iab.world.backhaul import Backhaul
+from iabsim.iab.world.links import Links
 from iabsim.iab.world.reasons import Inquiry
+from iabsim.iab.world.tree import Trees
 from iabsim.iab.world.world import World
 from iabsim.kernel.log import DELIVERED, LATE, SuperframeLog
 from iabsim.kernel.port import Port
@@ -46,6 +52,37 @@ def test_the_checkers_notice_a_broken_part(monkeypatch, owner, name, broken, com
     with pytest.raises(AssertionError, match=complaint):
         for number in range(0, 1000, len(VARIANTS)):
             run_case(number)
+
+
+@every_variant
+def test_random_faults_in_a_backhaul_with_relays_break_no_invariant(scheme, stage):
+    """Each variant meets each routing at least twice."""
+    for number in range(VARIANTS.index((scheme, stage)), 220, len(VARIANTS)):
+        try:
+            multi_hop.run_case(number)
+        except Exception as error:
+            error.add_note(
+                f"python tools/fault_simulation.py --multi-hop --cases 1 --first {number}"
+            )
+            raise
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "broken", "complaint"),
+    [
+        (Links, "_schedule", lambda _, sinr, behind, needs: 0.9 * (behind > 0), "shares exceed 1"),
+        (Trees, "least_on_path", lambda _, values: values, "over capacity|no path|no share"),
+        (Backhaul, "why_no_path", lambda *_: ("sbs0 has found no parent", [0]), "wrong link"),
+        (SbsChooses, "_may_wait", lambda *_: True, "could have a path"),
+        (SbsChooses, "_release", lambda *_: None, "wrong children"),
+        (HeardTree, "note", lambda *_: None, "wrong parent"),
+    ],
+)
+def test_the_checkers_of_relays_notice_a_broken_part(monkeypatch, owner, name, broken, complaint):
+    monkeypatch.setattr(owner, name, broken)
+    with pytest.raises(AssertionError, match=complaint):
+        for number in range(VARIANTS.index(("sl", "evaluation")), 2000, len(VARIANTS)):
+            multi_hop.run_case(number)
 
 
 def test_an_sbs_that_returns_while_the_ues_explore_is_used_again():

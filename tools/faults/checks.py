@@ -163,12 +163,12 @@ def _failed_pairs(episode: Episode, frame: Superframe) -> set[tuple[int, int]]:
             roles = timetable.messages[sent.code].receivers
             receivers = [at for role in roles for at in timetable.roster.addresses[role]]
         for dst in receivers:
-            tried.add(message := (sent.src, dst, sent.code))
+            tried.add(message := (sent.src, dst, sent.code, sent.payload))
             if sent.fate in (logs.DELIVERED, logs.DUPLICATE) and dst not in frame.missed.get(
                 row, ()
             ):
                 arrived.add(message)
-    return {(src, dst) for src, dst, _ in tried - arrived}
+    return {(src, dst) for src, dst, *_ in tried - arrived}
 
 
 def _fitting_reasons(
@@ -212,7 +212,8 @@ def _fitting_reasons(
             "link-outage": share is not None and not states[0 if episode.is_direct else cell],
             "cell-message-lost": cut and not share,
             "overdrawn": any(kind == "backhaul-reject" for _, kind, _ in said),
-            "no-backhaul": share == 0 and not cut,
+            # Of several donors' broadcasts of one kind, a reason names only the last one's loss.
+            "no-backhaul": share == 0 and (not cut or len(episode.network.relaying.donors) > 1),
             "not-admitted": share is None and not cut,
         }
     return {word for word, is_so in facts.items() if is_so}

@@ -12,6 +12,7 @@ from iabsim.iab.routing import ROUTINGS
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.system import Iab
 from iabsim.iab.trial import IabTrial
+from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws, Draws
 from iabsim.kernel import log as logs
@@ -43,7 +44,7 @@ class Transmission(NamedTuple):
 
 
 class Relays(NamedTuple):
-    """By station. The first three are as the superframe left them, for the next one's data."""
+    """By station. As they were while data flowed."""
 
     parents: list[int]
     children: list[frozenset[int]]
@@ -52,7 +53,7 @@ class Relays(NamedTuple):
     capacities_gbps: list[float]
 
     @classmethod
-    def of(cls, backhaul: Any) -> "Relays":
+    def of(cls, backhaul: Backhaul) -> "Relays":
         held = list(backhaul.parents), list(backhaul.children), backhaul.routes.parents
         carried = backhaul.carried
         return cls(*held, carried.share[0].tolist(), carried.capacity_gbps[0].tolist())
@@ -126,6 +127,13 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
     if team:
         team.policy, team.learn = policy or scripted_policy(team.game.levels), lambda: None
 
+    settled: list[Relays] = []
+    note = Backhaul.note
+
+    def note_and_keep(backhaul: Backhaul, *data_phase: Any) -> None:
+        note(backhaul, *data_phase)
+        settled.append(Relays.of(backhaul))
+
     def observe(number: int, log: logs.SuperframeLog, figures: Any, world: Any) -> None:
         episode.tally.add(log)
         rows = zip(*map(log.column, logs.COLUMNS), strict=True)
@@ -141,11 +149,12 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
                 dict(figures),
                 world.notes(),
                 team.lived.links[0, number * network.is_training].copy() if team else None,
-                world.backhaul and Relays.of(world.backhaul),
+                settled[-1] if settled else None,
             )
         )
 
-    trial.emulate(stage, 0, observe)
+    with patch.object(Backhaul, "note", note_and_keep):
+        trial.emulate(stage, 0, observe)
     return episode
 
 

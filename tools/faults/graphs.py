@@ -15,22 +15,13 @@ def donors_of(episode: Episode) -> list[int]:
     return np.flatnonzero(episode.deployment.stations.is_wired).tolist()
 
 
-def claims(episode: Episode, superframe: int) -> tuple[list[int], list[frozenset[int]]]:
-    """Each station's parent and children while data flows. A routing acts only after that."""
-    frames = episode.setup + episode.superframes
-    relays = frames[max(len(episode.setup) + superframe - 1, 0)].relays
-    assert relays
-    return relays.parents, relays.children
-
-
 def held_parents(episode: Episode, draws: Draws, superframe: int) -> list[int]:
     """NONE unless both ends are on, and hold to the link."""
-    (parents, children), is_on = claims(episode, superframe), draws.station_is_on[superframe]
+    relays, is_on = episode.superframes[superframe].relays, draws.station_is_on[superframe].tolist()
+    assert relays
     return [
-        parent
-        if parent != NONE and is_on[[child, parent]].all() and child in children[parent]
-        else NONE
-        for child, parent in enumerate(parents)
+        parent if is_on[child] and is_on[parent] and child in relays.children[parent] else NONE
+        for child, parent in enumerate(relays.parents)
     ]
 
 

@@ -10,11 +10,12 @@ from faults import graphs
 from faults.checks import ROUNDING
 from faults.episodes import Episode, Superframe
 from faults.graphs import NONE
+from iabsim.iab.schemes.da import Da
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.draws import Draws
 from iabsim.trace.records import Note
 
-OWN_REASONS = ("no-path", "no-time")  # which check_broken_links judges
+OWN_REASONS = ("no-path", "no-time", "over-grant")  # which check_broken_links judges
 
 
 def check_flows(episode: Episode, draws: Draws) -> None:
@@ -33,7 +34,8 @@ def check_flows(episode: Episode, draws: Draws) -> None:
         for ue, rate_gbps in enumerate(frame.ue_gbps):
             if not rate_gbps:
                 continue
-            assert (cell := frame.ue_cells[ue]) in paths, f"ue{ue} gets data over no path"
+            cell = frame.ue_cells[ue]
+            assert cell in paths, f"ue{ue} gets data over no path"
             assert ue in frame.cell_shares[cell], f"ue{ue} gets data from a cell that refused it"
             flows_gbps.update(dict.fromkeys(paths[cell][:-1], rate_gbps))
             if is_in_band:
@@ -73,6 +75,9 @@ def check_broken_links(episode: Episode, draws: Draws) -> None:
             assert is_cut_off == (note.reason == "no-path"), f"a wrong reason: {note}"
             if is_cut_off:
                 assert _is_true(episode, draws, frame, cell, note), f"a wrong link: {note}"
+            elif note.reason == "over-grant":  # a cell that missed the news of a smaller share
+                is_over = sum(frame.cell_shares[cell].values()) > frame.granted_shares.get(cell, 0)
+                assert is_over and episode.trial.listed.type is Da, f"a wrong reason: {note}"
             elif note.reason == "no-time":
                 assert ue in frame.cell_shares[cell], f"a wrong reason: {note}"
                 assert _has_no_time(episode, draws, frame, ue, paths[cell]), f"it has time: {note}"
@@ -89,25 +94,19 @@ def _has_no_time(episode: Episode, draws: Draws, frame: Superframe, ue: int, pat
 
 
 def _is_true(episode: Episode, draws: Draws, frame: Superframe, cell: int, note: Note) -> bool:
-    assert draws.mesh
+    assert draws.mesh and frame.relays
     now, deployment = frame.number, episode.deployment
-    held, (claimed, children) = (
-        graphs.held_parents(episode, draws, now),
-        graphs.claims(episode, now),
-    )
+    held, (claimed, children, *_) = graphs.held_parents(episode, draws, now), frame.relays
     detail = note.text.partition(": ")[2]
     named = [deployment.stations.names.index(name) for name in re.findall(r"mbs|sbs\d+", detail)]
     assert {deployment.stations.addresses[s] for s in (cell, *named)} == set(note.about)
 
     # The break lies above the cell, or above a parent that one on the way has left for that reason.
-    tops, chain = [], graphs.ancestry(held, cell)
-    while chain[-1] not in (top[-1] for top in tops):
-        tops.append(chain)
-        if (
-            claimed[chain[-1]] == NONE
-            and (former := _former_parent(episode, now, chain[-1])) != NONE
-        ):
-            chain = graphs.ancestry(held, former)
+    tops, starts = [], [cell]
+    for start in starts:
+        tops.append(chain := graphs.ancestry(held, start))
+        if claimed[chain[-1]] == NONE:
+            starts += _former_parents(episode, now, chain[-1]) - {*starts}
     if "circle" in detail:
         return any(named[0] in chain and held[chain[-1]] in chain for chain in tops)
     if "more than max_hops" in detail:
@@ -132,13 +131,12 @@ def _is_true(episode: Episode, draws: Draws, frame: Superframe, cell: int, note:
     return is_its_link and any(is_so for words, is_so in facts.items() if words in detail)
 
 
-def _former_parent(episode: Episode, superframe: int, child: int) -> int:
-    for frame in reversed((episode.setup + episode.superframes)[: len(episode.setup) + superframe]):
-        assert frame.relays
-        parent = frame.relays.parents[child]
-        if parent != NONE and child in frame.relays.children[parent]:
-            return parent
-    return NONE
+def _former_parents(episode: Episode, superframe: int, child: int) -> set[int]:
+    """The prelude of a training episode is not observed, so there any SBS may have been one."""
+    frames = [frame.relays for frame in episode.setup + episode.superframes[:superframe]]
+    if episode.trial.prelude_superframes and not episode.setup:
+        return set(range(episode.deployment.mbs))
+    return {relays.parents[child] for relays in frames if relays} - {NONE}
 
 
 def check_healing(episode: Episode, draws: Draws, quiet_superframes: int) -> None:
@@ -151,6 +149,7 @@ def check_healing(episode: Episode, draws: Draws, quiet_superframes: int) -> Non
         assert relays
         held = graphs.held_parents(episode, draws, now)
         is_on = draws.station_is_on[now].tolist()
+        assert all(note.reason != "over-grant" for note in frame.notes), "a cell still overdraws"
         if routing in ("direct", "fixed"):
             _check_configured(episode, held, is_on)
             continue
@@ -158,8 +157,9 @@ def check_healing(episode: Episode, draws: Draws, quiet_superframes: int) -> Non
         missing = wanted - set(graphs.well_fed(episode, draws, now))
         assert not missing, f"{missing} could have a path in superframe {now}: {held}"
         # The MBS may plan anew when it hears of the loads, which go on varying.
-        if routing != "central" or all(sent.kind != "load-report" for sent in frame.transmissions):
-            assert relays.parents == graphs.claims(episode, now)[0], "the tree still changes"
+        before = episode.superframes[now - 1]
+        if all(sent.kind != "load-report" for sent in before.transmissions):
+            assert relays.parents == before.relays.parents, "the tree still changes"
         for station in np.flatnonzero(is_on).tolist():
             is_known = relays.believed_parents[station] == relays.parents[station]
             assert is_known or not is_on[mbs], f"the MBS has a wrong parent for {station}"
