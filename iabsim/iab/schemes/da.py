@@ -105,7 +105,7 @@ class Da(Scheme):
         while True:
             yield mbs.until(START)
             mbs.grant({sbs: 1 / parts for sbs, parts in enumerate(told) if parts})
-            yield mbs.until(DATA)
+            yield mbs.until("request")
             untold = set(mbs.unconfirmed(m.BAND_PARTS))
             if routes is not (routes := mbs.routes()):
                 parts = {sbs: len(group) for group in routes.by_donor(cells) for sbs in group}
