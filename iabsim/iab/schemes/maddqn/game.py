@@ -12,7 +12,7 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.rules import NO_CELL, NO_DONOR, allocated_share, backhaul_admits, cell_admits
 from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.options import PaperOptions
-from iabsim.iab.schemes.maddqn.pricing import Pricing, refusals
+from iabsim.iab.schemes.maddqn.pricing import Pricing, has_wired_cells, refusals
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import LOS, NLOS, Draws, ExplorationStreams, exploration_streams
 
@@ -115,7 +115,7 @@ class PaperGame(LinkGame):
             rewards_gbps = rewards_gbps - self._baseline_gbps(own)
         if self.pricing:
             # The price answers for refusals. Replayed, they would punish whatever was greedy then.
-            rewards_gbps = np.where(refusals(own, self.levels), np.nan, rewards_gbps)
+            rewards_gbps = np.where(refusals(own, self.network), np.nan, rewards_gbps)
         return rewards_gbps
 
     def _baseline_gbps(self, own: Experience) -> Floats:
@@ -128,10 +128,18 @@ class PaperGame(LinkGame):
         own_gbps = np.roll(own.scalars[..., OWN_GBPS], -1, 1)
         others_gbps = own.rewards_gbps - self.own_weight * own_gbps
         baseline_gbps = np.zeros(own_gbps.shape)
+        is_granted = (own.rewards_gbps > 0) & ~self._refused(own)
         for mode, in_mode in enumerate((own.explored, ~own.explored)):
-            counted = in_mode & (own.rewards_gbps > 0)
+            counted = in_mode & is_granted
             baseline_gbps += in_mode * self._usual_gbps(mode, others_gbps, counted)[:, None]
         return baseline_gbps
+
+    def _refused(self, own: Experience) -> Bools:
+        """By R where that shows it, since a beta that was lost would leave an old one."""
+        is_refused = np.roll(own.scalars[..., TOTAL_GBPS], -1, 1) == 0
+        if has_wired_cells(self.network):
+            is_refused |= refusals(own, self.network)
+        return is_refused & ~own.explored & ~np.isnan(own.rewards_gbps)
 
     def _usual_gbps(self, mode: int, others_gbps: Floats, counted: Bools) -> Floats:
         return others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)

@@ -31,17 +31,26 @@ BACK_OFF_SLOPE, MOST_BACK_OFF = 0.15, 0.02
 PRIOR_SUPERFRAMES = 20  # a few greedy superframes move little
 
 
-def refusals(own: Experience, levels: int) -> Bools:
-    """By (UE, row): it asked for blocks, and then heard that none were in use."""
-    return (np.roll(own.scalars[..., BETA], -1, 1) == 0) & (own.actions % levels > 0)
+def has_wired_cells(network: Network) -> bool:
+    """If so, a refusal silences only the relayed cells of one donor, and R stays above 0."""
+    return len(network.relaying.donors) > 1 or network.sbs_count > network.mbs_cell
+
+
+def refusals(own: Experience, network: Network) -> Bools:
+    """By (UE, row): it asked for blocks, and then heard that none of its donor's were in use."""
+    heard = np.roll(own.scalars, -1, 1)
+    is_refused = (heard[..., BETA] == 0) & (own.actions % (network.max_blocks_per_ue + 1) > 0)
+    if has_wired_cells(network) and not network.relaying.is_in_band:
+        is_refused &= heard[..., OWN_GBPS] == 0  # a wired cell's UEs take no blocks
+    return is_refused
 
 
 class Pricing:
     """`block_gbps` is a typical block's rate, and `block_reward` what that adds to a reward."""
 
     def __init__(self, network: Network, block_gbps: float, block_reward: float) -> None:
-        self._levels = np.arange(network.max_blocks_per_ue + 1)
-        self._fair_blocks = network.all_blocks / network.ue_count
+        self._network, self._levels = network, np.arange(network.max_blocks_per_ue + 1)
+        self._fair_blocks = network.blocks / network.ue_count
         self._block_gbps, self._block_reward = block_gbps, block_reward
         self._episodes = network.training.episodes
         self.use = np.full(network.ue_count, FIRST_USE)
@@ -58,7 +67,7 @@ class Pricing:
             step = np.minimum(step, 0)
         else:
             blocks = own.actions % len(self._levels)
-            is_granted = is_greedy & (blocks > 0) & ~refusals(own, len(self._levels))
+            is_granted = is_greedy & (blocks > 0) & ~refusals(own, self._network)
             own_gbps = np.roll(own.scalars[..., OWN_GBPS], -1, 1)
             use = _mean(own_gbps / np.maximum(blocks, 1), is_granted) / self._block_gbps
             self.use = self.use + USE_SMOOTHING * _trust(is_granted) * (use - self.use)
@@ -69,7 +78,7 @@ class Pricing:
 
     def _room(self, own: Experience, is_greedy: Bools) -> Floats:
         """The share of the band that each UE believes can still be asked for; below 0 if over."""
-        beta, is_refused = np.roll(own.scalars[..., BETA], -1, 1), refusals(own, len(self._levels))
+        beta, is_refused = np.roll(own.scalars[..., BETA], -1, 1), refusals(own, self._network)
         is_granted = is_greedy & (beta > 0)
         mean_beta = _mean(beta, is_granted)
         spread = np.sqrt(_mean((beta - mean_beta[:, None]) ** 2, is_granted))

@@ -9,7 +9,7 @@ import numpy as np
 from iabsim.arrays import Arrays, Bools, Floats
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.nodes.network import Network
-from iabsim.iab.schemes.maddqn.agent import BETA, TOTAL_GBPS
+from iabsim.iab.schemes.maddqn.agent import BETA
 from iabsim.iab.schemes.maddqn.game import PaperGame
 from iabsim.iab.world.draws import LOS
 
@@ -41,7 +41,8 @@ class SteadyGame(PaperGame):
     def q_network(self) -> "QNetwork":
         from iabsim.learning.steady import SteadyNetwork  # imports torch
 
-        fair_shares = np.arange(self.levels) * self.network.ue_count / self.network.all_blocks
+        # Of one donor's blocks, since most of the UEs may well be behind the same one.
+        fair_shares = np.arange(self.levels) * self.network.ue_count / self.network.blocks
         hidden = self.training.hidden
         return SteadyNetwork(self.features, hidden, self.options, LOS + 1, fair_shares)
 
@@ -56,7 +57,8 @@ class SteadyGame(PaperGame):
         return 40 * self.network.ue_count * self.levels
 
     def replay_columns(self, own: Experience) -> Arrays:
-        return super().replay_columns(own) | {"greedy": _greedy(own), "refused": _refused(own)}
+        marks = {"greedy": _greedy(own), "refused": self._refused(own)}
+        return super().replay_columns(own) | marks
 
     def _usual_gbps(self, mode: int, others_gbps: Floats, counted: Bools) -> Floats:
         """A wholly refused episode must cost what the others used to add, too."""
@@ -70,7 +72,7 @@ class SteadyGame(PaperGame):
         # Until the step size falls, a newer split of the blocks beats a fuller one.
         is_late = episode > (1 - training.learning_rate_decay_share) * training.episodes
         betas, is_greedy = np.roll(own.scalars[..., BETA], -1, 1), _greedy(own)
-        for ue in np.flatnonzero(_refused(own).sum(1) < MOST_REFUSED * is_greedy.sum(1)):
+        for ue in np.flatnonzero(self._refused(own).sum(1) < MOST_REFUSED * is_greedy.sum(1)):
             beta = np.quantile(betas[ue, is_greedy[ue]], BETA_QUANTILE)
             if not (is_late and beta < kept["kept_beta"][ue]):
                 kept["kept_weights"][ue], kept["kept_beta"][ue] = weights[ue], beta
@@ -91,8 +93,3 @@ class SteadyGame(PaperGame):
 
 def _greedy(own: Experience) -> Bools:
     return ~np.isnan(own.rewards_gbps) & ~own.explored
-
-
-def _refused(own: Experience) -> Bools:
-    """By R, which the reward was worked out from. A beta that was lost would leave an old one."""
-    return _greedy(own) & (np.roll(own.scalars[..., TOTAL_GBPS], -1, 1) == 0)
