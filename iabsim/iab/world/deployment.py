@@ -10,7 +10,7 @@ from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import PAPER_DECORRELATION_M
 from iabsim.iab.world.mesh import Mesh
 from iabsim.iab.world.relaying import Relaying
-from iabsim.iab.world.stations import stations_of
+from iabsim.iab.world.stations import renumbered, spread_out, stations_of
 from iabsim.kernel.settings import Group, Role, Roster
 from iabsim.kernel.streams import stream
 from iabsim.radio.antenna import Sector
@@ -36,7 +36,7 @@ class Deployment:
         """Each `variant` is another random topology, which no evaluation ever meets."""
         self.scenario = scenario = scenario.in_stage(stage)
         self.stage, self.serving_role, self.variant = stage, serving_role, variant
-        self.sbs_xy_m = self._positions("sbs", scenario.topology.sbs)
+        self.sbs_xy_m, wired = self._sbs_sites()
         self.ue_xy_m = self._positions("ues", scenario.topology.ues)
         self.sbs_count, self.ue_count = len(self.sbs_xy_m), len(self.ue_xy_m)
         self.roster = Roster(
@@ -46,7 +46,7 @@ class Deployment:
         )
         self.ue_addresses = self.roster.addresses["ue"]
         self.outages = Outages(scenario.control.outages, self.roster)
-        self.stations = stations_of(scenario, self.sbs_xy_m, self.roster, serving_role)
+        self.stations = stations_of(scenario, self.sbs_xy_m, wired, self.roster, serving_role)
         self.mbs = self.sbs_count  # its place among the stations
         self.station_at = {at: place for place, at in enumerate(self.stations.addresses.tolist())}
         self.cells = np.flatnonzero(self.stations.is_serving)
@@ -116,6 +116,17 @@ class Deployment:
         """For what belongs to the topology, and is the same in every episode on it."""
         variant = () if self.variant is None else ("episode", self.variant)
         return stream(self.scenario.topology_seed, *purpose, *variant)
+
+    def _sbs_sites(self) -> tuple[Floats, list[int]]:
+        """And the wired ones' numbers, which every variant keeps, as nodes are told them once."""
+        given, wired = self.scenario.topology.sbs, self.scenario.topology.wired
+        xy_m = self._positions("sbs", given)
+        if not isinstance(wired, int):
+            return xy_m, wired
+        if wired and self.variant is not None and isinstance(given, int):
+            _, numbers = Deployment(self.scenario, self.stage)._sbs_sites()
+            return renumbered(xy_m, numbers), numbers
+        return xy_m, spread_out(xy_m, wired)
 
     def _positions(self, role: str, given: int | list[list[float]] | str) -> Floats:
         if isinstance(given, int):

@@ -24,18 +24,16 @@ class Stations(NamedTuple):
     is_serving: Bools  # it is a cell, which UEs can attach to
 
 
-def stations_of(keys: Keys, sbs_xy_m: Floats, roster: Roster, serving_role: str) -> Stations:
+def stations_of(
+    keys: Keys, sbs_xy_m: Floats, wired: list[int], roster: Roster, serving_role: str
+) -> Stations:
     def column(of_each_sbs: float, of_the_mbs: float) -> Floats:
         return np.array([of_each_sbs] * len(sbs_xy_m) + [of_the_mbs])
 
     addresses = [*roster.addresses["sbs"], *roster.addresses["mbs"]]
-    is_alone, most_ues, wired = (
-        serving_role == "mbs",
-        keys.access.max_ues_per_sbs,
-        keys.topology.wired,
-    )
+    is_alone, most_ues = serving_role == "mbs", keys.access.max_ues_per_sbs
     is_wired = column(False, True)
-    is_wired[_spread_out(sbs_xy_m, wired) if isinstance(wired, int) else wired] = True
+    is_wired[wired] = True
     return Stations(
         names=[roster.names[address] for address in addresses],
         addresses=np.array(addresses),
@@ -48,7 +46,15 @@ def stations_of(keys: Keys, sbs_xy_m: Floats, roster: Roster, serving_role: str)
     )
 
 
-def _spread_out(sbs_xy_m: Floats, count: int) -> list[int]:
+def renumbered(sbs_xy_m: Floats, wired: list[int]) -> Floats:
+    """In an order that gives these numbers to the SBSs that `spread_out` picks."""
+    order = np.full(len(sbs_xy_m), -1)
+    order[wired] = picked = spread_out(sbs_xy_m, len(wired))
+    order[order < 0] = np.setdiff1d(np.arange(len(order)), picked)
+    return sbs_xy_m[order]
+
+
+def spread_out(sbs_xy_m: Floats, count: int) -> list[int]:
     """One by one, the SBS whose fibre most shortens the SBSs' distances to their nearest donors."""
     chosen: list[int] = []
     if count:
