@@ -42,6 +42,11 @@ class Granter:
         """(15) for a UE that has its cell to itself."""
         return self._network.access_ghz * np.logaddexp2(0, sinr_db * (np.log2(10) / 10))
 
+    def floor_gbps(self, snr: Floats) -> Floats:
+        """What the floor's blocks carry over a link that holds no others."""
+        share = self.floor_blocks / self._blocks
+        return self._band_ghz * share * self.efficiency(snr, share)
+
     def grant(self, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats) -> Grants:
         """`sbs` and `alone_gbps` are by attached UE, and `backhaul_snr` is by SBS."""
         return self.grant_for_rates(sbs, alone_gbps / np.bincount(sbs)[sbs], backhaul_snr)

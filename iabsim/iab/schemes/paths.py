@@ -34,13 +34,16 @@ class Paths:
         """By (UE, cell): as much of a rate as the cell's path could bring with no other load."""
         if self._relaying.is_star:
             return alone_gbps
+        return np.minimum(alone_gbps, self._most_gbps()[: alone_gbps.shape[1]])
+
+    def _most_gbps(self) -> list[float]:
         parents, hops, link_gbps = self._routes.parents, self._routes.hops, self._link_gbps
         most_gbps = [np.inf if donor != NO_DONOR else 0.0 for donor in self._routes.donors]
         for sbs in sorted(range(len(hops)), key=hops.__getitem__):
             if hops[sbs] > 1:  # its parent cannot receive and send at once
                 through_gbps = 1 / (1 / link_gbps[sbs] + 1 / link_gbps[parents[sbs]])
                 most_gbps[sbs] = min(most_gbps[parents[sbs]], through_gbps)
-        return np.minimum(alone_gbps, most_gbps[: alone_gbps.shape[1]])
+        return most_gbps
 
     def grant(self, cells: Ints, alone_gbps: Floats) -> Grants:
         """Each donor's blocks go to the UEs behind it, up to what the relays can pass on.
@@ -60,6 +63,10 @@ class Paths:
             snr = np.where(relaying.is_donor(), own_snr, snr)
         all_pools = np.array(routes.pools)
         pools, links = all_pools[cells], np.take(routes.first_links, cells)
+        # However busy its relays are, a UE keeps as much of the floor as its path could bring it.
+        floor_gbps = self._granter.floor_gbps(snr[links])
+        floor_gbps = np.minimum(floor_gbps, np.take(self._most_gbps(), cells))
+        wanted_gbps = np.maximum(wanted_gbps, np.minimum(access_gbps, floor_gbps))
         blocks, prices_gbps = np.zeros(len(cells), int), np.zeros(relaying.stations)
         total_gbps, donors_gbps = float(wanted_gbps[pools == NO_DONOR].sum()), []
         for donor in relaying.donors:
