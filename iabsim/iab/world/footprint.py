@@ -11,6 +11,7 @@ from iabsim.system.footprint import detail_bytes
 LINK_BYTES = 200  # its draws, and the steps that lead to them
 HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
 PAIR_BYTES = 1_200  # for two stations: their link, its beacons, and the trees that a routing tries
+LINK_ROW_SIZE = 1.5  # of a row of links.csv as it is put together, in rows of associations.csv
 LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
@@ -27,7 +28,8 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     ledger_bytes = LEDGER_BYTES * ues * min(scenario.evaluation.superframes, PENDING_SUPERFRAMES)
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
     path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)
-    return link_bytes + grant_bytes + ledger_bytes + path_bytes + detail_bytes(scenario, ues)
+    row_bytes = detail_bytes(scenario, ues + int(LINK_ROW_SIZE * deployment.sbs_count))
+    return link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes
 
 
 def _random_waypoints(deployment: Deployment) -> int:

@@ -1,6 +1,7 @@
 """The backhaul's trees as the MBS believes them to be, which is what the schemes go by."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +14,9 @@ from iabsim.iab.world.tree import Trees
 Value = TypeVar("Value")
 
 
+@dataclass(
+    frozen=True, init=False, eq=False
+)  # the world judges the MBS's grants by the same object
 class Routes:
     """Each column has an entry for each station.
 
@@ -20,22 +24,27 @@ class Routes:
     or the MBS's if it has no path. It is NO_DONOR for a cell that needs none.
     """
 
+    parents: tuple[int, ...]  # NO_PARENT with no link
+    donors: tuple[int, ...]  # NO_DONOR with no path
+    hops: tuple[int, ...]
+    first_links: tuple[int, ...]  # by their child
+    snr: tuple[float, ...]  # of its feed, linear
+    pools: tuple[int, ...]
+    _is_star: bool
+
     def __init__(self, relaying: Relaying, parents: Ints | Sequence[int], snr: Floats) -> None:
         trees = Trees(relaying, np.array([parents]))
-        self.parents: tuple[int, ...] = tuple(trees.parents[0].tolist())  # NO_PARENT with no link
-        self.donors: tuple[int, ...] = tuple(trees.donors[0].tolist())  # NO_DONOR with no path
-        self.hops: tuple[int, ...] = tuple(trees.hops[0].tolist())
-        self.first_links: tuple[int, ...] = tuple(trees.first_links[0].tolist())  # by their child
-        self.snr: tuple[float, ...] = tuple(snr.tolist())  # of its feed, linear
-        self.pools = tuple(
-            relaying.mbs
-            if donor == NO_DONOR
-            else donor
-            if hops or relaying.is_in_band
-            else NO_DONOR
-            for donor, hops in zip(self.donors, self.hops, strict=True)
-        )
-        self._is_star = relaying.is_star
+        pools = np.where(trees.has_link | relaying.is_in_band, trees.donors, NO_DONOR)
+        columns = {
+            "parents": trees.parents[0],
+            "donors": trees.donors[0],
+            "hops": trees.hops[0],
+            "first_links": trees.first_links[0],
+            "snr": snr,
+            "pools": np.where(trees.has_path, pools, relaying.mbs)[0],
+        }
+        vars(self).update({name: tuple(column.tolist()) for name, column in columns.items()})
+        vars(self)["_is_star"] = relaying.is_star
 
     @classmethod
     def star(cls, relaying: Relaying, snr: Floats) -> "Routes":
