@@ -14,7 +14,7 @@ from iabsim.errors import UsageError
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.folder import Run
 from iabsim.tables import Row, write_rows
-from iabsim.trace.overhead import BYTE_PARTS, MEASURES
+from iabsim.trace.overhead import BYTE_PARTS, MEASURES, access_and_routing
 from iabsim.trace.views import View
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
@@ -35,7 +35,7 @@ def trace(
     ] = None,
     kinds: Annotated[
         list[str] | None,
-        Option("--kind", metavar="KIND", help="Only this kind of message. Repeatable."),
+        Option("--kind", metavar="KIND", help="Only this kind, or `routing`. Repeatable."),
     ] = None,
     view: Annotated[View, Option("--format", help="How to show it.")] = "table",
     out: Annotated[
@@ -105,6 +105,27 @@ def overhead(
         write_rows(sys.stdout, rows, rows[0])
     else:
         print(_overhead_table(rows, by))
+        if parts := access_and_routing(Run(run).overhead(scheme, stage, "link")):
+            print(f"\n{_split_table(parts)}")
+
+
+def _split_table(parts: dict[str, Row]) -> str:
+    from iabsim.cli.tables import format_table
+
+    cells = [
+        [
+            name,
+            *(_figure(part[key], ".1f") for key in ("messages", "bytes")),
+            f"{part['share']:.1%}",
+        ]
+        for name, part in parts.items()
+    ]
+    return format_table(["for", "messages mean", "bytes mean", "share of bytes"], cells)
+
+
+def _figure(value: float, style: str) -> str:
+    """A message that is rare must not look like one that is never sent."""
+    return format(value, ".2g" if style == ".1f" and 0 < value < 0.1 else style)
 
 
 def _overhead_table(rows: list[Row], by: str) -> str:
@@ -123,6 +144,6 @@ def _overhead_table(rows: list[Row], by: str) -> str:
         columns |= {name: ".3g" for name in faults if rows[-1][name]}
     headings = [name.replace("retransmission", "resent").replace("_", " ") for name in columns]
     cells = [
-        [str(row[by]), *(format(row[c], style) for c, style in columns.items())] for row in rows
+        [str(row[by]), *(_figure(row[c], style) for c, style in columns.items())] for row in rows
     ]
     return format_table([by, *headings], cells)

@@ -74,7 +74,7 @@ def _closing_table(sweep: Sweep) -> str:
             seeds = sweep.unfit[unfit_points.index(point)]["seeds"]
             lines.append(["-", *values, str(len(seeds)), "does not fit", *[""] * len(metrics[1:])])
     headings = ["Scheme", *summary["varied"], "Seeds", *(metric["label"] for metric in metrics)]
-    return format_table(headings, lines)
+    return format_table(headings, lines, 1 + len(summary["varied"]))
 
 
 def exit_if_failed(sweep: Sweep) -> None:

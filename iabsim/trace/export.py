@@ -16,9 +16,12 @@ from iabsim.trace.views.ladder import ladder
 from iabsim.trace.views.mermaid import mermaid
 from iabsim.trace.views.pcapng import pcapng
 from iabsim.trace.views.perfetto import perfetto
+from iabsim.trace.views.summary import summary
 from iabsim.trace.views.table import table
 
-TEXT_VIEWS = {view.__name__: view for view in (table, jsonl, unserved, ladder, mermaid, perfetto)}
+TEXT_VIEWS = {
+    view.__name__: view for view in (table, summary, jsonl, unserved, ladder, mermaid, perfetto)
+}
 
 
 def excerpt_of(

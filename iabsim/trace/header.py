@@ -1,7 +1,7 @@
 """A trace's header: all that a reader needs to make sense of it, without the scheme's code."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class FieldSchema(TypedDict):
@@ -30,6 +30,7 @@ class Header(TypedDict):
     ps_per_byte: int
     nodes: list[str]  # by address
     roles: dict[str, list[int]]  # each one's first address, and the one after its last
+    groups: NotRequired[dict[str, str]]  # senders that are no role, each with its messages' link
     messages: list[MessageSchema]  # by code
     windows: list[list[Any]]  # each phase's name, start and end in ns
     fates: Sequence[tuple[str, str | None]]  # each an outcome, and the reason for it

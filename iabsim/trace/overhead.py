@@ -8,6 +8,7 @@ FORMAT = 1
 BYTE_PARTS = ("payload_bytes", "header_bytes", "ack_bytes", "retransmission_bytes")
 MEASURES = ("messages", "bytes", *BYTE_PARTS, "airtime_ms", "lost", "late", "duplicates")
 TOTAL_ROW = "total"
+ROUTING_LINK = "routing"
 Groups = dict[str, dict[str, dict[str, float]]]  # by group, measure and statistic
 
 
@@ -34,3 +35,24 @@ def overhead_rows(report: OverheadReport, by: Literal["kind", "link", "node"]) -
         }
         for name, figures in groups
     ]
+
+
+def access_and_routing(by_link: list[Row]) -> dict[str, Row]:
+    """From the rows by link, the mean messages and bytes of each, and its share of the bytes.
+
+    Access is all that the scheme sends. Empty if no routing that sends messages runs beside it.
+    """
+    *links, total = by_link
+    parts = {
+        "access": [row for row in links if row["link"] != ROUTING_LINK],
+        ROUTING_LINK: [row for row in links if row["link"] == ROUTING_LINK],
+    }
+    return {
+        name: {
+            "messages": sum(row["messages_mean"] for row in rows),
+            "bytes": sum(row["bytes_mean"] for row in rows),
+            "share": sum(row["bytes_total"] for row in rows) / (total["bytes_total"] or 1),
+        }
+        for name, rows in parts.items()
+        if parts[ROUTING_LINK]
+    }

@@ -68,6 +68,7 @@ class Trace:
         """The stored superframes in `span`, with what these nodes sent or could hear."""
         selection = Selection(frozenset(nodes), frozenset(kinds))
         known_kinds = list(dict.fromkeys(message["kind"] for message in self.header["messages"]))
+        known_kinds += self.header.get("groups", {}).values()
         for what, asked, known in (
             ("node", selection.nodes, self.header["nodes"]),
             ("message kind", selection.kinds, known_kinds),

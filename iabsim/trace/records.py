@@ -69,7 +69,7 @@ class Selection(NamedTuple):
     """Which transmissions to keep. An empty set keeps all."""
 
     nodes: frozenset[str] = frozenset()
-    kinds: frozenset[str] = frozenset()
+    kinds: frozenset[str] = frozenset()  # a group's link stands for all that the group sends
 
 
 class Decoder:
@@ -78,7 +78,13 @@ class Decoder:
         self._names = {**dict(enumerate(header["nodes"])), EVERYONE: BROADCAST_NAME}
         self._addresses = {a for a, name in enumerate(header["nodes"]) if name in selection.nodes}
         schemas = list(enumerate(header["messages"]))
-        self._codes = {c for c, m in schemas if not selection.kinds or m["kind"] in selection.kinds}
+        links = header.get("groups", {})
+        self._codes = {
+            code
+            for code, message in schemas
+            if not selection.kinds
+            or selection.kinds & {message["kind"], links.get(message["sender"])}
+        }
         self._audible_codes = {
             code
             for code, message in schemas
@@ -180,5 +186,6 @@ class Decoder:
             yield transmission, payload
 
 
-def _exchange(line: Transmission) -> tuple[str, str, str]:
-    return line["src"], line["dst"], line["kind"]
+def _exchange(line: Transmission) -> tuple[str, str, str, str]:
+    """What the attempts at one message have in common. A node may send several of a kind."""
+    return line["src"], line["dst"], line["kind"], repr(line["fields"])

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from iabsim.trace.records import Transmission
 
 BARE_WORD = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+UNBOUNDED = (10**6, 0)  # the "terminal" of a file or a pipe
 
 
 def printable(text: str) -> str:

@@ -25,7 +25,7 @@ from iabsim.trace.records import Note
 
 def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
     """All that a reader needs to make sense of the superframes, without the scheme's code."""
-    return {
+    header: Header = {
         "format": FORMAT,
         "scheme": scheme,
         "stage": stage,
@@ -41,6 +41,9 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
         "windows": _windows(timetable.usual),
         "fates": FATES,
     }
+    if groups := timetable.roster.groups:
+        header["groups"] = {name: group.link for name, group in groups.items()}
+    return header
 
 
 def _schema(message: Message, roster: Roster) -> MessageSchema:

@@ -117,3 +117,14 @@ def lines_of(show):
         return [json.loads(line, parse_constant=pytest.fail) for line in text.splitlines()]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def relayed_run(tmp_path_factory):
+    """Beacons on a lossy channel, the MBS as a cell that fills up, and sbs1 down in 3 to 5."""
+    control = {"loss": 0.1, "ack": "explicit"}
+    control["outages"] = [{"node": "sbs1", "start_superframe": 3, "superframes": 3}]
+    overrides = {"schemes": ["sl"], "control": control, "evaluation.superframes": 8}
+    overrides |= {"topology.sbs": 8, "topology.ues": 14, "topology.wired": [2]}
+    overrides |= {"access.mbs_serves": True, "access.max_ues_per_sbs": 2}
+    return iabsim.run("multihop", overrides, out=tmp_path_factory.mktemp("relayed") / "run").path

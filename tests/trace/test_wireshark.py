@@ -50,20 +50,25 @@ def agrees(text, value, labels):
     return labels.get(text, text) == str(value)
 
 
-@pytest.mark.parametrize("scheme", ["sl", "hl"])
-def test_tshark_finds_the_same_messages_and_fields(show, lines_of, decode, lossy_run, scheme):
-    show(lossy_run, "--scheme", scheme, "--format=pcapng", "--out=x.pcapng")
+@pytest.mark.parametrize(
+    ("fixture", "scheme"), [("lossy_run", "sl"), ("lossy_run", "hl"), ("relayed_run", "sl")]
+)
+def test_tshark_finds_the_same_messages_and_fields(
+    show, lines_of, decode, request, fixture, scheme
+):
+    run = request.getfixturevalue(fixture)
+    show(run, "--scheme", scheme, "--format=pcapng", "--out=x.pcapng")
     declared = {
         (message["kind"], field["name"]): (
             f"iabsim.{message['kind'].replace('-', '_')}.{field['name']}",
             {str(value): label for value, label in field["labels"]},
         )
-        for message in iabsim.Run(lossy_run).open_trace(scheme).header["messages"]
+        for message in iabsim.Run(run).open_trace(scheme).header["messages"]
         for field in message["fields"]
     }
     common = {f"iabsim.{key}": key for key in (*COMMON, "missed")}
     packets = decode([*common, "iabsim.undeclared", *(name for name, _ in declared.values())])
-    lines = lines_of(lossy_run, "--scheme", scheme)
+    lines = lines_of(run, "--scheme", scheme)
     assert {"lost", "delivered"} <= {line["outcome"] for line in lines if line["kind"] == "ack"}
     for line, packet in zip(lines, packets, strict=True):
         assert int(packet.pop("frame.time_epoch")[0].replace(".", "")) == line["sent_ns"]

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-View = Literal["table", "jsonl", "unserved", "ladder", "mermaid", "perfetto", "pcapng"]
+View = Literal["table", "summary", "jsonl", "unserved", "ladder", "mermaid", "perfetto", "pcapng"]

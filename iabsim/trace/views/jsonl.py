@@ -7,11 +7,18 @@ from typing import Any
 
 from iabsim.trace.views.excerpt import Excerpt
 
+# Most lines need no conversion, and trying costs far less than looking through their fields.
+_strict_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+
 
 def jsonl(excerpt: Excerpt) -> Iterator[str]:
     for superframe in excerpt.superframes:
         for line in superframe.transmissions:
-            yield json.dumps({**line, "fields": json_safe(line["fields"])})
+            try:
+                text = _strict_json(line)
+            except (TypeError, ValueError):
+                text = _strict_json({**line, "fields": json_safe(line["fields"])})
+            yield text
 
 
 def unserved(excerpt: Excerpt) -> Iterator[str]:

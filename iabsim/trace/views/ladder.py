@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from iabsim.trace.records import BROADCAST_NAME, Transmission
-from iabsim.trace.text import printable
+from iabsim.trace.text import UNBOUNDED, printable
 from iabsim.trace.views.excerpt import Excerpt
 
 TIME_WIDTH = 9
 SHAFT_WIDTH = 7
 MIN_LABEL_WIDTH = 36
-UNBOUNDED = (10**6, 0)  # the "terminal" of a file or a pipe
 
 
 def ladder(excerpt: Excerpt) -> Iterator[str]:
