@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from iabsim.system.presentation import Breakdown, Distribution, PairedBars, Presentation
+from iabsim.system.presentation import (
+    Breakdown,
+    ByDepth,
+    Distribution,
+    PairedBars,
+    Presentation,
+    Tree,
+)
 from iabsim.tables import read_table
 
 THROUGHPUT = Distribution(
@@ -40,12 +47,33 @@ BALANCE = PairedBars(
     bars={"access_gbps": "access", "backhaul_gbps": "backhaul"},
     x_label="SBS",
     y_label="Rate (Gbit/s)",
+    tree_caption="Backhaul is what a cell's whole path offers to its own UEs, without what it "
+    "relays. A donor needs none, so its two bars are equal.",
 )
 REASONS = Breakdown(
     "Why UEs went unserved",
     "Each UE counts once in each superframe of associations.csv.",
     column="reason",
     empty_label="served",
+)
+BACKHAUL = Tree(
+    table="links",
+    state_column="link",
+    states={"los": "LOS", "nlos": "NLOS", "blocked": "blocked"},
+    role="sbs",
+    root_column="wired",
+    root_label="donor",
+    by_depth=ByDepth(
+        "by-hops",
+        "Throughput by hop count",
+        "Each UE counts once in each superframe of associations.csv in which its cell has a path. "
+        "A donor's own UEs have 0 hops. A mean over a small share rests on few cells.",
+        depth_column="hops",
+        column="throughput_gbps",
+        x_label="Backhaul hops to the UE's cell",
+        y_label="Throughput per UE (Gbit/s)",
+        share_label="Share of UEs",
+    ),
 )
 
 
@@ -67,6 +95,7 @@ PRESENTATION = Presentation(
     distributions=(THROUGHPUT, *LINK_QUALITIES),
     paired_bars=(BALANCE,),
     breakdowns=(REASONS,),
+    tree=BACKHAUL,
     reference_scheme="hl",
     yardstick_caption="No scheme that serves through SBSs can exceed the dashed line.",
     first_version_sizes=_first_version_sizes,

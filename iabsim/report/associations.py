@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from iabsim.arrays import Bools, Floats
 from iabsim.report.source import Source
+from iabsim.report.trees import Trees, read_trees
 
 MAX_FRAMES = 300
-MAX_ENTRIES = 400_000  # frames x nodes x (schemes + x and y), which bounds the page's size
+MAX_ENTRIES = (
+    400_000  # frames x nodes x (x, y and each scheme's lists), which bounds the page's size
+)
 UNATTACHED = -1
 
 
@@ -25,13 +28,15 @@ class Associations(NamedTuple):
     xy_m: Floats
     is_on: Bools
     stations: dict[str, NDArray[np.int32]]  # by scheme: the node attached to, or UNATTACHED
+    trees: Trees | None = None
 
 
 def read_associations(source: Source) -> Associations:
     """For a system without associations.csv there is one frame, of the nodes alone."""
     nodes = {row["node"]: place for place, row in enumerate(source.nodes)}
     detailed = min(source.superframes, source.run.scenario["evaluation"]["detailed_superframes"])
-    affordable = MAX_ENTRIES // (len(nodes) * (len(source.looks) + 2))
+    lists = len(source.looks) * (2 if source.tree else 1) + 2
+    affordable = MAX_ENTRIES // (len(nodes) * lists)
     stride = math.ceil(detailed / max(1, min(MAX_FRAMES, affordable)))
     superframes = range(0, detailed, stride)
     shape = (len(superframes), len(nodes))
@@ -52,7 +57,8 @@ def read_associations(source: Source) -> Associations:
             stations[scheme][frame, node] = nodes[station] if station else UNATTACHED
     if not is_terminal.any():
         return Associations(range(1), is_terminal, xy_m[:1], is_on[:1], {})
-    return Associations(superframes, is_terminal, xy_m, is_on, stations)
+    trees = read_trees(source, source.tree, superframes, stations) if source.tree else None
+    return Associations(superframes, is_terminal, xy_m, is_on, stations, trees)
 
 
 def square_around(associations: Associations) -> tuple[float, float, float]:
@@ -78,9 +84,31 @@ def animation_data(source: Source, associations: Associations) -> dict[str, Any]
         "schemes": [
             {"name": name, "colour": source.looks[name].colour}
             | {"stations": _changes(stations[:, terminals].tolist())}
+            | _links(associations.trees, name)
             for name, stations in associations.stations.items()
         ],
+    } | _tree_key(associations.trees)
+
+
+def _tree_key(trees: Trees | None) -> dict[str, Any]:
+    if not trees:
+        return {}
+    return {
+        "tree": {
+            "roots": np.flatnonzero(trees.is_root).tolist(),
+            "children": np.flatnonzero(trees.needs_parent).tolist(),
+            "root_label": trees.declared.root_label,
+            "states": list(trees.declared.states.values()),
+        }
     }
+
+
+def _links(trees: Trees | None, scheme: str) -> dict[str, Any]:
+    """By frame, each child's parent and the state of its link."""
+    if not trees or scheme not in trees.parents:
+        return {}
+    lists = {"parents": trees.parents[scheme], "states": trees.states[scheme]}
+    return {key: _changes(frames[:, trees.needs_parent].tolist()) for key, frames in lists.items()}
 
 
 def _changes(frames: list[Any]) -> list[Any]:

@@ -66,8 +66,9 @@ class Exchange:
         self._names = {role: header["nodes"][slice(*at)] for role, at in header["roles"].items()}
         self._roles = {name: role for role, names in self._names.items() for name in names}
         self._audiences = {
-            (message["kind"], message["sender"]): message["receivers"]
+            message["kind"]: message["receivers"]
             for message in header["messages"]
+            if message["broadcast"]
         }
 
     def by_role(self) -> tuple[dict[str, str], list[Rung]]:
@@ -123,6 +124,7 @@ class Exchange:
                 name
                 for name in shown
                 if line["dst"] in (name, BROADCAST_NAME) and self._roles[name] in roles
+                if name != line["src"]
             ]
             if line["src"] in shown and dsts:
                 is_missed = set(dsts) <= set(line["missed"])
@@ -132,7 +134,8 @@ class Exchange:
 
     def _receiving_roles(self, line: Transmission) -> list[str]:
         if line["dst"] == BROADCAST_NAME:
-            return self._audiences[line["kind"], self._roles[line["src"]]]
+            roles = self._audiences[line["kind"]]
+            return [role for role in roles if self._names[role] != [line["src"]]]
         return [self._roles[line["dst"]]]
 
     def _ms(self, line: Transmission) -> float:

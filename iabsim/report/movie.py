@@ -33,10 +33,10 @@ def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
     writer = PillowWriter(fps=FRAMES_PER_S)
     with style.house_style(), TemporaryDirectory() as scratch:
         draft = Path(scratch, path.name)  # the writer takes only a path, and writes it in place
-        figure, (axes,) = new_maps(associations, [], side_in=3.9)
+        figure, (axes,) = new_maps(associations, [], side_in=4.8 if associations.trees else 3.9)
         writer.setup(figure, draft, DPI)
         for frame, superframe in enumerate(associations.superframes):
-            for drawn in (*axes.lines, *axes.collections):
+            for drawn in (*axes.lines, *axes.collections, *axes.texts):
                 drawn.remove()
             entries = draw_frame(axes, source, associations, scheme, frame)
             axes.set_title(f"{style.shorten(scheme)}, superframe {superframe:,}")

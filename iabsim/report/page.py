@@ -9,17 +9,17 @@ from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import FIGURES_FOLDER, PAGE_FILE, SCENARIO_FILE, Run
 from iabsim.experiment.sweep_folder import SWEEP_FILE, Sweep
+from iabsim.kernel.emulator import _rarer_garbage_collection
 from iabsim.report.content import Page
 from iabsim.report.run_page import run_page
 from iabsim.report.style import VECTOR_SUFFIXES, house_style, render
-from iabsim.report.sweep_page import sweep_page
-from iabsim.report.sweep_results import SweepResults
 from iabsim.tables import table_bytes
 
 
 def write_report(folder: Path) -> Path:
     """Everything is drawn before anything is written, and each file is replaced whole."""
-    with house_style():
+    # Embedding a font in each PDF makes objects by the hundred thousand.
+    with house_style(), _rarer_garbage_collection():
         page = read_page(folder)
         plates = [plate for part in page.parts for plate in part.plates]
         figures = {
@@ -53,9 +53,17 @@ def read_page(folder: Path) -> Page:
             "Give a folder that `iabsim run` or `iabsim sweep` wrote."
         )
     try:
-        return sweep_page(SweepResults(Sweep(folder))) if is_sweep else run_page(Run(folder))
+        return _sweep_page(folder) if is_sweep else run_page(Run(folder))
     except (LookupError, ValueError) as error:
         raise UsageError(
             f"A table or summary in {folder} is damaged ({type(error).__name__}: {error}). "
             "Restore it, or run again."
         ) from error
+
+
+def _sweep_page(folder: Path) -> Page:
+    """It imports much of what runs a sweep, which a run's report does without."""
+    from iabsim.report.sweep_page import sweep_page
+    from iabsim.report.sweep_results import SweepResults
+
+    return sweep_page(SweepResults(Sweep(folder)))

@@ -9,11 +9,12 @@ from matplotlib.artist import Artist
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from iabsim.report import style
 from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Curves, Source
+from iabsim.report.trees import Trees
 from iabsim.system.agent import FIGURES_PREFIX
 from iabsim.system.presentation import Breakdown, Distribution, PairedBars
 
@@ -110,6 +111,39 @@ def distribution(source: Source, declared: Distribution) -> Plate | None:
     return Plate(declared.name, declared.title, declared.caption, figure)
 
 
+def by_depth(source: Source, trees: Trees) -> Plate | None:
+    declared = trees.declared.by_depth
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    sums: dict[tuple[str, int], float] = defaultdict(float)
+    for scheme, text, value in source.columns(
+        "associations", declared.depth_column, declared.column
+    ):
+        if text and scheme in trees.parents:
+            counts[scheme][depth := int(text)] += 1
+            sums[scheme, depth] += float(value)
+    if not counts:
+        return None
+    figure = Figure((style.WIDTH_IN, 3.8), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    entries: dict[str, Artist] = {}
+    for scheme, (colour, marker) in source.looks.items():
+        if own := counts.get(scheme):
+            depths = range(min(own), max(own) + 1)
+            means = [sums[scheme, at] / own[at] if own[at] else math.nan for at in depths]
+            shares = [own[at] / own.total() for at in depths]
+            (entries[scheme],) = upper.plot(depths, means, color=colour, marker=marker)
+            lower.plot(depths, shares, color=colour, marker=marker)
+    upper.set(ylabel=declared.y_label)
+    lower.set(xlabel=declared.x_label, ylabel=declared.share_label)
+    lower.xaxis.set_major_locator(style.whole_ticks())
+    lower.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    for axes in (upper, lower):
+        style.start_at_zero(axes)
+    figure.align_ylabels()
+    style.add_legend(figure, entries)
+    return Plate(declared.name, declared.title, declared.caption, figure)
+
+
 def breakdown(source: Source, declared: Breakdown) -> Table | None:
     if not source.has("associations", declared.column):
         return None
@@ -129,12 +163,15 @@ def breakdown(source: Source, declared: Breakdown) -> Table | None:
 def paired_bars(source: Source, declared: PairedBars) -> Plate | None:
     names = [node["node"] for node in source.nodes if node["role"] == declared.role]
     places = {name: place for place, name in enumerate(names)}
+    rows = list(source.columns(declared.table, declared.node_column, *declared.bars))
+    having_role = {scheme for scheme, node, *_ in rows if node in places}
+    rows = [row for row in rows if row[0] in having_role]
+    others = list(dict.fromkeys(node for _, node, *_ in rows if node not in places))
+    step = math.ceil(len(names) / 12)  # room for a name
+    places |= {node: len(names) - 1 + step * at for at, node in enumerate(others, 1)}
     pairs: dict[str, list[list[float]]] = defaultdict(list)
-    for scheme, node, *texts in source.columns(
-        declared.table, declared.node_column, *declared.bars
-    ):
-        if node in places:
-            pairs[scheme].append([places[node], *map(float, texts)])
+    for scheme, node, *texts in rows:
+        pairs[scheme].append([places[node], *map(float, texts)])
     schemes = [scheme for scheme in source.looks if scheme in pairs][: style.MAX_PANELS]
     if not schemes:
         return None
@@ -157,10 +194,16 @@ def paired_bars(source: Source, declared: PairedBars) -> Plate | None:
             axes.add_collection(PolyCollection(corners, color=colour, alpha=alpha, linewidth=0))
         axes.grid(False, axis="x")
     highest = max(max(pair[1:]) for scheme in schemes for pair in pairs[scheme]) or 1.0
-    panels[0].set(xlim=(-0.7, len(places) - 0.3), ylim=(0, 1.05 * highest))
+    panels[0].set(xlim=(-0.7, max(places.values()) + 0.7), ylim=(0, 1.05 * highest))
     panels[0].xaxis.set_major_locator(style.whole_ticks())
+    if others:
+        numbers = map(int, style.whole_ticks().tick_values(0, len(names) - 1))
+        ticks = {str(at): at for at in numbers if 0 <= at < len(names)}
+        ticks |= {node: places[node] for node in others}
+        panels[0].set_xticks(list(ticks.values()), list(ticks))
     panels[0].yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
     keys = zip(declared.bars.values(), BAR_ALPHAS, strict=True)
     style.add_legend(figure, {word: Patch(color=style.INK, alpha=a, lw=0) for word, a in keys})
-    caption = declared.caption + first_of(len(schemes), len(pairs), "schemes")
+    caption = f"{declared.caption} {declared.tree_caption}" if source.tree else declared.caption
+    caption += first_of(len(schemes), len(pairs), "schemes")
     return Plate(declared.name, declared.title, caption, figure)

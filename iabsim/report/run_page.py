@@ -6,7 +6,7 @@ from iabsim.report.associations import animation_data, read_associations
 from iabsim.report.comparison import comparison
 from iabsim.report.content import Page, Part, Table
 from iabsim.report.ladder import ladders
-from iabsim.report.performance import breakdown, distribution, paired_bars
+from iabsim.report.performance import breakdown, by_depth, distribution, paired_bars
 from iabsim.report.source import Source
 from iabsim.report.topology import topology
 
@@ -27,6 +27,7 @@ def run_page(run: Run) -> Page:
                 *performance.learning(source),
                 *performance.over_time(source),
                 *filter(None, (distribution(source, one) for one in declared.distributions)),
+                *filter(None, [associations.trees and by_depth(source, associations.trees)]),
                 *signaling.against_overhead(source),
                 *filter(None, (paired_bars(source, one) for one in declared.paired_bars)),
             ],
@@ -39,7 +40,11 @@ def run_page(run: Run) -> Page:
         ),
         Part(
             "Signaling",
-            [*ladders(source, associations.superframes[-1]), *signaling.by_kind(source, sent)],
+            [
+                *ladders(source, associations.superframes[-1]),
+                *signaling.by_kind(source, sent),
+                *signaling.by_purpose(source),
+            ],
             [*signaling.kind_table(sent)],
         ),
     ]

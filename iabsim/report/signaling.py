@@ -1,6 +1,7 @@
 """What the control messages cost, and what they buy."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
@@ -9,9 +10,11 @@ from iabsim.report import style
 from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Source
 from iabsim.tables import Row
+from iabsim.trace.overhead import access_and_routing
 
 MAX_BARS = 80
 BYTES_LABEL = "Control bytes per superframe"
+FILLS: tuple[dict[str, Any], ...] = ({}, {"facecolor": "white", "hatch": "//////"})
 COLUMNS = {
     "messages_mean": ("Messages", ",.2f"),
     "bytes_mean": ("Bytes", ",.1f"),
@@ -45,8 +48,7 @@ def by_kind(source: Source, sent: list[tuple[str, Row]]) -> Iterator[Plate]:
     colours = [source.looks[scheme].colour for scheme, _ in shown]
     axes.barh(places, sizes, color=colours, in_layout=False)
     for place, size in zip(places, sizes, strict=True):
-        figures = f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
-        x = size + 0.015 * max(sizes)
+        x, figures = size + 0.015 * max(sizes), _figures(size)
         axes.text(x, place, figures, va="center", size=7, color=style.MUTED, in_layout=False)
     axes.set_yticks(places, [style.shorten(row["kind"]) for _, row in shown])
     axes.tick_params(axis="y", length=0)
@@ -59,6 +61,45 @@ def by_kind(source: Source, sent: list[tuple[str, Row]]) -> Iterator[Plate]:
         caption += f" No messages after set-up: {', '.join(silent)}."
     caption += first_of(len(shown), len(sent), "bars")
     yield Plate("overhead-by-kind", "Overhead by message kind", caption, figure)
+
+
+def by_purpose(source: Source) -> Iterator[Plate]:
+    if not source.tree:
+        return
+    splits = {
+        name: access_and_routing(source.run.overhead(name, by="link")) for name in source.looks
+    }
+    if not (splits := {name: split for name, split in splits.items() if split}):
+        return
+    figure, axes = style.new_figure(BYTES_LABEL, "", height_in=1.1 + 0.42 * len(splits))
+    most = max(part["bytes"] for split in splits.values() for part in split.values()) or 1.0
+    for place, (scheme, split) in enumerate(splits.items()):
+        colour = source.looks[scheme].colour
+        for y, part, fill in zip((place - 0.2, place + 0.2), split.values(), FILLS, strict=True):
+            axes.barh(y, part["bytes"], 0.34, **_bar_look(colour, fill))
+            label = f"{_figures(part['bytes'])} ({part['share']:.1%})"
+            axes.text(
+                part["bytes"] + 0.015 * most, y, label, va="center", size=7, color=style.MUTED
+            )
+    axes.set_yticks(range(len(splits)), [style.shorten(name) for name in splits])
+    axes.tick_params(axis="y", length=0)
+    axes.grid(False, axis="y")
+    axes.set(ylim=(len(splits) - 0.45, -0.55), xlim=(0, 1.3 * most))
+    keys = zip(next(iter(splits.values())), FILLS, strict=True)
+    style.add_legend(figure, {word: Patch(**_bar_look(style.MUTED, fill)) for word, fill in keys})
+    caption = (
+        "Means over the evaluation, and each part's share. Access, the upper bar, is all that the "
+        "scheme sends. Routing keeps the tree alive; its first forming is set-up, and is left out."
+    )
+    yield Plate("overhead-split", "Overhead of access and of routing", caption, figure)
+
+
+def _bar_look(colour: str, fill: dict[str, Any]) -> dict[str, Any]:
+    return {"facecolor": colour, "edgecolor": colour} | fill
+
+
+def _figures(size: float) -> str:
+    return f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
 
 
 def kind_table(sent: list[tuple[str, Row]]) -> Iterator[Table]:

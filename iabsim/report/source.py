@@ -29,6 +29,8 @@ class Source:
         self.looks = scheme_looks(self.figures, self.presentation)
         self._table_paths = {name: run.table_path(name) for name in run.tables()}
         self.nodes = run.table("nodes")
+        tree = self.presentation.tree
+        self.tree = tree if tree and tree.root_column in self.nodes[0] else None
         self.superframes: int = run.scenario["evaluation"]["superframes"]
 
     def has(self, table: str, column: str) -> bool:

@@ -25,6 +25,7 @@ WIDTH_IN, HEIGHT_IN = 4.6, 3.1
 VECTOR_SUFFIXES = (".svg", ".pdf")
 MAX_PANELS = 12
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
+ALARM = "#c00000"
 # Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#555555"),

@@ -19,7 +19,10 @@ class Distribution(NamedTuple):
 
 
 class PairedBars(NamedTuple):
-    """A figure: two bars for each node of a role, in a panel for each scheme."""
+    """A figure: two bars for each node of a role, in a panel for each scheme.
+
+    Other nodes that the table lists beside those of the role stand to their right, by name.
+    """
 
     name: str
     title: str
@@ -30,6 +33,7 @@ class PairedBars(NamedTuple):
     bars: Mapping[str, str]  # the two columns, each with its word in the legend
     x_label: str
     y_label: str
+    tree_caption: str = ""  # is added in a run that has a Tree
 
 
 class Breakdown(NamedTuple):
@@ -41,6 +45,31 @@ class Breakdown(NamedTuple):
     empty_label: str  # stands for the rows that have no word
 
 
+class ByDepth(NamedTuple):
+    """A figure: the mean of a column of associations.csv, by a node's distance from its root."""
+
+    name: str
+    title: str
+    caption: str
+    depth_column: str  # rows in which it is empty are left out
+    column: str
+    x_label: str
+    y_label: str
+    share_label: str  # of the lower panel, which has the share of the rows at each depth
+
+
+class Tree(NamedTuple):
+    """Links that join stations to roots, for the maps. Only a run with `root_column` has them."""
+
+    table: str  # with scheme, superframe, parent and child: each link on a path to a root
+    state_column: str
+    states: Mapping[str, str]  # each with its word for readers: a solid, a dashed, a dotted line
+    role: str  # of the nodes that need a parent, unless they are roots
+    root_column: str  # in nodes.csv: 1 for a root
+    root_label: str
+    by_depth: ByDepth
+
+
 class Presentation(NamedTuple):
     tables: tuple[str, ...]  # besides nodes, superframes, learning and associations
     terminal_column: str  # in associations.csv: the node that a row is about,
@@ -49,6 +78,7 @@ class Presentation(NamedTuple):
     distributions: tuple[Distribution, ...] = ()
     paired_bars: tuple[PairedBars, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
+    tree: Tree | None = None
     reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme
     yardstick_caption: str = "No scheme can exceed the dashed line."
     # Version 0.1.0 recorded no row counts. From such a run's folder, its derived numbers and its

@@ -8,7 +8,7 @@ import iabsim
 from iabsim.report.movie import write_animation
 
 DAMAGES = {
-    "last row": lambda whole: whole[: whole.rindex(b"\n", 0, -1) + 1],
+    "last row": lambda whole: whole[: whole.rfind(b"\n", 0, -1) + 1],
     "last digit": lambda whole: whole[:-2],
     "half": lambda whole: whole[: len(whole) // 2],
     "header alone": lambda whole: whole[: whole.find(b"\n") + 1],

@@ -1,13 +1,10 @@
 """The page as a file and in a browser, for a run whose names are all markup."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 from base64 import b64decode
 from html.parser import HTMLParser
-from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import matplotlib
@@ -121,16 +118,8 @@ setTimeout(() => {
 </script>"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_animation_plays_in_a_narrow_browser(folder, tmp_path):
-    page = tmp_path / "driven.html"
-    page.write_bytes((folder / "report.html").read_bytes() + DRIVER.encode())
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += "disable-component-update disable-sync window-size=500,800 virtual-time-budget=4000"
-    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
-    done = subprocess.run([*command, "--dump-dom", page.as_uri()], capture_output=True, timeout=120)
-    seen = json.loads(unquote("".join(Document(done.stdout.decode()).texts)))
+def test_the_animation_plays_in_a_narrow_browser(folder, browse):
+    seen = browse((folder / "report.html").read_text("utf-8") + DRIVER)
     rows = pd.read_csv(folder / "associations.csv").query("scheme == @SCHEME and superframe == 7")
     assert seen.pop("overflow") <= 0
     assert seen == {

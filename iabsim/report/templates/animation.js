@@ -1,11 +1,15 @@
 // Plays what animation_data() in associations.py describes. Names reach the page only as text.
 (() => {
-  const FRAME_MS = 200, INK = "#1a1a1a", MUTED = "#666666";
+  const FRAME_MS = 200, INK = "#1a1a1a", MUTED = "#666666", ALARM = "#c00000";
+  const RECENT_FRAMES = 3, MOST_TOLD = 8, NO_PARENT = -1;
+  const LINKS = [[INK, 1, []], [INK, 1, [3.5, 2]], [ALARM, 2, [1, 1]]];  // colour, width and dashes
   const [button, choice, slider, status, canvas, json] = [
     "button", "select", "input", "output", "canvas", "script",
   ].map((tag) => document.querySelector(`#animation ${tag}`));
   const data = JSON.parse(json.textContent);
-  for (const frames of [data.places, data.off, ...data.schemes.map((scheme) => scheme.stations)]) {
+  const { tree } = data, nameOf = (node) => data.nodes[node][0];
+  const lists = data.schemes.flatMap(({ stations, parents = [], states = [] }) => [stations, parents, states]);
+  for (const frames of [data.places, data.off, ...lists]) {
     frames.forEach((frame, at) => { frames[at] = frame ?? frames[at - 1]; });
   }
   const terminals = new Set(data.terminals);
@@ -37,6 +41,74 @@
     pen.fillText(`${metres} m`, 10, side - 16);
   }
 
+  // The children whose link differs from the frame before, by their places in tree.children.
+  function changed({ parents, states }, frame) {
+    if (!parents || frame < 1) return [];
+    return [...tree.children.keys()].filter((at) => [parents, states].some(
+      (frames) => frames[frame][at] !== frames[frame - 1][at],
+    ));
+  }
+
+  function describeChange({ parents, states }, frame, at) {
+    const before = parents[frame - 1][at], now = parents[frame][at], child = nameOf(tree.children[at]);
+    if (now === NO_PARENT) return `${child} lost its path through ${nameOf(before)}`;
+    if (now === before) return `the link from ${nameOf(now)} to ${child} is now ${tree.states[states[frame][at]]}`;
+    if (before === NO_PARENT) return `${child} has a path through ${nameOf(now)}`;
+    return `${child} moved from ${nameOf(before)} to ${nameOf(now)}`;
+  }
+
+  function tellLatestChanges(scheme, frame) {
+    while (frame > 0 && !changed(scheme, frame).length) frame--;
+    const told = changed(scheme, frame).map((at) => describeChange(scheme, frame, at));
+    if (told.length > MOST_TOLD) told.splice(MOST_TOLD, Infinity, `${told.length - MOST_TOLD} more`);
+    document.querySelector("#animation .changes").textContent = !told.length ? ""
+      : `Latest change, in superframe ${data.superframes[frame]}: ${told.join("; ")}.`;
+  }
+
+  function stroke(from, to, colour, width, dashes = []) {
+    pen.save();
+    pen.strokeStyle = colour;
+    pen.lineWidth = width;
+    pen.setLineDash(dashes.map((length) => length * width));
+    line(from, to);
+    pen.restore();
+  }
+
+  function drawMoves(scheme, frame, size) {
+    for (let then = frame; then > frame - RECENT_FRAMES; then--) {
+      for (const at of changed(scheme, then)) {
+        const [before, after, now] = [then - 1, then, frame].map((one) => scheme.parents[one][at]);
+        const child = pixels[tree.children[at]];
+        if (before !== NO_PARENT && before !== now) {
+          stroke(child, pixels[before], "#999999", size + 2);
+          stroke(child, pixels[before], "#ffffff", size);
+        }
+        if (now !== NO_PARENT && now === after && now !== before) {
+          stroke(child, pixels[now], "#f0e442", size * 2.2);
+        }
+      }
+    }
+  }
+
+  function drawTree({ parents, states }, frame, size) {
+    for (const root of tree.roots) {
+      pen.strokeStyle = INK;
+      pen.lineWidth = size / 3;
+      polygon(pixels[root], size * 2.7, 32, 0);
+      pen.stroke();
+    }
+    tree.children.forEach((child, at) => {
+      const [x, y] = pixels[child], parent = parents[frame][at], arm = size * 2;
+      if (parent === NO_PARENT) {
+        stroke([x - arm, y - arm], [x + arm, y + arm], ALARM, size * 0.8);
+        stroke([x - arm, y + arm], [x + arm, y - arm], ALARM, size * 0.8);
+        return;
+      }
+      const [colour, width, dashes] = LINKS[states[frame][at]];
+      stroke(pixels[child], pixels[parent], colour, width * size / 2.2, dashes);
+    });
+  }
+
   function draw() {
     const frame = slider.valueAsNumber, scheme = data.schemes[choice.selectedIndex];
     const stations = scheme.stations[frame], off = new Set(data.off[frame]), side = canvas.clientWidth;
@@ -47,13 +119,14 @@
     const size = Math.max(2, Math.min(4.5, side / Math.sqrt(data.nodes.length) / 14));
     canvas.width = canvas.height = side * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "11px system-ui, sans-serif";
-    pen.lineWidth = size / 3;
+    pen.font = `${tree && side < 420 ? 9 : 11}px system-ui, sans-serif`;
+    pen.lineWidth = size / (scheme.parents ? 5 : 3);
     pixels = data.nodes.map(([, , x, y]) => toPixels(x, y));
     data.terminals.forEach((node, at) => {
       pixels[node] = toPixels(...data.places[frame].slice(2 * at, 2 * at + 2));
     });
 
+    drawMoves(scheme, frame, size);
     data.terminals.forEach((node, at) => {
       const [x, y] = pixels[node];
       pen.strokeStyle = off.has(at) ? MUTED : scheme.colour;
@@ -68,18 +141,32 @@
       pen.fill();
       pen.stroke();
     });
+    if (scheme.parents) drawTree(scheme, frame, size);
     pen.fillStyle = INK;
     for (const node of fixed) {
       const isFirstRole = data.nodes[node][1] === roles[0], [x, y] = pixels[node];
       polygon(pixels[node], size * 1.7, isFirstRole ? 4 : 3, isFirstRole ? 0.5 : 0);
       pen.fill();
-      if (fixed.length <= side / 20) pen.fillText(data.nodes[node][0], x + size * 2, y - size);
+      const gap = size * (scheme.parents && tree.roots.includes(node) ? 2.9 : 2);
+      if (fixed.length <= side / (tree ? 14 : 20)) pen.fillText(nameOf(node), x + gap, y - size);
     }
     drawScale(side, pixelsPerM);
 
     const attached = stations.filter((station) => station >= 0).length;
     status.textContent = `Superframe ${data.superframes[frame]}: ${attached} of ${stations.length} `
       + `attached${off.size ? `, ${off.size} off` : ""}`;
+    if (!tree) return;
+    const cut = scheme.parents?.[frame].filter((parent) => parent === NO_PARENT).length;
+    if (cut) status.textContent += `; ${cut} with no path`;
+    tellLatestChanges(scheme, frame);
+  }
+
+  function goToNextChange() {
+    const scheme = data.schemes[choice.selectedIndex], frames = [...data.superframes.keys()];
+    const changes = frames.filter((frame) => changed(scheme, frame).length);
+    play(false);
+    slider.value = changes.find((frame) => frame > slider.valueAsNumber) ?? changes[0] ?? slider.value;
+    draw();
   }
 
   function play(isPlaying) {
@@ -96,9 +183,10 @@
   button.onclick = () => play(timer === null);
   slider.oninput = () => { play(false); draw(); };
   choice.onchange = draw;
+  if (tree) document.querySelector("#animation .next").onclick = goToNextChange;
   canvas.onpointermove = ({ offsetX, offsetY }) => {
     const near = pixels.findIndex(([x, y]) => Math.hypot(x - offsetX, y - offsetY) < 8);
-    canvas.title = near < 0 ? "" : data.nodes[near][0];
+    canvas.title = near < 0 ? "" : nameOf(near);
   };
   addEventListener("resize", draw);
   draw();
