@@ -17,7 +17,7 @@ class Paths:
 
     def __init__(self, network: Network, granter: Granter, routes: Routes, mbs_snr: Floats) -> None:
         self._relaying, self._granter, self._routes = network.relaying, granter, routes
-        self._cell_count = network.sbs_count
+        self._cell_count, self._blocks = network.sbs_count, network.blocks
         self._snr = mbs_snr  # by station, of its feed
         if not self._relaying.is_star:
             self._snr = np.maximum(routes.snr, NO_SNR)
@@ -69,14 +69,20 @@ class Paths:
         wanted_gbps = np.maximum(wanted_gbps, np.minimum(access_gbps, floor_gbps))
         blocks, prices_gbps = np.zeros(len(cells), int), np.zeros(relaying.stations)
         total_gbps, donors_gbps = float(wanted_gbps[pools == NO_DONOR].sum()), []
+        interfere = len(relaying.donors) > 1 or max(routes.hops) > 1
         for donor in relaying.donors:
             if len(ues := np.flatnonzero((pools == donor) & (wanted_gbps > 0))):
                 grants = self._granter.grant_for_rates(links[ues], wanted_gbps[ues], snr)
-                blocks[ues], prices_gbps[all_pools == donor] = grants.blocks, grants.price_gbps
+                blocks[ues] = self._with_spare(grants.blocks) if interfere else grants.blocks
+                prices_gbps[all_pools == donor] = grants.price_gbps
                 total_gbps += grants.throughput_gbps
                 donors_gbps.append(grants.price_gbps)
         self.prices_gbps = prices_gbps[: self._cell_count]
         return Grants(blocks, sum(donors_gbps) / max(len(donors_gbps), 1), total_gbps)
+
+    def _with_spare(self, blocks: Ints) -> Ints:
+        """Interference makes a block carry less than the MBS expects, so none is kept back."""
+        return np.minimum(blocks * self._blocks // max(blocks.sum(), 1), self._granter.most_blocks)
 
     def _deliverable_parts(self, cell_gbps: list[float]) -> list[float]:
         """By cell, the part of its UEs' rates that half duplex leaves room for on its path.
