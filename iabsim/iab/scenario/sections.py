@@ -117,6 +117,7 @@ class Backhaul(Section):
         "direct",
         "Who picks each SBS's parent: `direct`, `fixed`, `best-snr`, `wired-first`, "
         "`widest-path`, `central`, or `module:Name`.",
+        min_length=1,
     )
     parents: list[str] = key([], "Under `fixed`, each SBS's parent. A wired SBS's is not used.")
     max_hops: int = key(4, "The most links between an SBS and its donor.", ge=1, le=MAX_HOPS)

@@ -101,7 +101,7 @@ class MeshChannel:
         if self._spells:
             is_blocked[:, rows, columns] = self._spells.take(len(superframes))
         for start, length, one, other in self._scripted:
-            is_blocked[:, one, other] |= (superframes >= start) & (superframes - start < length)
+            is_blocked[:, one, other] |= (superframes >= start) & (superframes < start + length)
         is_blocked |= is_blocked.swapaxes(1, 2)
         blocked_snr = mesh.snr * from_db(-self._scenario.backhaul.blockage_loss_db)
         snr = np.where(is_blocked, blocked_snr, mesh.snr)
