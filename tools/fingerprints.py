@@ -91,6 +91,15 @@ CONDITIONS["per-episode"] = (
     ["maddqn", "maddqn-plus"],
     SMALL | {"topology.seed": 3, "training.topology": "per-episode"},
 )
+OBSTRUCTED = SMALL | {"backhaul.los_decay_m": 100.0, "backhaul.blocked_fraction": 0.1}
+PARENTS = ["mbs", "sbs0", "sbs1", "mbs", "sbs3", "sbs3"]
+RELAYS = OBSTRUCTED | {"backhaul.routing": "fixed", "backhaul.parents": PARENTS}
+DONORS = {"topology.wired": [3], "access.mbs_serves": True}
+CONDITIONS |= {
+    "relays": ("iab", ["sl", "matched", "joint"], RELAYS),
+    "donors": ("iab", ["maddqn", "hl", "da"], OBSTRUCTED | DONORS | {"backhaul.power": "shared"}),
+    "in-band": ("iab", ["matched", "maddqn-plus"], RELAYS | DONORS | {"backhaul.band": "in-band"}),
+}
 CASES = [(name, scheme) for name, (_, schemes, _) in CONDITIONS.items() for scheme in schemes]
 FIGURES = (
     *("throughput_gbps", "goodput_gbps", "effective_fraction", "served_ues", "handovers"),

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import suppress
+from dataclasses import FrozenInstanceError
 from itertools import combinations
 from numbers import Real
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 import iabsim
 from iabsim.experiment.plan import Plan
 from iabsim.iab.system import Iab
+from iabsim.iab.world.backhaul import Backhaul
 from iabsim.radio.units import to_db
 from iabsim.symbiotic.system import Symbiotic
 from iabsim.system.agent import Agent, Team
@@ -39,6 +41,13 @@ CASES = {name: ({}, IAB | {"schemes": [name]}) for name in Iab.schemes} | {
 CASES["on devices"] = ("symbiotic", CASES["distributed"][1] | {"control.units": "devices"})
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_learner.toml"
 CASES["own learner"] = (EXAMPLE, IAB | {"schemes": ["bandit"]})
+TREES = IAB | {"topology.sbs": 4, "topology.wired": [3], "access.mbs_serves": True}
+TREES |= {"backhaul.blockages": [OUTAGE | {"between": ["mbs", "sbs0"]}]}
+TREES |= {"backhaul.band": "in-band", "backhaul.parents": ["mbs", "sbs0", "sbs3", "mbs"]}
+CASES |= {
+    f"{scheme} over {routing}": ({}, TREES | {"schemes": [scheme], "backhaul.routing": routing})
+    for scheme, routing in [("joint", "fixed"), ("maddqn", "widest-path"), ("matched", "central")]
+}
 
 
 def needs_no_argument(method):
@@ -98,10 +107,23 @@ def iab_secrets(world, node):
     heard = [np.where(levels > 0, levels, 1) for levels in (draws.snr, draws.sinr)]
     by_ue = [draws.ue_xy_m, *heard, *map(to_db, heard)]
     every = numbers(*by_ue, draws.backhaul_snr, world.deployment.sbs_xy_m, world.throughput_gbps)
+    by_station = tree_measurements(world) if draws.mesh else []
+    every |= numbers(*by_station)
     if node.role == "ue":
         return every - numbers(*(a[: NOW + 1, index] for a in by_ue), world.throughput_gbps[index])
     so_far = draws.backhaul_snr[: NOW + 1]
+    station = world.deployment.station_at[node.address]
+    every -= numbers(*(a[: NOW + 1, station] for a in by_station))
     return every - numbers(so_far if node.role == "mbs" else so_far[:, index])
+
+
+def tree_measurements(world):
+    """Each by (superframe, the station that can make it)."""
+    snr, carried = world.measured.draws.mesh.snr, world.backhaul.carried
+    levels = [np.where(levels > 0, levels, 1) for levels in (snr, carried.sinr)]
+    bearings_rad = world.deployment.mesh.bearings_rad[None]
+    bearings = bearings_rad, np.degrees(bearings_rad)
+    return [*levels, *map(to_db, levels), *bearings, carried.capacity_gbps]
 
 
 def symbiotic_secrets(world, node):
@@ -119,9 +141,10 @@ class Inspected(Exception):
 def leaks(case, stage, monkeypatch):
     """Each way from what a program is given to something that it should not have."""
     (trial,) = Plan(iabsim.load(CASES[case][0], BRIEF | CASES[case][1])).trials.values()
-    scheme_type, given, found = trial.listed.type.variant(trial.options[stage]), [], []
+    given, found = [], []
     secrets_of = symbiotic_secrets if CASES[case][0] == "symbiotic" else iab_secrets
-    for role in trial.roster.roles:
+    programs = [(part.types[stage], role) for part in trial.parts for role in part.roles]
+    for scheme_type, role in programs:
 
         def start(scheme, node, program=getattr(scheme_type, role)):  # noqa: B008
             given.append((scheme, node))
@@ -134,6 +157,9 @@ def leaks(case, stage, monkeypatch):
             return
         held = [*getattr(world, "measured", world).__dict__.values()]
         held += getattr(getattr(world, "measured", None), "draws", ())
+        if backhaul := getattr(world, "backhaul", None):
+            held += [*world.measured.draws.mesh, *backhaul.carried]
+            held += [*vars(world.deployment.mesh).values(), *world.deployment.relaying._columns]
         held = [array for array in held if isinstance(array, np.ndarray)]
         views = {node: reachable(self=scheme, node=node) for scheme, node in given}
         for node, view in views.items():
@@ -143,7 +169,7 @@ def leaks(case, stage, monkeypatch):
                 if (
                     (isinstance(thing, Real) and thing in secrets)
                     or (is_array and any(np.may_share_memory(thing, array) for array in held))
-                    or isinstance(thing, Team | type(world) | type(world.deployment))
+                    or isinstance(thing, Team | Backhaul | type(world) | type(world.deployment))
                 ):
                     found.append(f"{node.name}: {way}")
         private = Scheme | Node | Agent | np.ndarray | np.random.Generator | bytearray | memoryview
@@ -155,7 +181,8 @@ def leaks(case, stage, monkeypatch):
 
     with pytest.raises(Inspected):
         trial.emulate(stage, 0, look_around)
-    assert [node.name for _, node in given] == trial.roster.names
+    assert {node.name for _, node in given} == set(trial.roster.names)
+    assert len(given) == sum(len(trial.roster.members[role]) for _, role in programs)
     assert len({id(scheme) for scheme, _ in given}) == len(given)
     return found
 
@@ -169,3 +196,14 @@ def test_no_public_name_leads_to_what_a_node_could_not_know(case, stage, monkeyp
 @pytest.mark.parametrize("stage", ["training", "evaluation"])
 def test_the_base_station_of_optimal_is_told_the_present_gains_and_no_more(stage, monkeypatch):
     assert (leaks("optimal", stage, monkeypatch)) == ["bs: node.true_snr().flat[...]"] * 3 * 3
+
+
+def test_a_program_cannot_change_the_routes_or_the_backhauls_rules():
+    """The world judges grants by the same objects."""
+    (trial,) = Plan(iabsim.load({}, BRIEF | CASES["joint over fixed"][1])).trials.values()
+    routes = trial.world("evaluation", 0).read_routes()
+    for thing in (routes, trial.network("evaluation").relaying):
+        for name in (name for name in vars(thing) if not name.startswith("_")):
+            hash(getattr(thing, name))  # refuses a list or an array
+            with pytest.raises(FrozenInstanceError):
+                setattr(thing, name, None)
