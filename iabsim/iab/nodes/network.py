@@ -54,8 +54,3 @@ class Network:
     def mbs_cell(self) -> int:
         """The number by which a UE attaches to the MBS, where that serves. It follows the SBSs'."""
         return self.relaying.mbs
-
-    @property
-    def all_blocks(self) -> int:
-        """Each donor has L of its own."""
-        return self.blocks * len(self.relaying.donors)

@@ -52,9 +52,7 @@ class Router(Node[World]):
     def snr_db(self) -> list[float]:
         """From each station, over the whole band and with both beams aligned. It is minus infinity
         for itself and for a station that is off."""
-        mesh = self._world.measured.draws.mesh
-        assert mesh
-        return to_db(mesh.snr[self._world.now, self.index]).tolist()
+        return self._world.measured.station_snr_db[self._world.now, self.index].tolist()
 
     def bearings_deg(self) -> list[float]:
         """Where its beam points to reach each station, anticlockwise from east."""

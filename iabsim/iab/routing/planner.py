@@ -6,8 +6,8 @@ import numpy as np
 
 from iabsim.arrays import Floats, Ints
 from iabsim.iab.nodes.network import Network
-from iabsim.iab.rules import NO_DONOR, NO_PARENT
-from iabsim.iab.world.links import Links
+from iabsim.iab.rules import NO_PARENT
+from iabsim.iab.world.links import Links, needs_of
 from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
 from iabsim.iab.world.tree import Trees
 from iabsim.radio.units import from_db, to_db
@@ -17,6 +17,7 @@ MOST_SWEEPS = 6
 LEAST_GAIN = 0.03  # in the sum of logs, for which an SBS is moved: 3% for one UE
 LEAST_UES = 0.1  # that a cell is planned for, so that an idle one keeps a usable link
 USUAL_EFFICIENCY = 8.0  # bit/s/Hz of a UE's access link, until its cell has reported
+COMPANY = 0.75  # the others that a UE meets in its cell, as a part of the cell's mean load
 LOAD_MEMORY = 4  # reports
 SOFTNESS = 3  # rates vary, so the mean of the lesser of two is below the lesser of their means
 VALUES_AT_ONCE = 400_000
@@ -125,20 +126,16 @@ class Planner:
         links = Links(relaying, self._bearings_rad, trees)
         ues = np.maximum(self._ues, LEAST_UES * ~self._is_donor) * links.has_path
         pooled = ues * (links.has_link | relaying.is_in_band)
-        asked = links.sum_over_children(links.sum_behind(pooled)) + pooled * ~links.has_link
-        ue_share = 1 / np.take_along_axis(asked + TINY_SHARE, links.donors, 1)
-        ue_share *= links.donors != NO_DONOR
+        ue_share = links.has_path / (links.sum_by_donor(pooled) + TINY_SHARE)
         behind = links.sum_behind(pooled * ue_share)
-        access_gbps = self._alone_gbps / (1 + self._ues * 0.75)  # a UE seldom has its cell alone
+        access_gbps = self._alone_gbps / (1 + COMPANY * self._ues)
         if relaying.is_in_band:
-            needs = pooled * ue_share * relaying.bandwidth_ghz / self._alone_gbps
+            needs = needs_of(pooled * ue_share, self._alone_gbps / relaying.bandwidth_ghz)
             carried = links.serve(snr, behind, needs, self._ues > 0)
             access_gbps = access_gbps * links.time_left(carried.share)
         else:
             carried = links.serve(snr, behind)
-        backhaul_gbps = np.minimum(carried.gbps_per_share, 1e9) * np.where(
-            links.has_link, ue_share, 1
-        )
+        backhaul_gbps = carried.gbps_per_share * np.where(links.has_link, ue_share, 1)
         slowness = (access_gbps + 1e-9) ** -SOFTNESS + (backhaul_gbps + 1e-9) ** -SOFTNESS
         worths = -(ues * np.log(slowness)).sum(1) / SOFTNESS
         is_whole = links.has_link.sum(1) == (self._parents != NO_PARENT).sum()

@@ -71,6 +71,7 @@ class Deployment:
             donors=tuple(np.flatnonzero(self.stations.is_wired).tolist()),
             max_hops=backhaul.max_hops,
             bandwidth_ghz=scenario.backhaul_band.bandwidth_ghz,
+            mbs_serves=self.cell_count > self.sbs_count,
             is_in_band=is_in_band,
             shares_power=is_in_band or backhaul.power == "shared",
             is_star=self.is_star,

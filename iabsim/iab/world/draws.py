@@ -162,7 +162,7 @@ class ChannelDraws:
         power += (is_reached ^ is_los) * nlos_power
         deployment, beams = self._deployment, self._beam_rng.random(power.shape, np.float32)
         stray = stray_gains(beams, deployment.relaying.sbs_antenna, deployment.ue_antenna)
-        if deployment.cell_count > deployment.sbs_count:
+        if deployment.relaying.mbs_serves:
             mbs_antenna = deployment.relaying.mbs_antenna
             stray[..., -1] = stray_gains(beams[..., -1], mbs_antenna, deployment.ue_antenna)
         stray *= power

@@ -77,10 +77,10 @@ class Links(Trees):
 
     def within_donors_bands(self, cell_shares: Floats) -> Floats:
         """A donor that is asked for more than its band gives each cell the same part of its ask."""
-        asked = self.sum_over_children(self.sum_behind(cell_shares)) + cell_shares * ~self.has_link
+        asked = self.sum_by_donor(cell_shares)
         if asked.max() <= 1 + 1e-9:
             return cell_shares
-        return cell_shares / np.take_along_axis(np.maximum(asked, 1), self.donors, 1)
+        return cell_shares / np.maximum(asked, 1)
 
     def time_left(self, shares: Floats) -> Floats:
         """Half duplex: what the links that touch a station leave of its time."""

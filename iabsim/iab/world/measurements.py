@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Ints
+from iabsim.arrays import Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import OUTAGE, Draws
 from iabsim.radio.units import to_db
@@ -53,6 +53,12 @@ class Measurements:
     def efficiencies(self) -> list[list[bytes]]:
         """By (superframe, UE), a byte for each cell."""
         return _rows_as_bytes(whole_efficiencies(self.draws))
+
+    @cached_property
+    def station_snr_db(self) -> Floats:
+        """By (superframe, receiver, sender)."""
+        assert self.draws.mesh
+        return to_db(self.draws.mesh.snr)
 
     @cached_property
     def stations_with_news(self) -> list[list[int]]:

@@ -28,6 +28,7 @@ class Relaying:
     donors: tuple[int, ...]  # the stations that have fibre, with the MBS last
     max_hops: int
     bandwidth_ghz: float
+    mbs_serves: bool  # as a cell, beside the SBSs
     is_in_band: bool
     shares_power: bool  # a link radiates its share of its station's power, and not the whole
     is_star: bool  # it is the paper's: the MBS alone feeds every SBS, over clear links

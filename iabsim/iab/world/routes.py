@@ -14,9 +14,8 @@ from iabsim.iab.world.tree import Trees
 Value = TypeVar("Value")
 
 
-@dataclass(
-    frozen=True, init=False, eq=False
-)  # the world judges the MBS's grants by the same object
+# Frozen, since the world judges the MBS's grants by the same object.
+@dataclass(frozen=True, init=False, eq=False)
 class Routes:
     """Each column has an entry for each station.
 
@@ -30,7 +29,7 @@ class Routes:
     first_links: tuple[int, ...]  # by their child
     snr: tuple[float, ...]  # of its feed, linear
     pools: tuple[int, ...]
-    _is_star: bool
+    _has_one_pool: bool  # as the paper's star has: the MBS feeds every cell
 
     def __init__(self, relaying: Relaying, parents: Ints | Sequence[int], snr: Floats) -> None:
         trees = Trees(relaying, np.array([parents]))
@@ -44,7 +43,7 @@ class Routes:
             "pools": np.where(trees.has_path, pools, relaying.mbs)[0],
         }
         vars(self).update({name: tuple(column.tolist()) for name, column in columns.items()})
-        vars(self)["_is_star"] = relaying.is_star
+        vars(self)["_has_one_pool"] = set(self.donors) == {relaying.mbs} and not relaying.mbs_serves
 
     @classmethod
     def star(cls, relaying: Relaying, snr: Floats) -> "Routes":
@@ -53,7 +52,7 @@ class Routes:
     def by_donor(self, cells: Iterable[int]) -> list[list[int]]:
         """These cells, in a list for each donor whose blocks they take. Those that have no path,
         or need no blocks, are left out."""
-        if self._is_star:
+        if self._has_one_pool:
             return [listed] if (listed := list(cells)) else []
         groups: dict[int, list[int]] = {}
         for cell in cells:
@@ -63,7 +62,7 @@ class Routes:
 
     def by_pool(self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
         """The same values, under each cell's entry in `pools`."""
-        if self._is_star:
+        if self._has_one_pool:
             return {self.pools[0]: by_cell}
         pools: dict[int, dict[int, Value]] = {}
         for cell, value in by_cell.items():

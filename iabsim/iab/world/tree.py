@@ -35,6 +35,8 @@ class Trees:
         self.first_links = np.take_along_axis(path, np.maximum(self.hops - 1, 0)[None], 0)[0]
         self.above = np.where(self.has_link, parents, stations)  # itself, if it has no parent
         self._places_above = offsets + self.above
+        self._donor_places = offsets + np.where(self.has_path, path[-1], stations)
+        self._beyond_path = np.where(self.has_path, np.inf, 0.0)
         self._path_places = offsets + np.where(self.has_path, path[: max(self.depth, 1)], stations)
 
     def at_parents(self, values: Floats) -> Floats:
@@ -52,7 +54,11 @@ class Trees:
         sums = np.bincount(self._path_places.ravel(), repeated, values.size)
         return sums.reshape(values.shape) * self.has_link
 
+    def sum_by_donor(self, values: Floats) -> Floats:
+        """For each station, over all that have its donor. One with no path counts alone."""
+        sums: Any = np.bincount(self._donor_places.ravel(), values.ravel())
+        return sums.take(self._donor_places)
+
     def least_on_path(self, values: Floats) -> Floats:
         """For each station, over the links of its path: infinite at a donor, 0 with no path."""
-        beyond = np.where(self.has_path, np.inf, 0.0)
-        return np.where(self.has_link, values, beyond).take(self._path_places).min(0)
+        return np.where(self.has_link, values, self._beyond_path).take(self._path_places).min(0)

@@ -33,7 +33,7 @@ PRIOR_SUPERFRAMES = 20  # a few greedy superframes move little
 
 def has_wired_cells(network: Network) -> bool:
     """If so, a refusal silences only the relayed cells of one donor, and R stays above 0."""
-    return len(network.relaying.donors) > 1 or network.sbs_count > network.mbs_cell
+    return len(network.relaying.donors) > 1 or network.relaying.mbs_serves
 
 
 def refusals(own: Experience, network: Network) -> Bools:
