@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the quick ones stay quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -158,6 +160,7 @@ def report(
 
         print(write_animation(folder, animate))
     print(write_report(folder))
+    atexit.register(gc.freeze)  # or a tenth of the time goes on searching the figures for garbage
 
 
 @app.command()
