@@ -78,7 +78,7 @@ class Emulator:
 
     def run(self, until: Event | None = None) -> None:
         """To the end of the episode, or to an earlier event, from which it can go on."""
-        with _rarer_garbage_collection():
+        with rarer_garbage_collection():
             self.clock.env.run(self.finished | until if until else self.finished)
 
     def _keep_time(
@@ -114,7 +114,7 @@ class Emulator:
 
 
 @contextmanager
-def _rarer_garbage_collection() -> Iterator[None]:
+def rarer_garbage_collection() -> Iterator[None]:
     """Messages are many small objects with no cycles, which Python would search again and again."""
     before = gc.get_threshold()
     gc.set_threshold(before[0] and max(before[0], OBJECTS_PER_COLLECTION), *before[1:])

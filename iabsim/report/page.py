@@ -9,7 +9,7 @@ from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import FIGURES_FOLDER, PAGE_FILE, SCENARIO_FILE, Run
 from iabsim.experiment.sweep_folder import SWEEP_FILE, Sweep
-from iabsim.kernel.emulator import _rarer_garbage_collection
+from iabsim.kernel.emulator import rarer_garbage_collection
 from iabsim.report.content import Page
 from iabsim.report.run_page import run_page
 from iabsim.report.style import VECTOR_SUFFIXES, house_style, render
@@ -19,7 +19,7 @@ from iabsim.tables import table_bytes
 def write_report(folder: Path) -> Path:
     """Everything is drawn before anything is written, and each file is replaced whole."""
     # Embedding a font in each PDF makes objects by the hundred thousand.
-    with house_style(), _rarer_garbage_collection():
+    with house_style(), rarer_garbage_collection():
         page = read_page(folder)
         plates = [plate for part in page.parts for plate in part.plates]
         figures = {
