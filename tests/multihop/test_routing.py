@@ -228,6 +228,13 @@ def test_a_relay_whose_only_short_path_is_through_its_own_child_gets_it(rule):
     assert max(signaling(episode)) < 25
 
 
+def test_a_station_that_adopts_one_too_many_says_so_at_once():
+    links = {"mbs sbs0": 30, "sbs0 sbs1": 30, "mbs sbs1": 0, "sbs1 sbs2": 20, "mbs sbs2": 25}
+    episode = routed(links, "best-snr", 7, blocked("mbs sbs2") | {"backhaul.max_hops": 2})
+    assert "sbs1>all beacon [0, 3] 30 30 1 1" in signaling(episode)[3]
+    assert (unserved(episode), tree(episode)) == ([3, 4], "mbs mbs sbs1")
+
+
 def test_an_sbs_past_max_hops_stays_without_a_parent():
     episode = routed(CHAIN, "best-snr", 1, {"backhaul.max_hops": 1})
     assert excuse(episode, 0, 1).endswith("has no path to a donor: sbs1 has found no parent")

@@ -70,6 +70,10 @@ class SbsChooses(Routing):
                 yield from self._look(station)
             elif phase == JOIN:
                 self._answer(station, is_moving=False)
+                if self._said and self._is_cramped(len(self._said.path)):
+                    yield station.until(ANSWER)  # so that those above can make room at once
+                    if self._has_to_speak(station):
+                        self._speak(station)
             elif phase == UPDATE:
                 self._listen(station)
 
@@ -93,9 +97,10 @@ class SbsChooses(Routing):
         if self._neighbours.measure(station):
             self._speak_at = now
         self._release(station, self._neighbours.off)
-        self._reserved = {n: room for n, room in self._reserved.items() if room[1] > now}
         self._look_at = now + (self.chooses_every_superframes or self._refresh)
-        self._look_at = min([self._look_at, *(until for _, until in self._reserved.values())])
+        if self._reserved:
+            self._reserved = {n: room for n, room in self._reserved.items() if room[1] > now}
+            self._look_at = min([self._look_at, *(until for _, until in self._reserved.values())])
         wanted = NO_PARENT if station.is_donor else self._wanted_parent(station)
         if is_moving := wanted not in (NO_PARENT, self._parent):
             station.send(wanted, m.JOIN_REQUEST, self._hops_below())
@@ -123,7 +128,7 @@ class SbsChooses(Routing):
         if not candidates:
             self._attach(station, NO_PARENT)
             return NO_PARENT
-        is_cramped = candidates[0].hops + hops_below > self.network.relaying.max_hops
+        is_cramped = self._is_cramped(candidates[0].hops)
         if is_cramped and (below := neighbours.way_out_below(hops_below)) != NO_PARENT:
             return below  # it refuses, but leaves the subtree, and can then be asked again
         if (chosen := self.choose(station, candidates)) not in candidates:
@@ -196,12 +201,13 @@ class SbsChooses(Routing):
                 self._adopt(station, other, beacon.hops_below)
             elif other in self._children:
                 self._release(station, [other])
-            if neighbours.beacons.get(other) != beacon:
-                neighbours.beacons[other] = beacon
-                if (
-                    neighbours.can_feed_me(other) or other == self._parent
-                ) and not station.is_donor:
-                    self._look_at = now
+            is_new = neighbours.note(beacon)
+            if (
+                is_new
+                and not station.is_donor
+                and (other == self._parent or neighbours.can_feed_me(other))
+            ):
+                self._look_at = now
         if self._tree:
             self._tree.note(station, notices, beacons)
 
@@ -214,8 +220,11 @@ class SbsChooses(Routing):
         least_db = max(self.network.routing.hysteresis_db * (station.superframe >= 0), 1)
         beacon = self._beacon(said.path)
         moved_db = max(abs(beacon.snr_db - said.snr_db), abs(beacon.weakest_db - said.weakest_db))
-        hops = beacon.fewest_hops, beacon.hops_below
-        return moved_db >= least_db or hops != (said.fewest_hops, said.hops_below)
+        if moved_db >= least_db or beacon.hops_below != said.hops_below:
+            return True
+        # That it has lost a short way up matters to nobody until one needs it to take that way.
+        rise = beacon.fewest_hops - said.fewest_hops
+        return rise < 0 or (rise > 0 and self._is_cramped(len(said.path)))
 
     def _speak(self, station: Router) -> None:
         """With no path it asks for beacons, ever less often."""
@@ -246,8 +255,14 @@ class SbsChooses(Routing):
             path, snr_db, weakest_db, neighbours.fewest_hops(len(path)), self._hops_below()
         )
 
+    def _is_cramped(self, hops: int) -> bool:
+        """Whether, this far from a donor, some of its subtree would lie past max_hops."""
+        return hops + self._hops_below() > self.network.relaying.max_hops
+
     def _hops_below(self) -> int:
-        below = [-1, *self._children.values(), *(hops for hops, _ in self._reserved.values())]
+        below = [-1, *self._children.values()]
+        if self._reserved:
+            below += [hops for hops, _ in self._reserved.values()]
         return min(max(below) + 1, self.network.relaying.max_hops)  # or a loop would raise it on
 
     def _attach(self, station: Router, parent: int) -> None:

@@ -30,11 +30,24 @@ class Neighbours:
     def measure(self, station: Router) -> set[int]:
         """Returns the stations that have come back on, and so have forgotten all that they knew."""
         self.snr_db, were_off = station.snr_db(), self.off
-        self.off = {other for other, snr_db in enumerate(self.snr_db) if snr_db == -inf}
+        if not were_off and self.snr_db.count(-inf) == 1:  # which is its own
+            return set()
+        self.off = {other for other, snr_db in enumerate(self.snr_db) if snr_db == -inf} - {
+            self._me
+        }
         returned = were_off - self.off
         for other in returned.difference(self._relaying.donors):
             self.forget(other)
         return returned
+
+    def note(self, beacon: Any) -> bool:
+        """Returns whether it offers anything other than its sender's last one did."""
+        last, self.beacons[beacon.sender] = self.beacons.get(beacon.sender), beacon
+        return not last or (last.path, last.weakest_db, last.fewest_hops) != (
+            beacon.path,
+            beacon.weakest_db,
+            beacon.fewest_hops,
+        )
 
     def forget(self, failed: int) -> None:
         """Every path through it is gone too."""
@@ -70,8 +83,9 @@ class Neighbours:
         if offers and not chosen:
             room = min(max(room, min(offer.fewest_hops for offer in offers)), most - 1)
             chosen = [offer for offer in offers if offer.fewest_hops <= room]
+        new = tuple.__new__  # quicker than calling the class
         return [
-            Candidate(n, snr_db[n], min(snr_db[n], weakest_db), len(path) + 1, n == parent)
+            new(Candidate, (n, snr_db[n], min(snr_db[n], weakest_db), len(path) + 1, n == parent))
             for n, path, _, weakest_db, _, _ in chosen
         ]
 
