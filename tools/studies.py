@@ -28,7 +28,9 @@ VARIANTS = {
     "plus-with-penalty": {"use": "maddqn-plus", "sit_out_penalty": 0.15},
     "always-yield": {"use": "always_yield:AlwaysYield"},
 }
-CONDITIONS = {
+FURTHER_LEARNERS = ["plus-with-penalty", "plus-by-place"]
+LEARNERS = ["maddqn", "priced", "maddqn-plus", *FURTHER_LEARNERS]
+CONDITIONS: dict[str, Keys] = {
     "Another topology": {},
     "Waypoints at 10 m/s": {"mobility.model": "waypoint", "mobility.speed_m_s": 10},
     "Half the UEs off": {"activity.mean_on_s": 5, "activity.mean_off_s": 5},
@@ -88,6 +90,9 @@ class Sweeps(Lab):
     def all_schemes(self) -> list[Row]:
         schemes = ["maddqn", "priced", *BASELINES, "matched", "maddqn-plus", "joint"]
         return self.sweep("schemes", MAIN_SEEDS, BATCHED | listing(*schemes))
+
+    def untrained(self) -> list[Row]:
+        return self.sweep("untrained", MAIN_SEEDS, UNTRAINED | listing(*LEARNERS, "always-yield"))
 
     def again(self, name: str, seeds: int, changes: Keys, trained: str = "schemes") -> list[Row]:
         """The agents of the sweep `trained`, evaluated under other conditions."""
@@ -210,14 +215,12 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
 
 def learners(lab: Sweeps) -> Table:
     main = lab.all_schemes()
-    further = ["plus-with-penalty", "plus-by-place"]
-    trained = main + lab.sweep("further", LEARNING_SEEDS, BATCHED | listing(*further))
-    names = ["maddqn", "priced", "maddqn-plus", *further]
-    untrained = lab.sweep("untrained", MAIN_SEEDS, UNTRAINED | listing(*names, "always-yield"))
+    trained = main + lab.sweep("further", LEARNING_SEEDS, BATCHED | listing(*FURTHER_LEARNERS))
+    untrained = lab.untrained()
     headings = ["Multiple of HL", "Worst seed", "Untrained", "Effective", "UEs served", "5th pct."]
     yield ["Learner", "Seeds", *headings]
-    for name in [*names, "always-yield"]:
-        rows, hl_gbps = trained if name in names else untrained, values(main, "hl")
+    for name in [*LEARNERS, "always-yield"]:
+        rows, hl_gbps = trained if name in LEARNERS else untrained, values(main, "hl")
         gbps = values(rows, name)
         control_gbps = values(untrained, name)[: len(gbps)]
         yield [
@@ -225,7 +228,7 @@ def learners(lab: Sweeps) -> Table:
             len(gbps),
             multiple(gbps, hl_gbps),
             min(ours / theirs for ours, theirs in zip(gbps, hl_gbps, strict=False)),
-            multiple(control_gbps, hl_gbps) if name in names else "",
+            multiple(control_gbps, hl_gbps) if name in LEARNERS else "",
             mean(rows, name, "effective_fraction", ".1%"),
             mean(rows, name, "served_ues", ".1f"),
             mean(rows, name, "p5_ue_gbps", ".2f"),
@@ -265,13 +268,38 @@ def carry_over(lab: Sweeps) -> Table:
 
 
 def places(lab: Sweeps) -> Table:
-    yield ["Evaluated on", "`maddqn`", "Effective", "`priced`"]
+    lab.untrained()
+    yield ["Evaluated on", "`maddqn`", "Effective", "Untrained", "`priced`"]
     for condition in (name for name, keys in CONDITIONS.items() if "topology.ues" not in keys):
         rows = _carried(lab, "schemes", ["maddqn", "priced", "hl"], condition)
+        control = _carried(lab, "untrained", ["maddqn"], condition)
         yield [
             condition,
             *learned(rows, rows),
+            multiple(values(control, "maddqn"), values(rows, "hl")),
             multiple(values(rows, "priced"), values(rows, "hl")),
+        ]
+
+
+def against_price(lab: Sweeps) -> Table:
+    """Each is trained under the condition that it is evaluated in."""
+    yield ["Network", "`maddqn`", "Effective", "Untrained", "`priced`", "`maddqn` / `priced`"]
+    conditions = {
+        "5 SBSs": {"topology.sbs": 5},
+        "10 SBSs": {"topology.sbs": 10},
+        "A tenth of the UEs off": {"activity.mean_on_s": 9, "activity.mean_off_s": 1},
+        "Half the UEs off": CONDITIONS["Half the UEs off"],
+    }
+    for number, (label, keys) in enumerate(conditions.items()):
+        keys = keys | BATCHED | {"evaluation.superframes": 300}
+        rows = lab.sweep(f"price-{number}", 5, keys | listing("maddqn", "priced", "hl"))
+        control = lab.sweep(f"price-{number}-untrained", 5, keys | UNTRAINED | listing("maddqn"))
+        yield [
+            label,
+            *learned(rows, rows),
+            multiple(values(control, "maddqn"), values(rows, "hl")),
+            multiple(values(rows, "priced"), values(rows, "hl")),
+            multiple(values(rows, "maddqn"), values(rows, "priced")),
         ]
 
 
@@ -295,7 +323,7 @@ def ablation(lab: Sweeps) -> Table:
 
 
 STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss)
-STUDIES |= by_name(learners, carry_over, places, engines, ablation)
+STUDIES |= by_name(learners, carry_over, places, against_price, engines, ablation)
 
 
 def main() -> None:
