@@ -45,8 +45,8 @@ class SuperframeLog:
         if not (any(fates) or self.missed):
             return []
         missed = dict(self.missed)
-        lacking: dict[tuple[int, int, int], list[int]] = {}
-        ends = zip(*map(self.column, ("src", "dst", "code")), strict=True)
+        lacking: dict[tuple[int, int, int, bytes], list[int]] = {}
+        ends = zip(*map(self.column, ("src", "dst", "code", "payload")), strict=True)
         for row, (message, fate) in enumerate(zip(ends, fates, strict=False)):
             if message[1] == EVERYONE and fate != LATE:
                 lacking[message] = missed.get(row, [])
@@ -54,4 +54,4 @@ class SuperframeLog:
                 lacking[message] = []
             else:
                 lacking.setdefault(message, [message[1]])
-        return [Failure(src, dst, code) for (src, _, code), all_ in lacking.items() for dst in all_]
+        return [Failure(key[0], dst, key[2]) for key, all_ in lacking.items() for dst in all_]

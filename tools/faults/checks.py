@@ -212,8 +212,7 @@ def _fitting_reasons(
             "link-outage": share is not None and not states[0 if episode.is_direct else cell],
             "cell-message-lost": cut and not share,
             "overdrawn": any(kind == "backhaul-reject" for _, kind, _ in said),
-            # Of several donors' broadcasts of one kind, a reason names only the last one's loss.
-            "no-backhaul": share == 0 and (not cut or len(episode.network.relaying.donors) > 1),
+            "no-backhaul": share == 0 and not cut,
             "not-admitted": share is None and not cut,
         }
     return {word for word, is_so in facts.items() if is_so}

@@ -41,8 +41,8 @@ class Router(Node[World]):
 
     def until_news(self, superframe: int | None = None) -> Event:
         """Sleep until one of the routing's phases ends with something new for this station: a
-        message, or at the first phase, a link that has changed, an unconfirmed message or that
-        `superframe`. Yielding it gives the name of the phase."""
+        message, or at the first phase, a usable link that has changed, a station that has failed
+        or returned, an unconfirmed message or that `superframe`. Yielding it gives the phase."""
         if not self._surroundings.news:
             raise UsageError(
                 f"{self.name} waits for news, but its routing's `phases` gives no phases."

@@ -62,10 +62,16 @@ class Measurements:
 
     @cached_property
     def stations_with_news(self) -> list[list[int]]:
-        """By superframe, the addresses of the stations whose links differ from the last one's."""
+        """By superframe, the addresses of the stations whose links differ from the last one's.
+
+        A link that is too weak to use in either direction, before and after, does not count.
+        """
         assert self.draws.mesh
         snr, addresses = self.draws.mesh.snr, self._deployment.stations.addresses.tolist()
-        differs = (snr[1:] != snr[:-1]).any(2).tolist()
+        is_usable = self.station_snr_db >= self._deployment.scenario.routing.min_snr_db
+        is_usable |= is_usable.swapaxes(1, 2)
+        counts = is_usable[1:] | is_usable[:-1] | ((snr[1:] == 0) != (snr[:-1] == 0))
+        differs = ((snr[1:] != snr[:-1]) & counts).any(2).tolist()
         return [addresses, *(list(compress(addresses, row)) for row in differs)]
 
     def links_of(self, superframe: int, ue: int) -> Links:
