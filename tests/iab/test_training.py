@@ -7,7 +7,7 @@ from support import sized, teach_team, team_of
 import iabsim
 from iabsim.iab.agents.ddqn import DdqnTeam
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, EPSILON, OWN_GBPS
+from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, EPSILON, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.pricing import STRAYING
 
 NAN = float("nan")
@@ -44,6 +44,7 @@ def teach(team, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0,
     if game.scalars:
         lived.scalars[0, 1:, :, OWN_GBPS].T[:] = own_gbps
         lived.scalars[0, 1:, :, BETA].T[:] = beta
+        lived.scalars[0, 1:, :, TOTAL_GBPS].T[:] = np.greater(beta, 0)  # only a refusal gives 0
     return teach_team(team, lived, episode)
 
 
