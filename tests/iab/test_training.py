@@ -44,7 +44,7 @@ def teach(team, rewards_gbps, episode=0, explored=False, blocks=1, own_gbps=0.0,
     if game.scalars:
         lived.scalars[0, 1:, :, OWN_GBPS].T[:] = own_gbps
         lived.scalars[0, 1:, :, BETA].T[:] = beta
-        lived.scalars[0, 1:, :, TOTAL_GBPS].T[:] = np.greater(beta, 0)  # only a refusal gives 0
+        lived.scalars[0, 1:, :, TOTAL_GBPS].T[:] = own_gbps  # a total of 0 reads as a refusal
     return teach_team(team, lived, episode)
 
 
