@@ -49,3 +49,9 @@ def test_routing_adds_under_a_tenth_to_the_bytes_of_sl_while_nothing_changes(rou
     for sent in (sent for frame in episode.superframes[20:] for sent in frame.transmissions):
         sent_bytes[episode.timetable.messages[sent.code].sender == "station"] += sent.size_bytes
     assert 0 < sent_bytes[True] <= sent_bytes[False] / 10  # over one whole refresh_ms
+
+
+@pytest.mark.parametrize(("routing", "seed"), [("wired-first", 15), ("widest-path", 6)])
+def test_moves_after_a_repair_push_nobody_past_the_hop_limit(routing, seed):
+    # In these two networks an SBS that has been repaired is tempted by a relay that is moving down.
+    assert max(recovery_superframes(routing, seed, {})) <= 5

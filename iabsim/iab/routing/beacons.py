@@ -69,7 +69,7 @@ class SbsChooses(Routing):
             elif phase == LOOK:
                 yield from self._look(station)
             elif phase == JOIN:
-                self._answer(station, is_moving=False)
+                self._answer(station, NO_PARENT)
                 if self._said and self._is_cramped(len(self._said.path)):
                     yield station.until(ANSWER)  # so that those above can make room at once
                     if self._has_to_speak(station):
@@ -107,7 +107,7 @@ class SbsChooses(Routing):
         elif not self._has_to_speak(station):
             return
         yield station.until(JOIN)
-        self._answer(station, is_moving)
+        self._answer(station, wanted if is_moving else NO_PARENT)
         yield station.until(ANSWER)
         if is_moving:
             self._look_at = now + 1
@@ -131,11 +131,22 @@ class SbsChooses(Routing):
         is_cramped = self._is_cramped(candidates[0].hops)
         if is_cramped and (below := neighbours.way_out_below(hops_below)) != NO_PARENT:
             return below  # it refuses, but leaves the subtree, and can then be asked again
+        if not is_cramped:
+            candidates = self._worth_a_risk(station, candidates)
         if (chosen := self.choose(station, candidates)) not in candidates:
             raise UsageError(
                 f"{type(self).__name__}.choose returned {chosen!r:.60}. Return one of `candidates`."
             )
         return chosen.station
+
+    def _worth_a_risk(self, station: Router, candidates: list[Candidate]) -> list[Candidate]:
+        """One that can stay does not leave for a path that may be about to grow past max_hops."""
+        unsettled = self._neighbours.unsettled(station.superframe)
+        if not unsettled or not any(one.is_parent for one in candidates):
+            return candidates
+        waits = {n: unsettled[n] for n, *_ in candidates if n in unsettled and n != self._parent}
+        self._look_at = min([self._look_at, *waits.values()])
+        return [one for one in candidates if one.station not in waits]
 
     def _holds_still(self, station: Router) -> bool:
         """Whether it makes no choice for now. On the way, it gives up a parent that has failed, or
@@ -170,12 +181,11 @@ class SbsChooses(Routing):
             self._look_at = min(self._look_at, last)
         return station.superframe < last
 
-    def _answer(self, station: Router, is_moving: bool) -> None:
-        """A station that is moving takes only higher numbers, so two never join each other."""
+    def _answer(self, station: Router, moving_to: int) -> None:
         now, path = station.superframe, self._path(station)
         for asker, hops_below in station.collect(m.JOIN_REQUEST):
             is_clear = path is not None and asker not in path
-            if accepted := is_clear and not (is_moving and asker < station.index):
+            if accepted := is_clear and self._can_carry(station, moving_to, asker, hops_below):
                 self._adopt(station, asker, hops_below)
             else:
                 self._speak_at = now  # the asker forgets its beacon
@@ -184,6 +194,14 @@ class SbsChooses(Routing):
                 self._reserved.setdefault(asker, (hops_below, until))
                 self._look_at = now
             station.send(asker, m.JOIN_ANSWER, accepted)
+
+    def _can_carry(self, station: Router, moving_to: int, asker: int, hops_below: int) -> bool:
+        """On the move it takes only higher numbers, so that two never join each other, and only
+        those that will have room where it is going."""
+        if moving_to == NO_PARENT:
+            return True
+        hops = len(self._neighbours.beacons[moving_to].path) + 1
+        return asker > station.index and hops + 1 + hops_below <= self.network.relaying.max_hops
 
     def _listen(self, station: Router) -> None:
         me, now, neighbours = station.index, station.superframe, self._neighbours
@@ -201,7 +219,7 @@ class SbsChooses(Routing):
                 self._adopt(station, other, beacon.hops_below)
             elif other in self._children:
                 self._release(station, [other])
-            is_new = neighbours.note(beacon)
+            is_new = neighbours.note(beacon, now)
             if (
                 is_new
                 and not station.is_donor

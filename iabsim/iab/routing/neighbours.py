@@ -26,6 +26,7 @@ class Neighbours:
         self.beacons: dict[int, Any] = {}  # by station, its latest
         self.snr_db: list[float] = []  # from each station
         self.off: set[int] = set()
+        self._settles_at: dict[int, int] = {}  # by station whose path has lately changed
 
     def measure(self, station: Router) -> set[int]:
         """Returns the stations that have come back on, and so have forgotten all that they knew."""
@@ -40,14 +41,22 @@ class Neighbours:
             self.forget(other)
         return returned
 
-    def note(self, beacon: Any) -> bool:
+    def note(self, beacon: Any, now: int) -> bool:
         """Returns whether it offers anything other than its sender's last one did."""
         last, self.beacons[beacon.sender] = self.beacons.get(beacon.sender), beacon
+        if now >= 0 and len(beacon.path) > 1 and (not last or last.path != beacon.path):
+            self._settles_at[beacon.sender] = now + self._relaying.max_hops + 1
         return not last or (last.path, last.weakest_db, last.fewest_hops) != (
             beacon.path,
             beacon.weakest_db,
             beacon.fewest_hops,
         )
+
+    def unsettled(self, now: int) -> dict[int, int]:
+        """By station, until when more changes may be on their way down its new path."""
+        if self._settles_at:
+            self._settles_at = {n: at for n, at in self._settles_at.items() if at > now}
+        return self._settles_at
 
     def forget(self, failed: int) -> None:
         """Every path through it is gone too."""
