@@ -37,6 +37,8 @@ OPTIONS = {
     "Random waypoint": {"mobility.model": "waypoint"},
     "38.901 UMi, busy SBSs interfere": {"channel.model": "umi", "channel.interference": "busy"},
 }
+MULTIHOP = {"backhaul.routing": "widest-path", "backhaul.los_decay_m": 100}
+MULTIHOP |= {"backhaul.blocked_fraction": 0.02}
 
 
 class Bench(Lab):
@@ -116,6 +118,17 @@ def evaluation(bench: Bench) -> Rows:
     cases |= {name: bench.rate(changes=changes) for name, changes in OPTIONS.items()}
     for name, rate in cases.items():
         yield name, f"{rate:,.0f} superframes/s", f"{plain / rate:.2f} times `maddqn`'s time"
+
+
+def multihop(bench: Bench) -> Rows:
+    """The keys of the scenario `multihop`, against the same scheme on one hop."""
+    cases = {f"`{scheme}`": (scheme, MULTIHOP) for scheme in ("maddqn", "sl", "matched", "da")}
+    cases["`sl` with `central`"] = "sl", MULTIHOP | {"backhaul.routing": "central"}
+    for name, (scheme, keys) in cases.items():
+        turns = [(bench.rate(scheme), bench.rate(scheme, keys)) for _ in range(2)]
+        one_hop, relayed = map(max, zip(*turns, strict=True))
+        ratio = f"{one_hop / relayed:.2f} times its time on one hop"
+        yield f"`multihop`: {name}", f"{relayed:,.0f} superframes/s", ratio
 
 
 def size(bench: Bench) -> Rows:
@@ -242,7 +255,7 @@ def training(bench: Bench) -> Rows:
     yield "The same, batched", f"{batched_s:.1f} s", f"{batched_s / emulator_s:.2f} of the time"
 
 
-GROUPS = by_name(peers, evaluation, size, length, training, commands, scenarios)
+GROUPS = by_name(peers, evaluation, multihop, size, length, training, commands, scenarios)
 
 
 def main() -> None:

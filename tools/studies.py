@@ -3,7 +3,7 @@
 Every study is a sweep under --out, so a stopped one continues when the command is repeated.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -326,9 +326,9 @@ STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss)
 STUDIES |= by_name(learners, carry_over, places, against_price, engines, ablation)
 
 
-def main() -> None:
-    parser = parser_with_set(__doc__)
-    parser.add_argument("study", nargs="+", choices=STUDIES)
+def main(description: str = __doc__, studies: dict[str, Callable] = STUDIES) -> None:
+    parser = parser_with_set(description)
+    parser.add_argument("study", nargs="+", choices=studies)
     parser.add_argument("--out", type=Path, default=Path("runs/studies"))
     parser.add_argument("--most-seeds", type=int, default=TOPOLOGIES)
     parser.add_argument("--jobs", type=int)
@@ -336,7 +336,7 @@ def main() -> None:
     lab = Sweeps(
         arguments.out, parse_overrides(arguments.set), arguments.most_seeds, arguments.jobs
     )
-    print_tables(STUDIES[name](lab) for name in arguments.study)
+    print_tables(studies[name](lab) for name in arguments.study)
 
 
 if __name__ == "__main__":
