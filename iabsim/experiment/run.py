@@ -98,6 +98,8 @@ def run(
 def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor: Monitor) -> Run:
     name, first_remarks = f"{trained.path.resolve().name}-evaluated", trained.summary["remarks"]
     loaded = build(trained.scenario, for_evaluation(changes), name, trained.path)
+    if more := loaded.scenario.keys_to_stay_trainable():
+        loaded = build(trained.scenario, for_evaluation(changes) | more, name, trained.path)
     remarks = _remarks_on_files(first_remarks, trained, loaded) + loaded.remarks
     remarks += _remarks_on_topology(trained, loaded)
     return run(loaded._replace(remarks=remarks), out, False, monitor, trained)

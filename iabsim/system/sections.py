@@ -192,6 +192,10 @@ class Scenario(Section):
         remark = f"This is another topology than the first run's, as {changed} changed."
         return [remark] if changed else []
 
+    def keys_to_stay_trainable(self) -> dict[str, Any]:
+        """What an evaluation must change too, so that its saved scenario can still be trained."""
+        return {}
+
     def synonyms(self) -> dict[str, Any]:
         """By dotted key, the value that gives the same run as `auto` does in this scenario."""
         return {}

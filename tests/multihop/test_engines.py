@@ -89,6 +89,19 @@ def test_the_batched_engine_refuses_a_routing_that_sends_messages(routing):
         IabEnv(scenario, engine="batched")
 
 
+@pytest.mark.parametrize("scheme", ["maddqn", "maddqn-plus"])
+def test_agents_trained_in_batches_are_evaluated_over_a_routing_by_messages(scheme, tmp_path):
+    keys = {"schemes": [scheme], "training.engine": "batched", "training.episodes": 2}
+    keys |= {"training.superframes_per_episode": 20, "evaluation.superframes": 25}
+    trained = iabsim.run({}, SMALL | keys, out=tmp_path / "trained")
+    routed = iabsim.evaluate(trained, {"backhaul.routing": "widest-path"}, out=tmp_path / "routed")
+    assert "beacon" in {row["kind"] for row in routed.overhead(by="kind")}
+    assert routed.table("learning") == trained.table("learning")
+    assert routed.summary["schemes"][scheme]["training_control_bytes"] is None
+    back = iabsim.evaluate(routed, {"backhaul.routing": "direct"}, out=tmp_path / "back")
+    assert back.table("superframes") == trained.table("superframes")
+
+
 def steps(env, rng, count):
     """Each step's observations and rewards, under random actions."""
     for _ in range(count):

@@ -8,7 +8,14 @@ from pydantic import model_validator
 from iabsim.iab.scenario.inert import RANDOM_TOPOLOGY, no_effect, remarks_on_inert_keys
 from iabsim.iab.scenario.plausibility import refuse_impossible
 from iabsim.iab.scenario.recipes import RECIPES
-from iabsim.iab.scenario.sections import MAX_SBS, MAX_UES, PAPER_DECORRELATION_M, Channel, Keys
+from iabsim.iab.scenario.sections import (
+    MAX_SBS,
+    MAX_UES,
+    PAPER_DECORRELATION_M,
+    STANDING_ROUTINGS,
+    Channel,
+    Keys,
+)
 from iabsim.iab.scenario.stations import refuse_wrong_stations, remarks_on_late_blockages
 from iabsim.kernel.streams import stream
 from iabsim.places.resolve import Resolver, remarks_on_absent_ues, starts_m
@@ -63,6 +70,11 @@ class Scenario(Keys):
         keys: dict[str, Any] = {"topology.sbs": topology.sbs, "topology.ues": topology.ues}
         keys |= {"topology.radius_m": topology.radius_m} if is_random else {}
         return keys | {"topology.seed": self.topology_seed if RANDOM_TOPOLOGY.holds(self) else None}
+
+    def keys_to_stay_trainable(self) -> dict[str, Any]:
+        is_batched = self.training.engine == "batched"
+        needs_messages = self.backhaul.routing not in STANDING_ROUTINGS
+        return {"training.engine": "emulator"} if is_batched and needs_messages else {}
 
     def remarks_on_topology(self, first: sections.Scenario) -> list[str]:
         then, remarks = first.topology_keys(), super().remarks_on_topology(first)
