@@ -66,6 +66,12 @@ class Bench(Lab):
     def rate(self, scheme: str = "maddqn", changes: Keys | None = None) -> float:
         return self.evaluation(scheme, 1000, {}, changes or {})["rate"]
 
+    def against(self, plain: str, scheme: str, changes: Keys) -> tuple[float, float]:
+        """The rate, and the time as a multiple of the `plain` scheme's: the best of three turns."""
+        turns = [(self.rate(plain), self.rate(scheme, changes)) for _ in range(3)]
+        plain_rate, rate = map(max, zip(*turns, strict=True))
+        return rate, plain_rate / rate
+
     def command(self, *arguments: Any) -> tuple[float, float]:
         """The wall seconds and the peak megabytes of one `iabsim` command."""
         line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "iabsim", *map(str, arguments)]
@@ -111,24 +117,22 @@ def peers(bench: Bench) -> Rows:
 
 
 def evaluation(bench: Bench) -> Rows:
-    turns = [(bench.rate(), bench.rate(changes={"trace.record": "evaluation"})) for _ in range(2)]
-    plain, traced = map(max, zip(*turns, strict=True))
-    cases = {"`maddqn`": plain, "Full tracing": traced}
-    cases |= {f"`{scheme}`": bench.rate(scheme) for scheme in OTHER_SCHEMES}
-    cases |= {name: bench.rate(changes=changes) for name, changes in OPTIONS.items()}
-    for name, rate in cases.items():
-        yield name, f"{rate:,.0f} superframes/s", f"{plain / rate:.2f} times `maddqn`'s time"
+    cases = {"Full tracing": ("maddqn", {"trace.record": "evaluation"})}
+    cases |= {f"`{scheme}`": (scheme, {}) for scheme in OTHER_SCHEMES}
+    cases |= {name: ("maddqn", changes) for name, changes in OPTIONS.items()}
+    for name, (scheme, changes) in cases.items():
+        rate, times = bench.against("maddqn", scheme, changes)
+        yield name, f"{rate:,.0f} superframes/s", f"{times:.2f} times `maddqn`'s time"
 
 
 def multihop(bench: Bench) -> Rows:
     """The keys of the scenario `multihop`, against the same scheme on one hop."""
     cases = {f"`{scheme}`": (scheme, MULTIHOP) for scheme in ("maddqn", "sl", "matched", "da")}
     cases["`sl` with `central`"] = "sl", MULTIHOP | {"backhaul.routing": "central"}
-    for name, (scheme, keys) in cases.items():
-        turns = [(bench.rate(scheme), bench.rate(scheme, keys)) for _ in range(2)]
-        one_hop, relayed = map(max, zip(*turns, strict=True))
-        ratio = f"{one_hop / relayed:.2f} times its time on one hop"
-        yield f"`multihop`: {name}", f"{relayed:,.0f} superframes/s", ratio
+    for name, (scheme, changes) in cases.items():
+        rate, times = bench.against(scheme, scheme, changes)
+        ratio = f"{times:.2f} times its time on one hop"
+        yield f"`multihop`: {name}", f"{rate:,.0f} superframes/s", ratio
 
 
 def size(bench: Bench) -> Rows:
