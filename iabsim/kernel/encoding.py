@@ -83,7 +83,7 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
         except (OverflowError, ValueError):
             return with_care(values)
 
-    return lru_cache(MOST_REMEMBERED_PAYLOADS)(with_care) if _are_few(fields) else quickly
+    return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly) if _are_few(fields) else quickly
 
 
 def decoder(fields: Sequence[Field], is_shared: bool) -> Callable[[int, bytes], Any]:

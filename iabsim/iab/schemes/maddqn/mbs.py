@@ -107,7 +107,7 @@ def _assign(
         else:
             mbs.send(ue, m.DIRECT_ASSIGNMENT, sbs, blocks)
     for sbs, assignments in relayed.items():
-        mbs.send(sbs, m.CELL_ASSIGNMENTS, *zip(*assignments, strict=True))
+        mbs.send(sbs, m.CELL_ASSIGNMENTS, *map(list, zip(*assignments, strict=True)))
     for sbs, blocks in cell_blocks.items():
         mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
     return cell_blocks
