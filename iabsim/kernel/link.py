@@ -149,14 +149,10 @@ class LinkLayer:
     def _settle_broadcast(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
         if arrival_ns > exchange.due_ns:
             return LATE
-        settings, src, boxes, audience = (
-            self._settings,
-            exchange.src,
-            exchange.boxes,
-            exchange.lacking,
-        )
+        settings, src, boxes = self._settings, exchange.src, exchange.boxes
+        audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
         exchange.lacking = missed = []
-        for dst in (audience := boxes.audience(src) if audience is None else audience):
+        for dst in audience:
             if dst in self.down or self._medium.loses(src, dst, sent_ns):
                 missed.append(dst)
             else:

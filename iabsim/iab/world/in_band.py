@@ -8,7 +8,7 @@ from iabsim.arrays import Floats
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.links import Links
-from iabsim.radio.units import from_db
+from iabsim.iab.world.relaying import mean_gain
 
 
 def backhaul_at_ues(
@@ -33,6 +33,5 @@ def backhaul_at_ues(
     toward_rad = np.arctan2(apart_m[..., 1], apart_m[..., 0])
     gains = deployment.relaying.lobe_gains(senders, links.beams_rad[tree], toward_rad)
     is_apart = (senders != cell[:, None]) & (np.arange(snr.shape[1]) != cell[:, None])
-    main_db, side_db, width_deg = deployment.ue_antenna
-    ue_gain = width_deg / 360 + (1 - width_deg / 360) * from_db(side_db - main_db)
+    ue_gain = mean_gain(*deployment.ue_antenna)
     return ue_gain * (np.take_along_axis(snr, senders, 1) * gains * shares[tree] * is_apart).sum(1)

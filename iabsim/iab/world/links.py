@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
+from iabsim.iab.world.commitments import ROUNDING
 from iabsim.iab.world.relaying import TINY_SHARE, USUAL_SHARE, Relaying
 from iabsim.iab.world.tree import Trees
 
@@ -78,7 +79,7 @@ class Links(Trees):
     def within_donors_bands(self, cell_shares: Floats) -> Floats:
         """A donor that is asked for more than its band gives each cell the same part of its ask."""
         asked = self.sum_by_donor(cell_shares)
-        if asked.max() <= 1 + 1e-9:
+        if asked.max() <= 1 + ROUNDING:
             return cell_shares
         return cell_shares / np.maximum(asked, 1)
 

@@ -1,7 +1,7 @@
 """Why a UE got nothing in a superframe: a fixed word, and a sentence that is built from it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -155,7 +155,8 @@ class Inquiry:
         for station in self._committed.refusing - {self._deployment.mbs}:
             if (address, self._deployment.stations.addresses[station]) in self._pairs:
                 return "overloaded", station, ""
-        if self._mbs_is_a_cell and self._was_refused_by_the_mbs(address, "access-reject"):
+        mbs_serves = self._deployment.relaying.mbs_serves
+        if mbs_serves and self._was_refused_by_the_mbs(address, "access-reject"):
             return "overloaded", self._deployment.mbs, ""
         is_silent = address not in self._senders
         hears_any = any(self._draws.states[self._now, ue].data)
@@ -172,19 +173,17 @@ class Inquiry:
 
     def _was_refused_by_the_mbs(self, address: int, kind: str) -> bool:
         """Where it may have refused for its own cell, or for another donor, its messages tell."""
-        deployment, messages = self._deployment, self._timetable.messages
+        deployment = self._deployment
         if deployment.mbs not in self._committed.refusing:
             return False
-        if not self._mbs_is_a_cell and len(deployment.relaying.donors) == 1:
+        if not deployment.relaying.mbs_serves and len(deployment.relaying.donors) == 1:
             return True
-        rows = islice(zip(*map(self._log.column, ("src", "dst", "code")), strict=True), self._rows)
-        wanted = deployment.stations.addresses.item(deployment.mbs), address, kind
-        return any((src, dst, messages[code].kind) == wanted for src, dst, code in rows)
+        return (deployment.stations.addresses.item(deployment.mbs), address, kind) in self._sent()
 
-    @property
-    def _mbs_is_a_cell(self) -> bool:
-        """Beside the SBSs."""
-        return self._deployment.cell_count > self._deployment.sbs_count
+    def _sent(self) -> Iterator[tuple[int, int, str]]:
+        """The sender, receiver and kind of each transmission that led to the decision."""
+        rows = islice(zip(*map(self._log.column, ("src", "dst", "code")), strict=True), self._rows)
+        return ((src, dst, self._timetable.messages[code].kind) for src, dst, code in rows)
 
     def _would_hide_a_place(self, address: int, kind: str) -> bool:
         """Whether a UE that missed this could have been given a place, though no cell holds one:
@@ -225,10 +224,7 @@ class Inquiry:
     @cached_property
     def _pairs(self) -> set[tuple[int, int]]:
         """The sender and the receiver of each message, but for acknowledgements."""
-        rows = islice(zip(*map(self._log.column, ("src", "dst", "code")), strict=True), self._rows)
-        return {
-            (src, dst) for src, dst, code in rows if self._timetable.messages[code].kind != "ack"
-        }
+        return {(src, dst) for src, dst, kind in self._sent() if kind != "ack"}
 
     @cached_property
     def _failures(self) -> dict[int, list[tuple[int, str, bool]]]:

@@ -20,6 +20,12 @@ def band_efficiency(snr_over_whole_band: Any, share: Any) -> Floats:
     return np.log2(1 + snr_over_whole_band / np.maximum(share, TINY_SHARE))
 
 
+def mean_gain(main_db: Any, side_db: Any, width_deg: Any) -> Floats:
+    """Of a sector antenna, relative to its main lobe, in a direction that is uniformly random."""
+    hit = width_deg / 360
+    return hit + (1 - hit) * from_db(side_db - main_db)
+
+
 @dataclass(frozen=True)
 class Relaying:
     """SBS j is station j, and the MBS is the last."""
@@ -57,7 +63,7 @@ class Relaying:
         return np.where(apart_rad >= np.pi - half_widths_rad[station], 1.0, side_gains[station])
 
     def mean_gains(self) -> Floats:
-        """By station and relative to the main lobe, in a direction that is uniformly random."""
+        """Each station's `mean_gain`."""
         return self._columns[3].copy()
 
     @cached_property
@@ -65,4 +71,4 @@ class Relaying:
         main_db, side_db, width_deg = map(self.by_station, self.sbs_antenna, self.mbs_antenna)
         side_gains, hit = from_db(side_db - main_db), width_deg / 360
         is_donor = np.isin(np.arange(self.stations), self.donors)
-        return is_donor, side_gains, np.pi * hit, hit + (1 - hit) * side_gains
+        return is_donor, side_gains, np.pi * hit, mean_gain(main_db, side_db, width_deg)
