@@ -98,6 +98,7 @@ class Emulator:
                     physics.settle(link.log)
                 for boxes, due_ns in dues:
                     boxes.due_ns = due_ns
+                link.arrivals.land(deadline_ns)
                 clock.announce(phase, deadline_ns)
             yield clock.later(LAST)
             observe(superframe, link.log)

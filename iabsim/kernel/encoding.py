@@ -86,8 +86,8 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
     return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly) if _are_few(fields) else quickly
 
 
-def decoder(fields: Sequence[Field], is_shared: bool) -> Callable[[int, bytes], Any]:
-    """From a sender's index and a payload to a named tuple. `is_shared` if many receive each."""
+def decoder(fields: Sequence[Field]) -> Callable[[int, bytes], Any]:
+    """From a sender's index and a payload to a named tuple."""
     received, new, unpack = _named(*(f.name for f in fields)), tuple.__new__, msgpack.unpackb
 
     def decode(sender: int, payload: bytes) -> Any:
@@ -95,13 +95,7 @@ def decoder(fields: Sequence[Field], is_shared: bool) -> Callable[[int, bytes], 
         values[0] = sender
         return new(received, values)
 
-    # A list could be changed by one receiver, so each must get its own.
-    is_reusable = not any(field.is_list for field in fields) and (is_shared or _are_few(fields))
-    return (
-        lru_cache(MOST_REMEMBERED_PAYLOADS if _are_few(fields) else 64)(decode)
-        if is_reusable
-        else decode
-    )
+    return lru_cache(MOST_REMEMBERED_PAYLOADS)(decode) if _are_few(fields) else decode
 
 
 def _are_few(fields: Sequence[Field]) -> bool:

@@ -35,18 +35,23 @@ class HostingLinkLayer(LinkLayer):
     def _serve_queue(self, _: object) -> None:
         hosts, log, on_air = self._hosts, self.log, []
         for frame in self.queue:
-            src, dst, boxes, payload, _ = frame
+            src, dst, code, payload, _ = frame
+            boxes = self._by_code[code]
             if hosts.get(src) != dst and hosts.get(dst) != src:
                 on_air.append(frame)
             elif src in self.down or self._clock.now_ns > boxes.due_ns:
                 boxes.give_up(src, dst)
             else:
-                self._post(boxes, src, dst, payload, self._clock.now_ns)
-        self.queue[:], first_entry, first_miss = on_air, len(log.entries), len(log.missed)
-        super()._serve_queue(None)
+                self.arrivals.add(boxes, src, (dst,), payload, self._clock.now_ns)
+        entries = log.open_rows()
+        self.queue[:], first_entry, first_miss = on_air, len(entries), len(log.missed)
+        self._medium.catch_up()
+        self._send_one_by_one()
+        self.queue.clear()
+        self.arrivals.land(self._clock.now_ns)
         for column in ENDS:
             ends = slice(first_entry + column, None, len(COLUMNS))
-            log.entries[ends] = [hosts.get(address, address) for address in log.entries[ends]]
+            entries[ends] = [hosts.get(address, address) for address in entries[ends]]
         log.missed[first_miss:] = [
             (row, list(dict.fromkeys(hosts.get(address, address) for address in missed)))
             for row, missed in log.missed[first_miss:]

@@ -1,13 +1,12 @@
 """The link layer: it puts messages on the medium, repeats those that are missed, and delivers them.
 
-A transmission's fate is settled when it leaves the queue, and its bytes wait in the receiver's
-mailbox with their arrival time. So a message costs no SimPy event unless somebody must react to it.
+A transmission's fate is settled when it leaves the queue, and `arrivals.py` takes it from there.
 """
 
-from bisect import insort
 from dataclasses import dataclass
 from functools import partial
 
+from iabsim.kernel.arrivals import Arrivals
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.log import (
     DELIVERED,
@@ -16,11 +15,14 @@ from iabsim.kernel.log import (
     LATE,
     LOST,
     RECEIVER_DOWN,
+    Run,
     SuperframeLog,
 )
 from iabsim.kernel.mailboxes import Mailboxes
 from iabsim.kernel.medium import Medium
 from iabsim.kernel.timetable import ACK_PAYLOAD_BYTES, Timetable
+
+SHORTEST_RUN = 3  # fewer messages are sent sooner one by one
 
 
 @dataclass(slots=True)
@@ -37,8 +39,8 @@ class Exchange:
     lacking: list[int] | None = None  # of a broadcast's receivers, those that have missed it so far
 
 
-# src, dst, kind, payload, and for a repeat or an acknowledgement, the exchange that it belongs to
-Frame = tuple[int, int, Mailboxes, bytes, Exchange | None]
+# src, dst, code, payload, and for a repeat or an acknowledgement, the exchange that it belongs to
+Frame = tuple[int, int, int, bytes, Exchange | None]
 
 
 class LinkLayer:
@@ -47,6 +49,8 @@ class LinkLayer:
             message: Mailboxes(message, code, timetable.roster)
             for code, message in enumerate(timetable.messages)
         }
+        self._by_code = list(self.mailboxes.values())
+        self.arrivals = Arrivals(clock, self._by_code)
         self.queue: list[Frame] = []
         self.log = SuperframeLog()
         self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
@@ -68,43 +72,30 @@ class LinkLayer:
 
     def _serve_queue(self, _: object) -> None:
         free_ns = self._medium.catch_up()
-        if self._needs_no_care:
-            self._medium.hold_until(self._send_back_to_back(free_ns))
-        else:
+        if not (self._needs_no_care and self._send_as_a_run(free_ns)):
             self._send_one_by_one()
         self.queue.clear()
 
-    def _send_back_to_back(self, free_ns: int) -> int:
-        """Where nothing can be lost, a message that is on time goes straight to its mailbox."""
-        settings, entries, kind = self._settings, self.log.entries, None
-        header_bytes, latency_ns = settings.header_bytes, settings.latency_ns
-        ps_per_byte = settings.ps_per_byte
-        for src, dst, boxes, payload, _ in self.queue:
-            if boxes is not kind:  # messages come in runs of one kind
-                kind, code, mail, index = boxes, boxes.code, boxes.mail, boxes.sender_index
-                plain_until_ns = -1 if boxes.listeners or dst == EVERYONE else boxes.due_ns
-            size, sent_ns, fate = len(payload) + header_bytes, free_ns, DELIVERED
-            free_ns += size * ps_per_byte // 1000
-            arrival_ns = free_ns + latency_ns
-            if arrival_ns <= plain_until_ns:
-                mail[dst].append((arrival_ns, index[src], payload))
-            elif arrival_ns > boxes.due_ns:
-                boxes.give_up(src, dst)
-                fate = LATE
-            elif boxes.listeners:
-                for receiver in boxes.audience(src) if dst == EVERYONE else [dst]:
-                    self._post(boxes, src, receiver, payload, arrival_ns)
-            else:
-                letter = (arrival_ns, index[src], payload)
-                for receiver in boxes.audience(src):
-                    mail[receiver].append(letter)
-            entries += (sent_ns, arrival_ns, src, dst, code, payload, size, 0, fate)
-        return free_ns
+    def _send_as_a_run(self, free_ns: int) -> bool:
+        """Where nothing can be lost, that will do unless a message is late or listened for."""
+        if self._by_code[self.queue[0][2]].listeners or len(self.queue) < SHORTEST_RUN:
+            return False
+        run = Run(self.queue.copy(), free_ns, self._settings)
+        for code in run.kinds:
+            boxes = self._by_code[code]
+            if boxes.listeners or run.last_arrival_ns > boxes.due_ns:
+                return False
+        self._medium.hold_until(run.end_ns)
+        self.log.parts.append(run)
+        self.arrivals.add_run(run)
+        return True
 
     def _send_one_by_one(self) -> None:
-        entries, down, header_bytes = self.log.entries, self.down, self._settings.header_bytes
+        entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
         send, loses, acks = self._medium.send, self._medium.loses, self._settings.explicit_acks
-        for src, dst, boxes, payload, exchange in self.queue:
+        by_code, post = self._by_code, self.arrivals.add
+        for src, dst, code, payload, exchange in self.queue:
+            boxes = by_code[code]
             size, attempt, latest_ns = len(payload) + header_bytes, 0, None
             if exchange and exchange.boxes is boxes:
                 # A repeat that cannot arrive in time would only delay the next window.
@@ -125,8 +116,8 @@ class LinkLayer:
                     exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
                     fate = self._settle(exchange, fate, arrival_ns)
                 else:
-                    self._post(boxes, src, dst, payload, arrival_ns)
-            entries += (sent_ns, arrival_ns, src, dst, boxes.code, payload, size, attempt, fate)
+                    post(boxes, src, (dst,), payload, arrival_ns)
+            entries += (sent_ns, arrival_ns, src, dst, code, payload, size, attempt, fate)
 
     def _settle(self, exchange: Exchange, fate: int, arrival_ns: int) -> int:
         """From what the medium did with one attempt to its fate, and whatever follows from it."""
@@ -139,11 +130,11 @@ class LinkLayer:
             return fate
         if self._settings.explicit_acks:
             acks = self.mailboxes[self._timetable.acks[boxes.message]]
-            self._enqueue_at(arrival_ns, (dst, src, acks, acks.encode(()), exchange))
+            self._enqueue_at(arrival_ns, (dst, src, acks.code, acks.encode(()), exchange))
         if exchange.received:
             return DUPLICATE
         exchange.received = True
-        self._post(boxes, src, dst, exchange.payload, arrival_ns)
+        self.arrivals.add(boxes, src, (dst,), exchange.payload, arrival_ns)
         return DELIVERED
 
     def _settle_broadcast(self, exchange: Exchange, sent_ns: int, arrival_ns: int) -> int:
@@ -151,12 +142,13 @@ class LinkLayer:
             return LATE
         settings, src, boxes = self._settings, exchange.src, exchange.boxes
         audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
-        exchange.lacking = missed = []
-        for dst in audience:
-            if dst in self.down or self._medium.loses(src, dst, sent_ns):
-                missed.append(dst)
-            else:
-                self._post(boxes, src, dst, exchange.payload, arrival_ns)
+        reached, missed, down, loses = audience, [], self.down, self._medium.loses
+        if not self._needs_no_care:
+            reached = []
+            for dst in audience:
+                (missed if dst in down or loses(src, dst, sent_ns) else reached).append(dst)
+        exchange.lacking = missed
+        self.arrivals.add(boxes, src, tuple(reached), exchange.payload, arrival_ns)
         if missed:
             self.log.missed.append((len(self.log), missed))
         is_wanted = not self.down.issuperset(missed)
@@ -168,11 +160,6 @@ class LinkLayer:
         if is_wanted:
             return LOST
         return DUPLICATE if exchange.attempt else RECEIVER_DOWN
-
-    def _post(self, boxes: Mailboxes, src: int, dst: int, payload: bytes, arrival_ns: int) -> None:
-        insort(boxes.mail[dst], (arrival_ns, boxes.sender_index[src], payload))
-        if listener := boxes.listeners.get(dst):
-            self._clock.at(arrival_ns, listener)
 
     def _retry_once_missed(self, exchange: Exchange, arrival_ns: int) -> None:
         self._clock.at(arrival_ns, lambda _: self._retry(exchange, self._timeout_ns(exchange)))
@@ -195,7 +182,7 @@ class LinkLayer:
             boxes.give_up(src, dst)
         else:
             exchange.attempt += 1
-            self._enqueue_at(retry_ns, (src, dst, boxes, exchange.payload, exchange))
+            self._enqueue_at(retry_ns, (src, dst, boxes.code, exchange.payload, exchange))
 
     def _enqueue_at(self, time_ns: int, frame: Frame) -> None:
         self._clock.at(time_ns, partial(self._enqueue, frame))

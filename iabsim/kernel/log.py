@@ -1,6 +1,10 @@
 """What the control channel did in one superframe."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+from iabsim.kernel.settings import ChannelSettings
 
 COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "attempt", "fate")
 EVERYONE = -1  # the `dst` of a broadcast
@@ -24,23 +28,84 @@ class Failure(NamedTuple):
     code: int
 
 
-class SuperframeLog:
-    """One row a transmission. Times count from the start of the superframe."""
-
-    __slots__ = ("entries", "missed")
+class Rows:
+    """Transmissions that each have a fate of their own."""
 
     def __init__(self) -> None:
         self.entries: list[Any] = []  # flat, row after row: far cheaper than an object a row
-        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
 
     def __len__(self) -> int:
         return len(self.entries) // len(COLUMNS)
 
-    def column(self, name: str) -> list[Any]:
+    def column(self, name: str) -> Sequence[Any]:
         return self.entries[COLUMNS.index(name) :: len(COLUMNS)]
+
+
+class Run:
+    """Messages that go out back to back, and are all delivered. Their times follow from their
+    sizes, and are only worked out if somebody asks."""
+
+    def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
+        """A frame begins with its sender, its receiver, its code and its payload."""
+        self.frames, self._start_ns, self._settings = frames, start_ns, settings
+        src, dst, code, payload, _ = zip(*frames)  # noqa: B905
+        self._columns = {"src": src, "dst": dst, "code": code, "payload": payload}
+        self._lengths, self.kinds = list(map(len, payload)), set(code)
+        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
+            self.end_ns = start_ns + sum(self._airtimes_ns())
+        else:
+            total_bytes = sum(self._lengths) + len(frames) * settings.header_bytes
+            self.end_ns = start_ns + total_bytes * settings.ps_per_byte // 1000
+        self.last_arrival_ns = self.end_ns + settings.latency_ns
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def column(self, name: str) -> Sequence[Any]:
+        if name in self._columns:
+            return self._columns[name]
+        if name == "bytes":
+            header_bytes = self._settings.header_bytes
+            return [length + header_bytes for length in self._lengths]
+        if name == "sent_ns":
+            return list(accumulate(self._airtimes_ns()[:-1], initial=self._start_ns))
+        if name == "received_ns":
+            first_ns = self._start_ns + self._settings.latency_ns
+            return list(accumulate(self._airtimes_ns(), initial=first_ns))[1:]
+        return [0] * len(self.frames)  # the first attempt, and DELIVERED
+
+    def _airtimes_ns(self) -> list[int]:
+        return list(map(self._settings.airtime_ns.__getitem__, self._lengths))
+
+
+class SuperframeLog:
+    """One row a transmission. Times count from the start of the superframe."""
+
+    __slots__ = ("missed", "parts")
+
+    def __init__(self) -> None:
+        self.parts: list[Rows | Run] = []
+        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def open_rows(self) -> list[Any]:
+        """The flat list to which further rows are added."""
+        if not (self.parts and isinstance(last := self.parts[-1], Rows)):
+            self.parts.append(last := Rows())
+        return last.entries
+
+    def column(self, name: str) -> list[Any]:
+        column: list[Any] = []
+        for part in self.parts:
+            column += part.column(name)
+        return column
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
+        if all(isinstance(part, Run) for part in self.parts):
+            return []
         fates = self.column("fate")[:rows]
         if not (any(fates) or self.missed):
             return []

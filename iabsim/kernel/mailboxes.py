@@ -1,14 +1,13 @@
 """The mailboxes of one kind of message."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from iabsim.kernel.encoding import decoder, encoder
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
-
-Letter = tuple[int, int, bytes]  # arrival in ns from the superframe's start, sender's index, bytes
 
 
 class Mailboxes:
@@ -16,7 +15,8 @@ class Mailboxes:
         self.message = message
         self.code = code
         self.encode = encoder(message.fields, code)
-        self.decode = decoder(message.fields, is_shared=message.is_broadcast)
+        self.decode = decoder(message.fields)
+        self._has_lists = any(field.is_list for field in message.fields)
         self.sender_index = {at: index for index, at in enumerate(roster.members[message.sender])}
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
@@ -25,8 +25,8 @@ class Mailboxes:
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
         )
         self.due_ns = -1
-        self.mail: defaultdict[int, list[Letter]] = defaultdict(list)
-        self.listeners: dict[int, Callable[[object], None]] = {}
+        self.mail: defaultdict[int, list[Any]] = defaultdict(list)  # by address, decoded
+        self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
         self._failing: defaultdict[int, list[int]] = defaultdict(list)
         self.failed: dict[int, list[int]] = {}
@@ -42,6 +42,19 @@ class Mailboxes:
         if self.message.sender in self.message.receivers:
             return [dst for dst in self._receivers if dst != src]
         return self._receivers
+
+    def receivers_of(self, src: int, dst: int) -> list[int]:
+        return self.audience(src) if dst == EVERYONE else [dst]
+
+    def deliver_to_all(self, sender: int, receivers: Sequence[int], payload: bytes) -> None:
+        mail, decode = self.mail, self.decode
+        if self._has_lists:  # a list could be changed by one receiver, so each must get its own
+            for address in receivers:
+                mail[address].append(decode(sender, payload))
+        else:
+            received = decode(sender, payload)
+            for address in receivers:
+                mail[address].append(received)
 
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:

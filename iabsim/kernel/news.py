@@ -53,8 +53,7 @@ class News:
 
     def _wake(self, addresses: list[int], phase: str) -> None:
         for boxes in self._mailboxes:
-            if boxes.mail:
-                addresses += [address for address, letters in boxes.mail.items() if letters]
+            addresses += boxes.mail
         for address in addresses:
             if event := self._sleepers.pop(address, None):
                 event.succeed(phase)

@@ -28,7 +28,7 @@ class Node:
         self.until: Callable[[str], Event] = clock.deadlines.__getitem__
         self.pause = clock.pause
         self._clock, self._link = clock, emulator.link
-        self._port = port = Port(clock, emulator.link, role, self.address, self.name)
+        self._port = port = Port(emulator.link, role, self.address, self.name)
         self.send, self.send_each = port.send, port.send_each
         self.collect, self.unconfirmed = port.collect, port.unconfirmed
 
@@ -47,6 +47,6 @@ class Node:
 
     def serve(self, message: Message, phase: str, handle: Callable[..., None]) -> Program:
         """Until `phase` ends, call `handle(sender, *fields)` the moment that a message arrives."""
-        stop = self._port.listen(message, handle)
+        self._port.listen(message, handle)
         yield self.until(phase)
-        stop()
+        self._port.stop_listening(message)

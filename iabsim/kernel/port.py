@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from iabsim.errors import UsageError
-from iabsim.kernel.clock import Clock
 from iabsim.kernel.encoding import WrongValue, conformed
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import EVERYONE
@@ -14,8 +13,8 @@ from iabsim.kernel.messages import Message
 class Port:
     """One class for all roles: Python speeds up a method that only ever meets one type."""
 
-    def __init__(self, clock: Clock, link: LinkLayer, role: str, address: int, name: str) -> None:
-        self._clock, self._link = clock, link
+    def __init__(self, link: LinkLayer, role: str, address: int, name: str) -> None:
+        self._link = link
         self._role, self._address, self._name = role, address, name
         self._queue, self._mailboxes = link.queue, link.mailboxes
         self._sendable = {m: boxes for m, boxes in link.mailboxes.items() if m.sender == role}
@@ -34,7 +33,7 @@ class Port:
         queue = self._queue
         if not queue:
             self._link.wake()
-        queue.append((self._address, dst, boxes, payload, None))
+        queue.append((self._address, dst, boxes.code, payload, None))
 
     def send_each(self, message: Message, receivers: Sequence[int], values: Sequence[Any]) -> None:
         """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
@@ -42,8 +41,8 @@ class Port:
             return
         try:
             boxes, src = self._sendable[message], self._address
-            dst, encode = boxes.destinations, boxes.encode
-            frames = [(src, dst[at], boxes, encode((values[at],)), None) for at in receivers]
+            dst, encode, code = boxes.destinations, boxes.encode, boxes.code
+            frames = [(src, dst[at], code, encode((values[at],)), None) for at in receivers]
         except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])
@@ -59,42 +58,18 @@ class Port:
         may be none, and there is never a duplicate or a message that missed its deadline.
         """
         try:
-            boxes = self._mailboxes[message]
+            return self._mailboxes[message].mail.pop(self._address, ())
         except KeyError:
             self._refuse(0, message)
-        letters = boxes.mail.pop(self._address, None)
-        if not letters:
-            return ()
-        if letters[-1][0] > self._clock.woken_ns:
-            now_ns = self._clock.now_ns
-            boxes.mail[self._address] = [letter for letter in letters if letter[0] > now_ns]
-            letters = [letter for letter in letters if letter[0] <= now_ns]
-        elif len(letters) == 1:
-            _, sender, payload = letters[0]
-            return [boxes.decode(sender, payload)]
-        received, decode = [], boxes.decode
-        for _, sender, payload in letters:
-            received.append(decode(sender, payload))
-        return received
 
-    def listen(self, message: Message, handle: Callable[..., None]) -> Callable[[], None]:
-        """Call `handle(sender, *fields)` as each message arrives. Returns what stops that."""
+    def listen(self, message: Message, handle: Callable[..., None]) -> None:
+        """Call `handle(sender, *fields)` as each message arrives."""
+        self._link.arrivals.listen(self._mailboxes[message], self._address, handle)
 
-        def handle_arrived(_: object) -> None:
-            if boxes.listeners.get(self._address) is handle_arrived:
-                for received in self.collect(message):
-                    handle(*received)
-
-        def stop() -> None:
-            handle_arrived(None)
-            del boxes.listeners[self._address]
-
+    def stop_listening(self, message: Message) -> None:
         boxes = self._mailboxes[message]
-        boxes.listeners[self._address] = handle_arrived
-        handle_arrived(None)
-        for arrival_ns, _, _ in boxes.mail.get(self._address, ()):
-            self._clock.at(arrival_ns, handle_arrived)
-        return stop
+        self._link.arrivals.hand_over(boxes, self._address)
+        del boxes.listeners[self._address]
 
     def unconfirmed(self, message: Message) -> Sequence[int]:
         """The receivers for which the link layer gave up on `message` in the last superframe."""
