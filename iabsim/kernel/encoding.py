@@ -83,19 +83,51 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
         except (OverflowError, ValueError):
             return with_care(values)
 
-    return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly) if _are_few(fields) else quickly
+    def one_real_number(values: tuple[Any, ...]) -> bytes:
+        if len(values) == 1 and type(value := values[0]) is float and abs(value) <= LARGEST_FLOAT:
+            return pack((code, value))
+        return with_care(values)
+
+    if _are_few(fields):
+        return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly)
+    return one_real_number if types == (float,) else quickly
 
 
-def decoder(fields: Sequence[Field]) -> Callable[[int, bytes], Any]:
-    """From a sender's index and a payload to a named tuple."""
-    received, new, unpack = _named(*(f.name for f in fields)), tuple.__new__, msgpack.unpackb
+class Payloads(dict[Any, bytes]):
+    """Of a message with one field, by its value. Only small whole numbers are kept."""
 
-    def decode(sender: int, payload: bytes) -> Any:
-        values = unpack(payload)
-        values[0] = sender
-        return new(received, values)
+    def __init__(self, encode: Encoder) -> None:
+        self._encode = encode
 
-    return lru_cache(MOST_REMEMBERED_PAYLOADS)(decode) if _are_few(fields) else decode
+    def __missing__(self, value: Any) -> bytes:
+        payload = self._encode((value,))
+        if type(value) is int and 0 <= value < MOST_REMEMBERED_PAYLOADS:
+            self[value] = payload
+        return payload
+
+
+class Decoder(dict[bytes, Any]):
+    """One sender's messages of one kind: by payload, a named tuple that begins with its index."""
+
+    __slots__ = ("_room", "_sender", "_type")
+
+    def __init__(self, received: Any, sender: int, room: int) -> None:
+        self._type, self._sender, self._room = received, sender, room
+
+    def __missing__(self, payload: bytes) -> Any:
+        values = msgpack.unpackb(payload)
+        values[0] = self._sender
+        received = tuple.__new__(self._type, values)
+        if self._room:
+            self[payload], self._room = received, self._room - 1
+        return received
+
+
+def decoders(fields: Sequence[Field], senders: Sequence[int]) -> dict[int, Decoder]:
+    """By the address of each sender."""
+    received = _named(*(field.name for field in fields))
+    room = _are_few(fields) * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))
+    return {address: Decoder(received, index, room) for index, address in enumerate(senders)}
 
 
 def _are_few(fields: Sequence[Field]) -> bool:

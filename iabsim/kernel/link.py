@@ -50,7 +50,8 @@ class LinkLayer:
             for code, message in enumerate(timetable.messages)
         }
         self._by_code = list(self.mailboxes.values())
-        self.arrivals = Arrivals(clock, self._by_code)
+        self.arrivals = Arrivals(self._by_code, self._alarm)
+        self._serves_at_once = False
         self.queue: list[Frame] = []
         self.log = SuperframeLog()
         self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
@@ -63,12 +64,26 @@ class LinkLayer:
             down or self._settings.explicit_acks
         )
         self._medium.begin_superframe()
-        for boxes in self.mailboxes.values():
-            boxes.begin_superframe()
+        for boxes in self._by_code:
+            if boxes.mail or boxes.failing or boxes.failed:
+                boxes.begin_superframe()
 
     def wake(self) -> None:
         """Serve the queue once everyone who sends at this instant has joined it."""
-        self._clock.soon(self._serve_queue)
+        if not self._serves_at_once:
+            self._clock.soon(self._serve_queue)
+
+    def _alarm(self, arrival_ns: int, boxes: Mailboxes, address: int) -> None:
+        def hand_over(_: object) -> None:
+            self.arrivals.land(arrival_ns)
+            # Its answer needs no event of its own, unless others are already waiting to send.
+            self._serves_at_once = is_alone = not self.queue
+            self.arrivals.hand_over(boxes, address)
+            self._serves_at_once = False
+            if is_alone and self.queue:
+                self._serve_queue(None)
+
+        self._clock.at(arrival_ns, hand_over)
 
     def _serve_queue(self, _: object) -> None:
         free_ns = self._medium.catch_up()
@@ -80,7 +95,7 @@ class LinkLayer:
         """Where nothing can be lost, that will do unless a message is late or listened for."""
         if self._by_code[self.queue[0][2]].listeners or len(self.queue) < SHORTEST_RUN:
             return False
-        run = Run(self.queue.copy(), free_ns, self._settings)
+        run = Run(self.queue, free_ns, self._settings)
         for code in run.kinds:
             boxes = self._by_code[code]
             if boxes.listeners or run.last_arrival_ns > boxes.due_ns:

@@ -47,35 +47,35 @@ class Run:
 
     def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
         """A frame begins with its sender, its receiver, its code and its payload."""
-        self.frames, self._start_ns, self._settings = frames, start_ns, settings
+        self._start_ns, self._settings = start_ns, settings
         src, dst, code, payload, _ = zip(*frames)  # noqa: B905
-        self._columns = {"src": src, "dst": dst, "code": code, "payload": payload}
-        self._lengths, self.kinds = list(map(len, payload)), set(code)
+        self.columns = {"src": src, "dst": dst, "code": code, "payload": payload}
+        header_bytes, self.kinds = settings.header_bytes, set(code)
+        self._sizes = [len(one) + header_bytes for one in payload]
         if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
             self.end_ns = start_ns + sum(self._airtimes_ns())
         else:
-            total_bytes = sum(self._lengths) + len(frames) * settings.header_bytes
-            self.end_ns = start_ns + total_bytes * settings.ps_per_byte // 1000
+            self.end_ns = start_ns + sum(self._sizes) * settings.ps_per_byte // 1000
         self.last_arrival_ns = self.end_ns + settings.latency_ns
 
     def __len__(self) -> int:
-        return len(self.frames)
+        return len(self._sizes)
 
     def column(self, name: str) -> Sequence[Any]:
-        if name in self._columns:
-            return self._columns[name]
+        if name in self.columns:
+            return self.columns[name]
         if name == "bytes":
-            header_bytes = self._settings.header_bytes
-            return [length + header_bytes for length in self._lengths]
+            return self._sizes
         if name == "sent_ns":
             return list(accumulate(self._airtimes_ns()[:-1], initial=self._start_ns))
         if name == "received_ns":
             first_ns = self._start_ns + self._settings.latency_ns
             return list(accumulate(self._airtimes_ns(), initial=first_ns))[1:]
-        return [0] * len(self.frames)  # the first attempt, and DELIVERED
+        return bytes(len(self._sizes))  # the first attempt, and DELIVERED
 
     def _airtimes_ns(self) -> list[int]:
-        return list(map(self._settings.airtime_ns.__getitem__, self._lengths))
+        ps_per_byte = self._settings.ps_per_byte
+        return [size * ps_per_byte // 1000 for size in self._sizes]
 
 
 class SuperframeLog:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from iabsim.kernel.encoding import decoder, encoder
+from iabsim.kernel.encoding import Payloads, decoders, encoder
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
@@ -15,9 +15,9 @@ class Mailboxes:
         self.message = message
         self.code = code
         self.encode = encoder(message.fields, code)
-        self.decode = decoder(message.fields)
+        self.payloads = Payloads(self.encode)
+        self.decoded = decoders(message.fields, roster.members[message.sender])
         self._has_lists = any(field.is_list for field in message.fields)
-        self.sender_index = {at: index for index, at in enumerate(roster.members[message.sender])}
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
@@ -28,14 +28,13 @@ class Mailboxes:
         self.mail: defaultdict[int, list[Any]] = defaultdict(list)  # by address, decoded
         self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
-        self._failing: defaultdict[int, list[int]] = defaultdict(list)
+        self.failing: defaultdict[int, list[int]] = defaultdict(list)
         self.failed: dict[int, list[int]] = {}
 
     def begin_superframe(self) -> None:
         """Discard what nobody collected, so that nothing stale is ever acted on."""
         self.mail.clear()
-        if self._failing or self.failed:
-            self.failed, self._failing = self._failing, defaultdict(list)
+        self.failed, self.failing = self.failing, defaultdict(list)
 
     def audience(self, src: int) -> list[int]:
         """Of a broadcast: every node of its receiving roles but the sender."""
@@ -46,16 +45,16 @@ class Mailboxes:
     def receivers_of(self, src: int, dst: int) -> list[int]:
         return self.audience(src) if dst == EVERYONE else [dst]
 
-    def deliver_to_all(self, sender: int, receivers: Sequence[int], payload: bytes) -> None:
-        mail, decode = self.mail, self.decode
+    def deliver_to_all(self, src: int, receivers: Sequence[int], payload: bytes) -> None:
+        mail, decoded = self.mail, self.decoded[src]
         if self._has_lists:  # a list could be changed by one receiver, so each must get its own
             for address in receivers:
-                mail[address].append(decode(sender, payload))
+                mail[address].append(decoded[payload])
         else:
-            received = decode(sender, payload)
+            received = decoded[payload]
             for address in receivers:
                 mail[address].append(received)
 
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:
-            self._failing[src].append(self._receiver_index[dst])
+            self.failing[src].append(self._receiver_index[dst])

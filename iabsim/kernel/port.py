@@ -1,6 +1,6 @@
 """A node's way onto the control channel: encoding what it sends, decoding what it receives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 from iabsim.errors import UsageError
@@ -35,14 +35,14 @@ class Port:
             self._link.wake()
         queue.append((self._address, dst, boxes.code, payload, None))
 
-    def send_each(self, message: Message, receivers: Sequence[int], values: Sequence[Any]) -> None:
+    def send_each(self, message: Message, receivers: Collection[int], values: Any) -> None:
         """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
         if not receivers:
             return
         try:
             boxes, src = self._sendable[message], self._address
-            dst, encode, code = boxes.destinations, boxes.encode, boxes.code
-            frames = [(src, dst[at], code, encode((values[at],)), None) for at in receivers]
+            dst, payloads, code = boxes.destinations, boxes.payloads, boxes.code
+            frames = [(src, dst[at], code, payloads[values[at]], None) for at in receivers]
         except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])

@@ -80,11 +80,6 @@ class ChannelSettings:
         return round(8e6 / self.rate_mbps)
 
     @cached_property
-    def airtime_ns(self) -> "Airtimes":
-        """By the length of a payload."""
-        return Airtimes(self)
-
-    @cached_property
     def retry_chances(self) -> list[float]:
         """The chance that a receiver still lacks a message before its first retry, its second and
         so on, for as long as that is not rare. A retry within a burst is likely to be lost too."""
@@ -97,14 +92,3 @@ class ChannelSettings:
     def is_perfect(self) -> bool:
         """Whether every message that is on time arrives, in order, and needs no answer."""
         return not (self.loss or self.jitter_ns or self.explicit_acks)
-
-
-class Airtimes(dict[int, int]):
-    """Looking one up is quicker than working it out."""
-
-    def __init__(self, settings: ChannelSettings) -> None:
-        self._header_bytes, self._ps_per_byte = settings.header_bytes, settings.ps_per_byte
-
-    def __missing__(self, payload_bytes: int) -> int:
-        size_bytes = payload_bytes + self._header_bytes
-        return self.setdefault(payload_bytes, size_bytes * self._ps_per_byte // 1000)

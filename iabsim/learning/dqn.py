@@ -16,6 +16,9 @@ from iabsim.learning.replay import Replay
 from iabsim.learning.settings import CPU_CHUNK_VALUES, GPU_CHUNK_VALUES, Inputs, LearnerSettings
 
 LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
+# Once a block this large has been freed, glibc keeps smaller ones for reuse. Otherwise it hands each
+# update's tensors back to the system, and getting them again takes a fifth of the update's time.
+REUSED_BLOCK_BYTES = 24 << 20
 
 
 class Learner:
@@ -34,6 +37,7 @@ class Learner:
         settings: LearnerSettings,
         rngs: Sequence["np.random.Generator"],
     ) -> None:
+        np.empty(REUSED_BLOCK_BYTES, np.uint8)
         self.network = network
         self.replay = replay
         self.settings = settings

@@ -72,19 +72,19 @@ class SteadyNetwork:
         """Q if granted; what refusals take from that; and the usual worth less the best."""
         value, log_worths = self._by_option(weights, _table(weights), inputs)
         worth = log_worths.gather(2, (actions // self._levels)[..., None])[..., 0].exp()
-        surprise = weights[-1][..., 0].exp() - log_worths.detach().max(-1).values.exp()
+        surprise = weights[-1][..., 0].exp() - log_worths.detach().amax(-1).exp()
         level = actions % self._levels
         gain = self._shapes[0].to(level.device).take(level)
         risk = self._by_level(weights)[:, 1].gather(1, level)
-        return value + worth * gain + surprise * (gain - 1), risk, surprise
+        return value.squeeze(-1) + worth * gain + surprise * (gain - 1), risk, surprise
 
     def _by_option(
         self, weights: Weights, table: Tensor, inputs: TensorInputs
     ) -> tuple[Tensor, Tensor]:
-        """The state's value, and the logarithm of each option's worth."""
+        """The state's value, with a last axis of 1, and the logarithm of each option's worth."""
         outputs = self._dense.outputs(weights[:-3], inputs.features)
-        entries = table.gather(1, inputs.categories)
-        return outputs[..., 0], entries.add(outputs[..., 1:], alpha=TERM_GAIN)
+        value, terms = outputs.split_with_sizes([1, self._table_shape[0]], -1)
+        return value, table.gather(1, inputs.categories).add(terms, alpha=TERM_GAIN)
 
     def _by_level(self, weights: Weights) -> Tensor:
         """Usual worth times gain, and risk times hazard: by (agent, which of the two, level)."""

@@ -1,7 +1,6 @@
 """Counts the control overhead as it happens, exactly and in flat memory."""
 
 import json
-from array import array
 from typing import Any, cast
 
 import numpy as np
@@ -50,7 +49,8 @@ class Tally:
 
     def _clear(self) -> None:
         self._lengths: list[int] = []
-        self._senders, self._sizes = array("i"), array("i")
+        self._senders: list[int] = []
+        self._sizes: list[int] = []
         self._codes, self._attempts, self._fates = bytearray(), bytearray(), bytearray()
 
     @property
@@ -58,15 +58,15 @@ class Tally:
         return len(self._codes)
 
     def add(self, log: SuperframeLog) -> None:
-        self._lengths.append(length := len(log))
-        if not length:
-            return
+        before = len(self._codes)
+        for part in log.parts:
+            self._senders += part.column("src")
+            self._sizes += part.column("bytes")
+            self._codes.extend(part.column("code"))
+            self._attempts.extend(part.column("attempt"))
+            self._fates.extend(part.column("fate"))
+        self._lengths.append(length := len(self._codes) - before)
         self.transmissions += length
-        self._senders.fromlist(log.column("src"))
-        self._sizes.fromlist(log.column("bytes"))
-        self._codes.extend(log.column("code"))
-        self._attempts.extend(log.column("attempt"))
-        self._fates.extend(log.column("fate"))
 
     def flush(self) -> list[list[float]]:
         """Count the superframes added since the last flush; return each one's MEASURES."""
@@ -75,7 +75,7 @@ class Tally:
         codes, attempts, fates = (
             np.frombuffer(column, np.uint8) for column in (self._codes, self._attempts, self._fates)
         )
-        sizes = np.frombuffer(self._sizes, np.intc).astype(np.int64)
+        sizes = np.fromiter(self._sizes, np.int64, len(codes))
         is_ack, is_repeat = self._is_ack[codes], attempts > 0
         is_first = ~(is_ack | is_repeat)
         header_bytes = is_first * self._settings.header_bytes
@@ -100,7 +100,7 @@ class Tally:
             return totals.reshape(count, groups, len(MEASURES))
 
         by_kind = self._members @ sums(codes, len(self._is_ack))
-        by_node = sums(np.frombuffer(self._senders, np.intc), self._nodes)
+        by_node = sums(np.fromiter(self._senders, np.intp, len(codes)), self._nodes)
         values = np.concatenate([by_kind, by_node], axis=1).astype(np.int64)
         self._add_to_histograms(values.reshape(count, len(self._groups) * len(MEASURES)))
         self.superframes += count

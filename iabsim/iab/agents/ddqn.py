@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from struct import Struct
 from typing import TYPE_CHECKING, Any
@@ -69,11 +70,11 @@ class Ddqn(Agent):
 
     def remember(self, transition: Transition) -> None:
         """Line 14. The next observation is the row that follows."""
-        row, (option, level), reward_gbps, explored, _ = transition
+        row, (option, level) = transition.observation, transition.action
         place = row * self._ues + self._ue
         self._actions[place] = option * self._levels + level
-        self._rewards_gbps[place] = reward_gbps
-        self._explored[place] = explored or self._team.explored_alone[row][self._ue]
+        self._rewards_gbps[place] = transition.reward
+        self._explored[place] = transition.explored or self._team.explored_alone[row][self._ue]
 
     def learn(self) -> None:
         """Lines 18 to 21. The last UE to ask sets off the update of all that have asked."""
@@ -95,6 +96,11 @@ class DdqnTeam(Team):
     def policy(self, links: Ints, scalars: Floats) -> Ints:
         """The action with the highest Q-value, by (UE, sample)."""
         return self.learner.best_actions(self.game.encode(links, scalars))
+
+    def running(self, stage: str, episode: int) -> AbstractContextManager[None]:
+        from iabsim.learning.isolation import full_precision  # imports torch
+
+        return full_precision()
 
     def agents(self, stage: str, episode: int) -> list[Ddqn]:
         self.is_training = stage == TRAINING

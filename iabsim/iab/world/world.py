@@ -1,7 +1,7 @@
 """One episode of the world: it advances the radio channel, and carries what the nodes agree on."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,10 +88,7 @@ class World:
         }
         # A scheme with no set-up signals while data flows, for the superframe that follows.
         deciding, self._last_log = log if setup_ns else self._last_log, log
-        facts = ((draws, self.now), self.committed, agreement, self._last_stations, backhaul)
-        self._inquire = partial(
-            Inquiry, deployment, self._timetable, *facts, deciding, len(deciding)
-        )
+        self._agreement, self._deciding = agreement, (deciding, len(deciding))
         self._dark: dict[int, Note] | None = None
         if self._superframe >= 0:
             self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
@@ -127,6 +124,11 @@ class World:
         if self._dark is None:
             dark = [ue for ue, rate_gbps in enumerate(self.throughput_gbps) if not rate_gbps]
             self._dark = (
-                dict(zip(dark, map(self._inquire().note, dark), strict=True)) if dark else {}
+                dict(zip(dark, map(self._inquiry().note, dark), strict=True)) if dark else {}
             )
         return self._dark
+
+    def _inquiry(self) -> Inquiry:
+        facts = self.committed, self._agreement, self._last_stations, self.backhaul
+        draws = self.measured.draws, self.now
+        return Inquiry(self.deployment, self._timetable, draws, *facts, *self._deciding)

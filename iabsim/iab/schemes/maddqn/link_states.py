@@ -26,14 +26,14 @@ def link_state_loads(network: Network, mode: str) -> list[Load]:
 def reporter(sbs: Sbs, network: Network, mode: str) -> Callable[[], None]:
     """What an SBS does at the start of each superframe."""
     told = bytearray(network.ue_count)  # a UE starts out assuming outage
-    ues, padding = range(network.ue_count), bytes(-network.ue_count % 4)
+    ues, padding = list(range(network.ue_count)), bytes(-network.ue_count % 4)
 
     def report_changes() -> None:
         for ue in sbs.unconfirmed(m.LINK_STATE):
             told[ue] = UNKNOWN
         states = sbs.link_states()
         differences = (int.from_bytes(states) ^ int.from_bytes(told)).to_bytes(len(told))
-        changed = list(compress(ues, differences))
+        changed = [*compress(ues, differences)]
         if sbs.hears_all():
             told[:] = states
         else:

@@ -70,8 +70,7 @@ def _answer_demands(mbs: Mbs, demands: dict[int, int], network: Network) -> dict
         demanded_blocks = sum(pool.values())
         if donor == NO_DONOR or backhaul_admits(demanded_blocks, network.blocks):
             granted |= pool
-            for sbs, blocks in pool.items():
-                mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
+            mbs.send_each(m.BACKHAUL_GRANT, pool, pool)
         else:
             mbs.note_violation()
             for sbs in pool:
@@ -108,6 +107,5 @@ def _assign(
             mbs.send(ue, m.DIRECT_ASSIGNMENT, sbs, blocks)
     for sbs, assignments in relayed.items():
         mbs.send(sbs, m.CELL_ASSIGNMENTS, *map(list, zip(*assignments, strict=True)))
-    for sbs, blocks in cell_blocks.items():
-        mbs.send(sbs, m.BACKHAUL_GRANT, blocks)
+    mbs.send_each(m.BACKHAUL_GRANT, cell_blocks, cell_blocks)
     return cell_blocks

@@ -18,7 +18,10 @@ def run_sbs(sbs: Sbs, network: Network, options: PaperOptions) -> Program:
         report_link_states()
 
         # Admit UEs: those that the controller assigned, or those that chose this cell.
-        assigned_blocks = (yield from _hear_controller(sbs)) if is_training else None
+        assigned_blocks = None
+        if is_training:
+            yield sbs.until("observe")
+            assigned_blocks = _hear_controller(sbs)
         if assigned_blocks is not None:
             admitted = yield from _accept_at_once(sbs, assigned_blocks, network)
             is_granted = True
@@ -56,13 +59,14 @@ def _accept_all_or_none(sbs: Sbs, network: Network) -> dict[int, int]:
     return {}
 
 
-def _hear_controller(sbs: Sbs) -> Steps[int | None]:
+def _hear_controller(sbs: Sbs) -> int | None:
     """Relay any assignments. Returns this cell's blocks if it knows the superframe explores.
 
     Any one of the mode, the assignments and an early grant shows that it does.
     """
-    yield sbs.until("observe")
-    explores = any(mode.explore for mode in sbs.collect(m.MODE))
+    explores = False
+    for mode in sbs.collect(m.MODE):
+        explores = mode.explore
     for _, ues, cells, blocks in sbs.collect(m.CELL_ASSIGNMENTS):
         explores = True
         for ue, cell, count in zip(ues, cells, blocks, strict=True):

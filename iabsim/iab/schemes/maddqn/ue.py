@@ -11,6 +11,8 @@ from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA
 from iabsim.system.agent import Transition
 
+new_tuple = tuple.__new__  # a named tuple's own constructor takes three times as long
+
 
 def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> Program:
     """One episode."""
@@ -18,44 +20,45 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     is_controlled, own_reward = is_training and not agent.explores_alone, agent.own_reward
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
     has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
+    thinks_with_others, until, collect = agent.thinks_with_others, ue.until, ue.collect
     step = None  # the last superframe's observation, action, reward and mode
     for _ in range(network.superframes):
         # Observe (line 7): the link states, and in training, what the controller has decided.
-        yield ue.until("relay" if is_controlled else "observe")
+        yield until("relay" if is_controlled else "observe")
         listener.update()
         explores, assigned = _hear_controller(ue, told) if is_controlled else (False, None)
         observation = agent.take_in(ue, listener.links, told)
 
         # Remember (lines 13 and 14): this observation completes the last superframe's step.
         if step:
-            agent.remember(Transition(*step, observation))
+            agent.remember(new_tuple(Transition, (*step, observation)))
 
         # Choose (line 8), and ask that SBS for access and backhaul blocks.
-        if agent.thinks_with_others:
+        if thinks_with_others:
             yield ue.pause()
         sbs, blocks = action = assigned or agent.choose(observation)
         acts = assigned or not explores  # with its assignment lost, it keeps quiet
         if asks := acts and sbs not in listener.down:
             ue.send(sbs, m.ACCESS_REQUEST, blocks)
-        yield ue.until("grant")
-        accepted = ue.collect(m.ACCESS_ACCEPT)
-        rejected = () if accepted else ue.collect(m.ACCESS_REJECT)
+        yield until("grant")
+        accepted = collect(m.ACCESS_ACCEPT)
+        rejected = () if accepted else collect(m.ACCESS_REJECT)
         if accepted:
             ue.attach(sbs)
         beta = None
-        for use in ue.collect(m.DONORS_FEEDBACK if has_donors else m.ALLOCATION_FEEDBACK):
+        for use in collect(m.DONORS_FEEDBACK if has_donors else m.ALLOCATION_FEEDBACK):
             told[BETA] = beta = use.betas[use.places[sbs]] if has_donors else use.beta
 
         # Receive data, and report the throughput through the SBS.
-        yield ue.until(DATA)
+        yield until(DATA)
         told[OWN_GBPS] = own_gbps = ue.throughput_gbps()
         if accepted:
             ue.send(sbs, m.THROUGHPUT_REPORT, own_gbps)
 
         # Hear the total, and work out the reward (line 10). One that cannot be known is left out.
-        yield ue.until("feedback")
+        yield until("feedback")
         total_gbps = reward = None
-        for feedback in ue.collect(m.THROUGHPUT_FEEDBACK):
+        for feedback in collect(m.THROUGHPUT_FEEDBACK):
             if feedback.complete:
                 told[TOTAL_GBPS] = total_gbps = feedback.total_gbps
         listener.note_silence(sbs if not (accepted or rejected) and asks and ue.is_on else None)
