@@ -17,6 +17,8 @@ from iabsim.cli.terminal import spell_out_what_cannot_be_shown
 from iabsim.errors import UsageError
 from iabsim.trace.text import printable
 
+OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, importing torch spends a second on collections
+
 app = typer.Typer(
     help="Emulate learning wireless networks, message by message.",
     no_args_is_help=True,
@@ -160,7 +162,6 @@ def report(
 
         print(write_animation(folder, animate))
     print(write_report(folder))
-    atexit.register(gc.freeze)  # or a tenth of the time goes on searching the figures for garbage
 
 
 @app.command()
@@ -226,5 +227,7 @@ def _refuse(message: str) -> NoReturn:
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or the exit would search every object for garbage
     with exit_on_mistakes():
         app(prog_name="iabsim")

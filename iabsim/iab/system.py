@@ -14,6 +14,7 @@ from iabsim.iab.scenario import inert
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import MAX_LINKS
 from iabsim.iab.schemes.grants import Granter
+from iabsim.iab.schemes.maddqn_plus.game import ScoringGame
 from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.deployment import Deployment
@@ -92,7 +93,10 @@ class Iab(System):
         return [row | {"wired": int(row["node"] in donors)} for row in rows]
 
     def derived(self) -> dict[str, Any]:
-        network = self._network
+        network, training = self._network, self.scenario.training
+        lanes = {"lanes": training.lane_count()}
+        if "maddqn-plus" in self.scenario.used_schemes and training.engine == "batched":
+            lanes["scoring_lanes"] = training.lane_count(ScoringGame.shortest_lane_superframes)
         return {
             "ues": network.ue_count,
             "sbs": self._deployment.sbs_count,
@@ -100,8 +104,7 @@ class Iab(System):
             "floor_blocks": Granter(
                 network, self.scenario.backhaul.floor_blocks, False
             ).floor_blocks,
-            "lanes": self.scenario.training.lane_count(),
-        }
+        } | lanes
 
     def yardsticks(self) -> dict[str, float]:
         deployment, superframes = self._deployment, self.scenario.evaluation.superframes

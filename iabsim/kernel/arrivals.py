@@ -54,7 +54,7 @@ class Arrivals:
             for _, src, payload, code, receivers in letters[:arrived]:
                 boxes = by_code[code]
                 if len(receivers) == 1:
-                    boxes.mail[receivers[0]].append(boxes.decoded[src][payload])
+                    boxes.mail.setdefault(receivers[0], []).append(boxes.decoded[src][payload])
                 else:
                     boxes.deliver_to_all(src, receivers, payload)
             del letters[:arrived]
@@ -67,8 +67,10 @@ class Arrivals:
                 mail, decoded = boxes.mail, boxes.decoded
             if dst == EVERYONE:
                 boxes.deliver_to_all(src, boxes.audience(src), payload)
-            else:
+            elif dst in mail:
                 mail[dst].append(decoded[src][payload])
+            else:
+                mail[dst] = [decoded[src][payload]]
 
     def _break_up_runs(self) -> None:
         for run in self._runs:

@@ -1,5 +1,7 @@
 """The control channel of a network in which a node plays a second role, as a guest."""
 
+from typing import Any
+
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import COLUMNS
@@ -33,12 +35,12 @@ class HostingLinkLayer(LinkLayer):
         super().begin_superframe(down | {at for at, host in self._hosts.items() if host in down})
 
     def _serve_queue(self, _: object) -> None:
-        hosts, log, on_air = self._hosts, self.log, []
-        for frame in self.queue:
+        hosts, log, on_air = self._hosts, self.log, list[Any]()
+        for frame in self._frames():
             src, dst, code, payload, _ = frame
             boxes = self._by_code[code]
             if hosts.get(src) != dst and hosts.get(dst) != src:
-                on_air.append(frame)
+                on_air += frame
             elif src in self.down or self._clock.now_ns > boxes.due_ns:
                 boxes.give_up(src, dst)
             else:

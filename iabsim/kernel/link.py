@@ -3,8 +3,10 @@
 A transmission's fate is settled when it leaves the queue, and `arrivals.py` takes it from there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from iabsim.kernel.arrivals import Arrivals
 from iabsim.kernel.clock import Clock
@@ -12,6 +14,7 @@ from iabsim.kernel.log import (
     DELIVERED,
     DUPLICATE,
     EVERYONE,
+    FRAME_LENGTH,
     LATE,
     LOST,
     RECEIVER_DOWN,
@@ -52,7 +55,7 @@ class LinkLayer:
         self._by_code = list(self.mailboxes.values())
         self.arrivals = Arrivals(self._by_code, self._alarm)
         self._serves_at_once = False
-        self.queue: list[Frame] = []
+        self.queue: list[Any] = []  # flat, frame after frame
         self.log = SuperframeLog()
         self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
         self._clock, self._medium = clock, medium
@@ -93,7 +96,7 @@ class LinkLayer:
 
     def _send_as_a_run(self, free_ns: int) -> bool:
         """Where nothing can be lost, that will do unless a message is late or listened for."""
-        if self._by_code[self.queue[0][2]].listeners or len(self.queue) < SHORTEST_RUN:
+        if self._by_code[self.queue[2]].listeners or len(self.queue) < SHORTEST_RUN * FRAME_LENGTH:
             return False
         run = Run(self.queue, free_ns, self._settings)
         for code in run.kinds:
@@ -105,11 +108,15 @@ class LinkLayer:
         self.arrivals.add_run(run)
         return True
 
+    def _frames(self) -> Iterator[Frame]:
+        items = iter(self.queue)
+        return zip(items, items, items, items, items)  # noqa: B905
+
     def _send_one_by_one(self) -> None:
         entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
         send, loses, acks = self._medium.send, self._medium.loses, self._settings.explicit_acks
         by_code, post = self._by_code, self.arrivals.add
-        for src, dst, code, payload, exchange in self.queue:
+        for src, dst, code, payload, exchange in self._frames():
             boxes = by_code[code]
             size, attempt, latest_ns = len(payload) + header_bytes, 0, None
             if exchange and exchange.boxes is boxes:
@@ -157,7 +164,7 @@ class LinkLayer:
             return LATE
         settings, src, boxes = self._settings, exchange.src, exchange.boxes
         audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
-        reached, missed, down, loses = audience, [], self.down, self._medium.loses
+        reached, missed, down, loses = audience, list[int](), self.down, self._medium.loses
         if not self._needs_no_care:
             reached = []
             for dst in audience:
@@ -205,4 +212,4 @@ class LinkLayer:
     def _enqueue(self, frame: Frame, _: object) -> None:
         if not self.queue:
             self.wake()
-        self.queue.append(frame)
+        self.queue += frame

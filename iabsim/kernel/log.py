@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from iabsim.kernel.settings import ChannelSettings
 
 COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "attempt", "fate")
+FRAME_LENGTH = 5  # see Frame in link.py
 EVERYONE = -1  # the `dst` of a broadcast
 
 DELIVERED, DUPLICATE, LOST, RECEIVER_DOWN, LATE = range(5)
@@ -46,10 +47,11 @@ class Run:
     sizes, and are only worked out if somebody asks."""
 
     def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
-        """A frame begins with its sender, its receiver, its code and its payload."""
+        """`frames` is flat, as the link layer's queue is."""
         self._start_ns, self._settings = start_ns, settings
-        src, dst, code, payload, _ = zip(*frames)  # noqa: B905
-        self.columns = {"src": src, "dst": dst, "code": code, "payload": payload}
+        code, payload = frames[2::FRAME_LENGTH], frames[3::FRAME_LENGTH]
+        self.columns = {"src": frames[::FRAME_LENGTH], "dst": frames[1::FRAME_LENGTH]}
+        self.columns |= {"code": code, "payload": payload}
         header_bytes, self.kinds = settings.header_bytes, set(code)
         self._sizes = [len(one) + header_bytes for one in payload]
         if settings.ps_per_byte % 1000:  # each one's airtime is rounded down

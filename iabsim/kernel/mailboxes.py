@@ -25,7 +25,7 @@ class Mailboxes:
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
         )
         self.due_ns = -1
-        self.mail: defaultdict[int, list[Any]] = defaultdict(list)  # by address, decoded
+        self.mail: dict[int, list[Any]] = {}  # by address, decoded
         self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
         self.failing: defaultdict[int, list[int]] = defaultdict(list)
@@ -47,13 +47,14 @@ class Mailboxes:
 
     def deliver_to_all(self, src: int, receivers: Sequence[int], payload: bytes) -> None:
         mail, decoded = self.mail, self.decoded[src]
-        if self._has_lists:  # a list could be changed by one receiver, so each must get its own
-            for address in receivers:
-                mail[address].append(decoded[payload])
-        else:
-            received = decoded[payload]
-            for address in receivers:
+        received = None
+        for address in receivers:
+            if self._has_lists or not received:  # a receiver could change a list, so it has its own
+                received = decoded[payload]
+            if address in mail:
                 mail[address].append(received)
+            else:
+                mail[address] = [received]
 
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:

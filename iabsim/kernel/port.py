@@ -33,7 +33,7 @@ class Port:
         queue = self._queue
         if not queue:
             self._link.wake()
-        queue.append((self._address, dst, boxes.code, payload, None))
+        queue += (self._address, dst, boxes.code, payload, None)
 
     def send_each(self, message: Message, receivers: Collection[int], values: Any) -> None:
         """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
@@ -42,7 +42,9 @@ class Port:
         try:
             boxes, src = self._sendable[message], self._address
             dst, payloads, code = boxes.destinations, boxes.payloads, boxes.code
-            frames = [(src, dst[at], code, payloads[values[at]], None) for at in receivers]
+            frames: list[Any] = []
+            for at in receivers:
+                frames += (src, dst[at], code, payloads[values[at]], None)
         except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])

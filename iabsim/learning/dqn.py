@@ -16,8 +16,8 @@ from iabsim.learning.replay import Replay
 from iabsim.learning.settings import CPU_CHUNK_VALUES, GPU_CHUNK_VALUES, Inputs, LearnerSettings
 
 LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
-# Once a block this large has been freed, glibc keeps smaller ones for reuse. Otherwise it hands each
-# update's tensors back to the system, and getting them again takes a fifth of the update's time.
+# Once a block this large has been freed, glibc keeps smaller ones for reuse. Otherwise it gives
+# each update's tensors back, and getting them again takes a fifth of the update's time.
 REUSED_BLOCK_BYTES = 24 << 20
 
 
@@ -104,7 +104,7 @@ class Learner:
     def _update(self, agents: slice, rows: Array, centres: Any, rate: float) -> torch.Tensor:
         """One gradient step on equation (32), for each of these agents from its own replay."""
         network, settings = self.network, self.settings
-        now, after = self.replay.take(agents, rows), self.replay.take(agents, rows + 1)
+        now = self.replay.take(agents, rows)
         weights, target_weights = (
             _slices(self.weights, agents),
             _slices(self.target_weights, agents),
@@ -112,7 +112,7 @@ class Learner:
 
         targets = self._tensor(now["reward"] - centres)
         if settings.discount:
-            next_inputs = self._tensors(self._encode(after))
+            next_inputs = self._tensors(self._encode(self.replay.take(agents, rows + 1)))
             chooser = weights if settings.double else target_weights
             next_actions = network.best_actions(chooser, next_inputs)
             next_values = network.q_values(target_weights, next_inputs, next_actions)

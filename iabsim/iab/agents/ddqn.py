@@ -52,7 +52,7 @@ class Ddqn(Agent):
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
         """Line 7 of Algorithm 1. `links` has as many bytes as the game's `width`."""
         place = self._place
-        self._links[place * self._width : (place + 1) * self._width] = links
+        self._links[(start := place * self._width) : start + self._width] = links
         self._pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
         return self._next_row()
 
