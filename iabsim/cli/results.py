@@ -19,9 +19,9 @@ def close_run(run: Run, as_json: bool, with_report: bool) -> None:
     if as_json:
         print(json.dumps(run.summary, indent=1))
     else:
-        headings, rows, yardstick = comparison(run)
+        headings, rows, notes = comparison(run)
         print(f"\nMeans per superframe, over {run.scenario['evaluation']['superframes']:,}:\n")
-        print(format_table(headings, rows) + (yardstick and f"\n\n{yardstick}"))
+        print(format_table(headings, rows), *notes, sep="\n\n")
     sys.stdout.flush()
 
     steps = [["overhead"], ["evaluate", "--set", "control.loss=0.05"]]

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from iabsim.catalog import system_type
 from iabsim.cli.results import print_remark
 from iabsim.cli.tables import format_table
 from iabsim.errors import UsageError
@@ -49,6 +50,7 @@ def close_sweep(sweep: Sweep) -> None:
 
 def _closing_table(sweep: Sweep) -> str:
     summary = sweep.summary
+    caveat = system_type(summary["system"]).presentation.caveat
     *others, control_bytes = summary["metrics"]
     shown = (metric for at, metric in enumerate(others) if at < SHOWN_METRICS or metric.get("own"))
     metrics = [*shown, control_bytes]
@@ -67,14 +69,18 @@ def _closing_table(sweep: Sweep) -> str:
         values = [labels[key][text] for key, text in texts[number].items()]
         for scheme, rows in groups.get(number, {}).items():
             means = (
-                f"{mean_interval(r.get(m['key']) for r in rows):{m['format']}}" for m in metrics
+                f"{mean_interval(r.get(m['key']) for r in rows):{m['format']}}"
+                + caveat.mark(m["key"], rows)
+                for m in metrics
             )
             lines.append([scheme, *values, str(len(rows)), *means])
         if point in unfit_points:
             seeds = sweep.unfit[unfit_points.index(point)]["seeds"]
             lines.append(["-", *values, str(len(seeds)), "does not fit", *[""] * len(metrics[1:])])
     headings = ["Scheme", *summary["varied"], "Seeds", *(metric["label"] for metric in metrics)]
-    return format_table(headings, lines, 1 + len(summary["varied"]))
+    keys = 1 + len(summary["varied"])
+    footnote = caveat.footnote(cell for line in lines for cell in line[keys:])
+    return f"{format_table(headings, lines, keys)}\n\n{footnote}".rstrip()
 
 
 def exit_if_failed(sweep: Sweep) -> None:

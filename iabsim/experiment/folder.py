@@ -274,6 +274,17 @@ class Run:
         stored = self._traced(scheme, superframes, nodes, (), stage)
         return (note for superframe in stored for note in superframe.notes)
 
+    def delays(
+        self,
+        scheme: str | None = None,
+        superframes: int | range | None = None,
+        nodes: Iterable[str] = (),
+        stage: str = "evaluation",
+    ) -> Iterator["Unserved"]:
+        """From the trace, where the time of slow files went, by the superframe of their end."""
+        stored = self._traced(scheme, superframes, nodes, (), stage)
+        return (note for superframe in stored for note in superframe.delays)
+
     def _traced(
         self,
         scheme: str | None,

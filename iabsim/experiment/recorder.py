@@ -70,6 +70,8 @@ class Recorder(ExitStack):
             notes = world.notes() if superframe >= 0 else []
             number = self.first_superframe + superframe
             record = record_of(number, self.tally.transmissions, log, notes)
+            if superframe >= 0 and (delays := world.delays()):
+                record["delays"] = delays
             if self._trace and self.is_tracing:
                 self._trace.write(record, self._timetable.layout(superframe))
             if self._live:

@@ -174,13 +174,15 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
             text.detach()  # which flushes it, and leaves the file open
     nodes = plan.system.nodes()
     write_bytes(folder / "nodes.csv", table_bytes(nodes))
+    for remark in (findings := plan.system.remarks_on_results(figures)):
+        monitor.remark(remark)
     summary: Summary = {
         "format": FORMAT,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         "system": plan.scenario.system,
         "name": inputs.label.name,
-        "remarks": inputs.label.remarks,
+        "remarks": inputs.label.remarks + findings,
         "seed": plan.scenario.seed,
         "derived": plan.system.derived(),
         "options": plan.options(),

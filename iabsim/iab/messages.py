@@ -100,6 +100,14 @@ SILENT_CELLS = Broadcast(
     "silent-cells", "mbs", "ue", "The SBSs that the MBS has stopped hearing from.", sbs=list[int]
 )
 SILENT_CELLS.is_in_format_1 = False
+BUFFER_REPORT = Message(
+    "buffer-report",
+    "mbs",
+    "ue",
+    "What waits in the UE's queue, and how long the oldest of that has waited.",
+    queue_mb=float,
+    wait_ms=float,
+)
 
 # Schemes in which an SBS takes its best askers
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from iabsim.system.presentation import (
     Breakdown,
     ByDepth,
+    Caveat,
     Distribution,
+    Lead,
+    OverTime,
     PairedBars,
     Presentation,
     Tree,
@@ -75,6 +78,48 @@ BACKHAUL = Tree(
         share_label="Share of UEs",
     ),
 )
+TRAFFIC = Lead(
+    "Traffic",
+    (
+        Distribution(
+            "delay",
+            "Distribution of delay",
+            "Over the whole evaluation. Data that was still queued at the end counts at the delay "
+            "that it was heading for, and dropped data is left out.",
+            table="delays",
+            column="delay_ms",
+            x_label="Delay (ms)",
+            y_label="Share of data at or below",
+            is_logarithmic=True,
+        ),
+        Distribution(
+            "user-throughput",
+            "Distribution of user throughput",
+            "Each UE's mean, over its files, of a file's size over its delay. For a constant flow, "
+            "the rate that the UE received while it was on.",
+            table="ues",
+            column="user_throughput_mbps",
+            x_label="User throughput (Mbit/s)",
+            y_label="Share of UEs at or below",
+        ),
+    ),
+    (
+        OverTime(
+            "queues",
+            "Queues over time",
+            "All the UEs' queues together, as each superframe ends. A line that keeps rising, or "
+            "levels off at full buffers, is an overloaded network.",
+            column="queued_mb",
+            y_label="Queued (MB)",
+        ),
+    ),
+)
+DELAYS = ("delay_mean_ms", "delay_p95_ms")
+OVERLOAD = Caveat(
+    "overloaded_ues",
+    DELAYS,
+    "Some UEs are overloaded, so this delay depends on the length of the run and on the buffers.",
+)
 
 
 def _first_version_sizes(
@@ -87,15 +132,18 @@ def _first_version_sizes(
 
 
 PRESENTATION = Presentation(
-    tables=("ues", "cells", "links"),
+    tables=("ues", "cells", "links", "files", "delays"),
     terminal_column="ue",
     station_column="cell",
     colours={"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4}
-    | {"matched": 5, "maddqn-plus": 6, "joint": 7},
+    | {"matched": 5, "maddqn-plus": 6, "joint": 7, "max-weight": 8},
     distributions=(THROUGHPUT, *LINK_QUALITIES),
     paired_bars=(BALANCE,),
     breakdowns=(REASONS,),
     tree=BACKHAUL,
+    lead=TRAFFIC,
+    caveat=OVERLOAD,
+    logarithmic=DELAYS,
     reference_scheme="hl",
     yardstick_caption="No scheme that serves through SBSs can exceed the dashed line.",
     first_version_sizes=_first_version_sizes,

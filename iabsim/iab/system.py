@@ -1,6 +1,6 @@
 """The IAB system, as the rest of iabsim sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -19,6 +19,7 @@ from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
+from iabsim.iab.world.traffic.ledger import DELAY_FIGURES
 from iabsim.system.contract import Companions, Metric, System, roster_rows
 from iabsim.system.idle import no_effect, set_in_vain
 from iabsim.system.scheme import Listed
@@ -30,6 +31,19 @@ TREE_METRICS = (
     Metric("connected_sbs", "SBSs with a path", ".1f"),
     Metric("route_changes", "Route changes", ".3f"),
 )
+TRAFFIC_METRICS = (
+    Metric("throughput_gbps", "Delivered (Gbit/s)", ".1f"),
+    Metric("delay_mean_ms", "Mean delay (ms)", ",.1f"),
+    Metric("delay_p95_ms", "95th pct. delay (ms)", ",.1f"),
+    Metric("offered_gbps", "Offered (Gbit/s)", ".1f"),
+    Metric("dropped_fraction", "Dropped", ".1%"),
+    Metric("unfinished_files", "Unfinished files", ",.0f"),
+    Metric("user_throughput_mbps", "User throughput (Mbit/s)", ",.0f"),
+    Metric("p5_user_throughput_mbps", "5th pct. user (Mbit/s)", ",.0f"),
+    Metric("overloaded_ues", "Overloaded UEs", ".0f"),
+    Metric("handovers", "Handovers", ".1f"),
+)
+UNFINISHED_FLOW = Metric("unfinished_mb", "Unfinished (MB)", ",.0f")
 
 
 class Iab(System):
@@ -44,9 +58,13 @@ class Iab(System):
         "matched": "iabsim.iab.schemes.matched:Matched",
         "maddqn-plus": "iabsim.iab.schemes.maddqn_plus.scheme:MaddqnPlus",
         "joint": "iabsim.iab.schemes.joint:Joint",
+        "max-weight": "iabsim.iab.schemes.max_weight:MaxWeight",
     }
     companions = Companions("backhaul.routing", "routing.options", Routing, ROUTINGS)
-    further_figures = tuple(metric.key for metric in TREE_METRICS)
+    further_figures = (
+        *(metric.key for metric in (*TREE_METRICS, *TRAFFIC_METRICS, UNFINISHED_FLOW)),
+        *(*DELAY_FIGURES, "dropped_gbps", "queued_mb"),
+    )
     metrics: tuple[Metric, ...] = (
         Metric("throughput_gbps", "Throughput (Gbit/s)", ".1f"),
         Metric("goodput_gbps", "Goodput (Gbit/s)", ".1f"),
@@ -66,6 +84,13 @@ class Iab(System):
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
+        if scenario.traffic.has_queues:
+            self.metrics = tuple(
+                UNFINISHED_FLOW
+                if metric.key == "unfinished_files" and scenario.traffic.model == "constant"
+                else metric
+                for metric in TRAFFIC_METRICS
+            )
         if not scenario.is_star:
             self.metrics += TREE_METRICS
         self._deploy = cache(self._new_deployment)
@@ -111,6 +136,16 @@ class Iab(System):
         stretches = ChannelDraws(deployment, 0, superframes).stretches()
         total_gbps = sum(float(bound_gbps(deployment, draws).sum()) for draws in stretches)
         return {"bound_gbps": total_gbps / superframes}
+
+    def remarks_on_results(self, figures: Mapping[str, Row]) -> list[str]:
+        return [
+            f"{scheme} is overloaded: {own['overloaded_ues']:,} of {self._network.ue_count:,} UEs "
+            f"lost data or have queues that no longer empty. {own['dropped_fraction']:.1%} was "
+            f"dropped, and {own['unfinished_mb']:,.0f} MB is still queued. So its delays depend on "
+            "the length of the run and on traffic.buffer_mb."
+            for scheme, own in figures.items()
+            if own.get("overloaded_ues")
+        ]
 
     def idle_keys(self, schemes: Sequence[Listed]) -> dict[str, str]:
         return super().idle_keys(schemes) | {

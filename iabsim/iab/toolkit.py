@@ -7,7 +7,7 @@ from iabsim.iab.nodes.routing import Router, Routing
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.routing.beacons import Candidate, SbsChooses
 from iabsim.iab.rules import NO_CELL, NO_DONOR, NO_PARENT
-from iabsim.iab.schemes.maddqn.agent import Observation, Outcome
+from iabsim.iab.schemes.maddqn.agent import Observation, Outcome, QueueObservation
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 from iabsim.iab.schemes.ue_chooses import UeChooses
@@ -41,6 +41,7 @@ __all__ = [
     "PaperProtocol",
     "Phase",
     "Program",
+    "QueueObservation",
     "Reason",
     "Router",
     "Routes",

@@ -14,6 +14,7 @@ from iabsim.iab.world.draws import ChannelDraws
 from iabsim.iab.world.footprint import world_bytes
 from iabsim.iab.world.ledger import curve_point
 from iabsim.iab.world.world import World
+from iabsim.kernel.timetable import Timetable
 from iabsim.system.scheme import Listed
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Observer, Trial
@@ -35,6 +36,11 @@ class IabTrial(Trial):
         self.emulates_training = scenarios[TRAINING].training.engine == "emulator"
         if self.learns and not self.emulates_training:
             self._refuse_what_batching_ignores()
+            self._setup_for_queues()  # refuses signaling that does not fit
+
+    def _setup_for_queues(self) -> Timetable | None:
+        """The batched engine sends no messages, but queues wait for as long as those would take."""
+        return self.timetable(TRAINING) if self.network(TRAINING).has_queues else None
 
     def _refuse_what_batching_ignores(self) -> None:
         scenario = self._deployed[TRAINING][0].scenario
@@ -67,7 +73,7 @@ class IabTrial(Trial):
         deployment, network = self._deployed[stage]
         deployment = deployment.in_episode(episode)
         draws = ChannelDraws(deployment, episode, network.superframes)
-        return World(deployment, draws.stretches(), self.timetable(stage))
+        return World(deployment, draws.stretches(), self.timetable(stage), episode)
 
     def train(self, episode: int, observe: Observer | None) -> Row:
         if self.emulates_training:
@@ -75,7 +81,7 @@ class IabTrial(Trial):
         team = self.teams["ue"]
         assert isinstance(team, DdqnTeam)
         deployment = self._deployed[TRAINING][0].in_episode(episode)
-        gbps, is_effective = team.play_in_lanes(deployment, episode)
+        gbps, is_effective = team.play_in_lanes(deployment, episode, self._setup_for_queues())
         sums = float(gbps.sum()), float(gbps[is_effective].sum()), float(is_effective.sum())
         return curve_point(*sums, len(gbps)) | team.finish_training()
 

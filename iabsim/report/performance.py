@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from iabsim.report import style
-from iabsim.report.content import Plate, Table, first_of
+from iabsim.report.content import Part, Plate, Table, first_of
 from iabsim.report.source import Curves, Source
 from iabsim.report.trees import Trees
 from iabsim.system.agent import FIGURES_PREFIX
@@ -64,6 +65,19 @@ def over_time(source: Source) -> Iterator[Plate]:
         yield Plate("over-time", "Over time", caption, figure)
 
 
+def lead(source: Source) -> Iterator[Part]:
+    if not (declared := source.presentation.lead):
+        return
+    plates = [*filter(None, (distribution(source, one) for one in declared.distributions))]
+    for name, title, caption, column, y_label in declared.over_time:
+        if source.has("superframes", column):
+            steps = source.superframes, MAX_TIME_POINTS
+            curves = source.curves("superframes", column, "superframe", *steps)
+            figure = _curve_figure(source, curves, "Time (superframes)", {}, y_label)
+            plates.append(Plate(name, title, caption + _stretch(curves, "superframes"), figure))
+    yield Part(declared.title, plates)
+
+
 def _stretch(curves: Curves, steps: str) -> str:
     return f" Each point is the mean of {curves.width:,} {steps}." if curves.width > 1 else ""
 
@@ -106,7 +120,10 @@ def distribution(source: Source, declared: Distribution) -> Plate | None:
             )
     low, high = (extreme(0, *map(extreme, counts.values())) for extreme in (min, max))
     span = high - low or 1.0
-    axes.set_xlim(low - 0.03 * span, low + 1.05 * span)
+    if declared.is_logarithmic and style.spans_decades(chain.from_iterable(counts.values())):
+        style.make_logarithmic(axes, "x")
+    else:
+        axes.set_xlim(low - 0.03 * span, low + 1.05 * span)
     style.add_legend(figure, entries)
     return Plate(declared.name, declared.title, declared.caption, figure)
 

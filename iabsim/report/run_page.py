@@ -14,13 +14,15 @@ from iabsim.report.topology import topology
 def run_page(run: Run) -> Page:
     source, summary = Source(run), run.summary
     associations, sent = read_associations(source), signaling.kinds_sent(source)
-    declared, (headings, rows, yardstick) = source.presentation, comparison(run)
+    declared, (headings, rows, notes) = source.presentation, comparison(run)
     caption = f"Means per superframe, over {source.superframes:,}, for one seed."
+    caption += "".join(f" {note.removesuffix('.')}." for note in notes)
     parts = [
         Part(
             "Comparison",
-            tables=[Table("", caption + (yardstick and f" {yardstick}."), headings, rows)],
+            tables=[Table("", caption, headings, rows)],
         ),
+        *performance.lead(source),
         Part(
             "Performance",
             [

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from iabsim.experiment.files import write_bytes
@@ -24,6 +24,7 @@ from iabsim.system.presentation import Presentation
 WIDTH_IN, HEIGHT_IN = 4.6, 3.1
 VECTOR_SUFFIXES = (".svg", ".pdf")
 MAX_PANELS = 12
+LOGARITHMIC_SPAN = 20
 INK, MUTED, FAINT = "#1a1a1a", "#666666", "#e3e3e3"
 ALARM = "#c00000"
 # Okabe and Ito's colours, then Tol's wine and indigo in place of a yellow too pale for lines.
@@ -128,6 +129,20 @@ def start_at_zero(axes: Axes) -> None:
     low, high = min(0.0, *(box.y0 for box in limits)), max(0.0, *(box.y1 for box in limits))
     span = high - low or 1.0
     axes.set_ylim(low - 0.03 * span, low + 1.06 * span)
+
+
+def spans_decades(values: Iterable[float]) -> bool:
+    """Whether a logarithmic axis would show these better."""
+    finite = [value for value in values if math.isfinite(value)]
+    return bool(finite) and 0 < LOGARITHMIC_SPAN * min(finite) <= max(finite)
+
+
+def make_logarithmic(axes: Axes, which: str) -> None:
+    """With plain numbers as labels, since text here is never read as mathematics."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def whole_ticks() -> MaxNLocator:

@@ -85,7 +85,11 @@ def _result_table(results: SweepResults) -> Iterator[Table]:
             "1"
             if scheme == results.reference
             else f"{results.ratio(point, scheme, headline.key):.3f}",
-            *(format(results.mean(point, scheme, metric.key), metric.format) for metric in others),
+            *(
+                format(results.mean(point, scheme, m.key), m.format)
+                + results.mark(point, scheme, m.key)
+                for m in others
+            ),
         ]
         for point, scheme in islice(pairs, MAX_TABLE_ROWS)
     ]
@@ -95,6 +99,8 @@ def _result_table(results: SweepResults) -> Iterator[Table]:
         "seed. All are in figures/intervals.csv." + first_of(len(rows), len(pairs), "rows")
     )
     keys = len(results.varied)
+    footnote = results.presentation.caveat.footnote(c for row in rows for c in row[keys + 1 :])
+    caption = f"{caption} {footnote}".rstrip()
     yield Table("", caption, headings + [metric.label for metric in others], rows, keys + 1, keys)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter
 
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
@@ -38,7 +38,10 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
         while name.lower() in names:  # macOS and Windows ignore case
             name += "_"
         names.add(name.lower())
-        yield Plate(name, metric.label, f"Means over seeds, with 95% intervals.{note}", figure)
+        caption = f"Means over seeds, with 95% intervals.{note}"
+        if any(results.mark(p, scheme, metric.key) for p in results.points for scheme in schemes):
+            caption += f" Hollow markers: {results.presentation.caveat.text}"
+        yield Plate(name, metric.label, caption, figure)
         others = [scheme for scheme in results.looks if scheme != results.reference]
         if metric == results.metrics[0] and others:
             title = f"Ratio to {style.shorten(results.reference)}"
@@ -96,6 +99,7 @@ class Grid:
             titles, x_label, style.shorten(metric.label, 40), panel_in
         )
         entries: dict[str, Artist] = {}
+        means: list[float] = []
         for axes, (_, points) in zip(panels, shown, strict=True):
             for place, scheme in enumerate(schemes):
                 x = [self._x(point) + self._offset(place, len(schemes)) for point in points]
@@ -103,9 +107,17 @@ class Grid:
                 look, line = self._results.looks[scheme], "-" if self._is_ordered else ""
                 nudge_pt = NUDGE_PT * (place - (len(schemes) - 1) / 2) if self.is_nudged else 0.0
                 entries[scheme] = style.plot_intervals(axes, x, intervals, look, nudge_pt, ls=line)
+                means += (interval.mean for interval in intervals)
+                for at, point, (mean, *_) in zip(x, points, intervals, strict=True):
+                    if self._results.mark(point, scheme, metric.key):
+                        place_of_line = entries[scheme].get_transform()
+                        hollow: Any = {"mfc": "white", "transform": place_of_line, "zorder": 3}
+                        axes.plot(at, mean, color=look.colour, marker=look.marker, **hollow)
             if level is not None:
                 axes.axhline(level, color=style.MUTED, linewidth=0.9, zorder=1)
             self._mark_x(axes, schemes)
+        if metric.key in self._results.presentation.logarithmic and style.spans_decades(means):
+            style.make_logarithmic(panels[0], "y")
         if metric.format.endswith("%"):
             panels[0].yaxis.set_major_formatter(PercentFormatter(1))
             style.start_at_zero(panels[0])
@@ -126,9 +138,7 @@ class Grid:
         elif not self._is_scale:
             _name_ticks(axes, list(self._places))
         elif len(values) > 2 and values[0] > 0 and values[-1] >= LOG_SCALE_SPAN * values[0]:
-            axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            style.make_logarithmic(axes, "x")
         elif all(6 * (b - a) >= values[-1] - values[0] for a, b in pairwise(values)):
             axes.set_xticks(values)  # few and far enough apart
         elif all(isinstance(value, int) for value in values):

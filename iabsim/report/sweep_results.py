@@ -27,7 +27,7 @@ class SweepResults:
         for row in sorted(sweep.results(), key=lambda row: row["point"]):
             self.points[row["point"]] = table_values(self.description["points"][row["point"]])
             self._rows.setdefault((row["point"], row["scheme"]), {})[row["seed"]] = row
-        presentation = system_type(self.description["system"]).presentation
+        self.presentation = presentation = system_type(self.description["system"]).presentation
         self.looks = scheme_looks((scheme for _, scheme in self._rows), presentation)
         wanted = presentation.reference_scheme
         self.reference = wanted if wanted in self.looks else next(iter(self.looks), "")
@@ -41,6 +41,10 @@ class SweepResults:
 
     def mean(self, point: int, scheme: str, key: str) -> Interval:
         return mean_interval(self._by_seed(point, scheme, key).values())
+
+    def mark(self, point: int, scheme: str, key: str) -> str:
+        """The caveat's, if it holds for any seed."""
+        return self.presentation.caveat.mark(key, self._rows.get((point, scheme), {}).values())
 
     def ratio(self, point: int, scheme: str, key: str) -> Interval:
         """To the reference scheme, over the seeds that both have."""

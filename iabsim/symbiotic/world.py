@@ -77,6 +77,9 @@ class World:
         failed = [Note(at, "down", "down", []) for at in sorted(self.off) if at not in addresses]
         return failed + [self._why_dark(n) for n in range(len(addresses)) if n not in served]
 
+    def delays(self) -> list[Note]:
+        return []
+
     def _why_dark(self, device: int) -> Note:
         address, user = self._device_addresses[device], self.reflecting.get(device, NO_USER)
         if address in self.off:

@@ -81,6 +81,10 @@ class System(ABC):
         remarks = [remark for key, remark in in_vain.items() if key not in remarked]
         return remarks + list(dict.fromkeys(self._options_of_unlisted().values()))
 
+    def remarks_on_results(self, figures: Mapping[str, Row]) -> list[str]:
+        """What a reader must know before trusting these figures, which are by scheme."""
+        return []
+
     def idle_keys(self, schemes: Sequence[Listed]) -> dict[str, str]:
         """Each key whose value makes no difference here, with the sentence that says why."""
         return idle.idle_keys(*self._needs_and_stages(schemes)) | self._options_of_unlisted()

@@ -1,8 +1,10 @@
 """What a system declares about its tables, so that a report can draw them without knowing it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+MARK = "*"
 
 
 class Distribution(NamedTuple):
@@ -16,6 +18,39 @@ class Distribution(NamedTuple):
     x_label: str
     y_label: str
     step: float | None = None  # values round up to this; give it if the table grows with the run
+    is_logarithmic: bool = False  # its axis, if the values span enough for that
+
+
+class OverTime(NamedTuple):
+    """A figure: a column of superframes.csv, through the evaluation."""
+
+    name: str
+    title: str
+    caption: str
+    column: str
+    y_label: str
+
+
+class Lead(NamedTuple):
+    """A part of the report that comes first, in a run that has its columns."""
+
+    title: str
+    distributions: tuple[Distribution, ...]
+    over_time: tuple[OverTime, ...]
+
+
+class Caveat(NamedTuple):
+    """Figures that get a mark wherever another figure of the same run is above 0."""
+
+    figure: str
+    marked: tuple[str, ...]
+    text: str  # what the mark means
+
+    def mark(self, key: str, runs: Iterable[Mapping[str, Any]]) -> str:
+        return MARK * (key in self.marked and any(run.get(self.figure) for run in runs))
+
+    def footnote(self, cells: Iterable[str]) -> str:
+        return f"{MARK} {self.text}" if any(cell.endswith(MARK) for cell in cells) else ""
 
 
 class PairedBars(NamedTuple):
@@ -79,6 +114,9 @@ class Presentation(NamedTuple):
     paired_bars: tuple[PairedBars, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
     tree: Tree | None = None
+    lead: Lead | None = None
+    caveat: Caveat = Caveat("", (), "")
+    logarithmic: tuple[str, ...] = ()  # figures that a sweep draws so, if they span enough
     reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme
     yardstick_caption: str = "No scheme can exceed the dashed line."
     # Version 0.1.0 recorded no row counts. From such a run's folder, its derived numbers and its

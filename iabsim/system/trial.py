@@ -42,6 +42,9 @@ class World(Physics, Protocol):
     def notes(self) -> Sequence[Note]:
         """Why each node that carried no data in this superframe carried none."""
 
+    def delays(self) -> Sequence[Note]:
+        """Why data that arrived in this superframe was slow. Ask in every superframe or in none."""
+
     def curve_point(self) -> Row:
         """A finished training episode's means, among them the system's headline figure."""
 

@@ -11,7 +11,7 @@ from iabsim.trace.records import Superframe
 from iabsim.trace.views import View
 from iabsim.trace.views.dissector import dissector
 from iabsim.trace.views.excerpt import Excerpt
-from iabsim.trace.views.jsonl import jsonl, unserved
+from iabsim.trace.views.jsonl import delays, jsonl, unserved
 from iabsim.trace.views.ladder import ladder
 from iabsim.trace.views.mermaid import mermaid
 from iabsim.trace.views.pcapng import pcapng
@@ -20,7 +20,8 @@ from iabsim.trace.views.summary import summary
 from iabsim.trace.views.table import table
 
 TEXT_VIEWS = {
-    view.__name__: view for view in (table, summary, jsonl, unserved, ladder, mermaid, perfetto)
+    view.__name__: view
+    for view in (table, summary, jsonl, unserved, delays, ladder, mermaid, perfetto)
 }
 
 

@@ -2,7 +2,7 @@
 
 A header, then a map of columns for each superframe, then END. Beside it lies an index of
 little-endian (superframe, byte offset) pairs, which only speeds up seeking. A superframe has
-"windows" only if they differ from the header's.
+"windows" only if they differ from the header's, and "delays" only if it has any.
 """
 
 from pathlib import Path

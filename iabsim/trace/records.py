@@ -58,6 +58,7 @@ class Superframe(NamedTuple):
     causes: Sequence[Transmission]  # under a selection of nodes: see Decoder._causes
     windows: Sequence[tuple[str, int, int]]  # each phase, with its start and end in ns
     origin_ns: int  # from the start of the stage
+    delays: Sequence[Unserved] = ()  # why data that reached a node was slow
 
     def phase_of(self, line: Transmission) -> str:
         """The phase in which it was sent."""
@@ -104,7 +105,12 @@ class Decoder:
         causes = self._causes(record, notes, lines) if self._addresses else []
         number, windows = record["superframe"], record.get("windows", self._header["windows"])
         origin_ns = number * self._header["superframe_ns"]
-        return Superframe(number, lines, payloads, notes, causes, windows, origin_ns)
+        delays = [
+            self._unserved(number, *stored)
+            for stored in record.get("delays", ())
+            if not self._watched or stored[0] in self._addresses
+        ]
+        return Superframe(number, lines, payloads, notes, causes, windows, origin_ns, delays)
 
     def _unserved(
         self, superframe: int, address: int, text: str, reason: str | None = None, about: Any = None

@@ -17,6 +17,7 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.streams import stream
+from iabsim.kernel.timetable import Timetable
 from iabsim.learning.settings import decayed_rate
 from iabsim.system.agent import Agent, Brief, Team, Transition
 from iabsim.system.stages import TRAINING
@@ -122,15 +123,21 @@ class DdqnTeam(Team):
         self.choices = actions.tolist()
         return self.choices
 
-    def play_in_lanes(self, deployment: Deployment, episode: int) -> tuple[Floats, Bools]:
-        """A training episode without messages: each superframe's throughput and effectiveness."""
+    def play_in_lanes(
+        self, deployment: Deployment, episode: int, timetable: Timetable | None = None
+    ) -> tuple[Floats, Bools]:
+        """A training episode without messages: each superframe's throughput and effectiveness.
+
+        With traffic, it needs the `timetable`.
+        """
         length, lanes = self._training.superframes_per_episode, self.game.lane_count
         self._begin(episode, lanes, length // lanes)
         self.asks_to_learn[:] = True
         draws = ChannelDraws(deployment, episode, length).take(length)
-        return self.game.lanes(deployment, draws, episode).play(
-            self.policy, self.game.levels, self.lived
-        )
+        playing = self.game.lanes(deployment, draws, episode)
+        if timetable:
+            playing.add_queues(episode, timetable)
+        return playing.play(self.policy, self.game.levels, self.lived)
 
     def _begin(self, episode: int, lanes: int, steps: int) -> None:
         self.lived = Experience.blank(lanes, steps, self._ues, self.game.width, self.game.scalars)

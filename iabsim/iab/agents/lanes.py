@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.links import Links
-from iabsim.iab.world.rates import Allocation, Relayed, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
+from iabsim.iab.world.traffic.plane import DataPlane
+from iabsim.kernel.settings import NS_PER_MS
+from iabsim.kernel.timetable import Timetable
 
 Policy = Callable[[Ints, Floats], Ints]  # links and scalars by (UE, sample, ...) to actions
 
@@ -38,9 +41,15 @@ class Lanes(ABC):
         self.superframes = np.arange(lanes) * (len(draws.states) // lanes)  # where each lane is
         self._last_cell = np.full((lanes, deployment.ue_count), NO_CELL)
         self.routes, self._links = configured_routes(deployment), None
+        self.planes: list[DataPlane] = []  # by lane, if there is traffic
         if not deployment.is_star:  # the tree stands still, since no routing runs here
             parents = np.tile(self.routes.parents, (lanes, 1))
             self._links = Links(deployment.relaying, deployment.mesh.bearings_rad, parents)
+
+    def add_queues(self, episode: int, timetable: Timetable) -> None:
+        """Each lane's begin empty, and wait for the set-up that the timetable has."""
+        self.planes = [DataPlane(self.deployment, episode, at) for at in self.superframes.tolist()]
+        self._setups_ms = [timetable.layout(step).setup_ns / NS_PER_MS for step in (0, 1)]
 
     @abstractmethod
     def observe(self) -> Ints:
@@ -87,5 +96,14 @@ class Lanes(ABC):
         relayed = Relayed(self._links, self.superframes, lane) if self._links else None
         rates = rates_of(self.deployment, self.draws, allocation, relayed)
         own_gbps[lane, ue] = rates.throughput_gbps
+        for number, plane in enumerate(self.planes):
+            own, is_on = lane == number, self.draws.ue_is_on[self.superframes[number]]
+            own_gbps[number] = plane.carry(
+                Allocation(*(column[own] for column in cast(Any, allocation))),
+                Rates._make([*(column[own] for column in rates[:4]), None]),
+                self._setups_ms[bool(plane.stages)],
+                self.routes.hops,
+                None if is_on.all() else is_on.tolist(),
+            )
         self.superframes = self.superframes + 1
         return own_gbps

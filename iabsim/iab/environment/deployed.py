@@ -9,12 +9,17 @@ from iabsim.errors import UsageError
 from iabsim.iab.environment.actions import Actions
 from iabsim.iab.environment.observation import observation_vector
 from iabsim.iab.nodes.roles import Ue
+from iabsim.iab.scenario.sections import Auto
 from iabsim.iab.schemes.maddqn.agent import Observation
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
+from iabsim.system.sections import key
 
 
 class DeployedPolicy(PaperProtocol):
     """The paper's protocol, for a policy that takes and gives what `IabEnv` does."""
+
+    class Options(PaperProtocol.Options):
+        buffer_reports: bool | Auto = key("auto", "As in the environment that it was trained in.")
 
     def act(self, ue: Ue, observation: Floats) -> Any:
         """The action for the environment's observation: `[sbs, blocks]`, or the flat number."""

@@ -13,13 +13,13 @@ import numpy as np
 
 from iabsim.arrays import Ints
 from iabsim.errors import UsageError
-from iabsim.iab.environment.engine import Engine, Played, View
+from iabsim.iab.environment.engine import Engine, Played, Rules, View
 from iabsim.iab.environment.observation import observation_vector
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Ue
 from iabsim.iab.routing import ROUTINGS
 from iabsim.iab.scenario.scenario import Scenario
-from iabsim.iab.schemes.maddqn.agent import Observation, UeAgent
+from iabsim.iab.schemes.maddqn.agent import Observation, Outcome, UeAgent
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.deployment import Deployment
@@ -38,11 +38,11 @@ class Proxy(UeAgent):
     def take_in(self, ue: Ue, links: bytearray, scalars: Sequence[float]) -> Any:
         seen = super().take_in(ue, links, scalars)
         self.observation, self.is_on = observation_vector(seen), ue.is_on
-        self.last_reward_gbps = np.nan  # unless the UE knows it, and calls `remember`
+        self.last_reward = np.nan  # unless the UE knows it, and calls `remember`
         return seen
 
     def remember(self, transition: Transition) -> None:
-        self.last_reward_gbps = transition.reward
+        self.last_reward = transition.reward
 
     def choose(self, observation: Observation) -> tuple[int, int]:
         return self.action
@@ -51,9 +51,11 @@ class Proxy(UeAgent):
 class Emulated(Engine):
     sends_messages = True
 
-    def __init__(self, deployment: Deployment, network: Network | None = None) -> None:
+    def __init__(
+        self, deployment: Deployment, rules: Rules, network: Network | None = None
+    ) -> None:
         """A copy is given the `network`, whose planning takes long to work out."""
-        super().__init__(deployment)
+        super().__init__(deployment, rules)
         self._proxies: list[Proxy] = []
         self._episode: int | None = None
         self._actions: list[Ints] = []  # of the episode so far
@@ -62,8 +64,8 @@ class Emulated(Engine):
         )
         listed = Listed(
             "environment",
-            _protocol_with(self._proxies.append),
-            {},
+            _protocol_with(self._proxies.append, rules),
+            {"buffer_reports": rules.buffer_reports},
             _routing_of(deployment.scenario),
         )
         self._trial = IabTrial(listed, lambda stage, role: (deployment, network))
@@ -83,8 +85,8 @@ class Emulated(Engine):
         for proxy, (sbs, blocks) in zip(self._proxies, actions.tolist(), strict=True):
             proxy.action = sbs, blocks
         view = self._run_until_all_have_observed()
-        rewards_gbps = np.array([proxy.last_reward_gbps for proxy in self._proxies])
-        return Played(rewards_gbps, *self._closed), view
+        rewards = np.array([proxy.last_reward for proxy in self._proxies])
+        return Played(rewards, *self._closed), view
 
     def _run_until_all_have_observed(self) -> View:
         self._emulator.run(until=self._emulator.clock.deadlines["observe"])
@@ -97,13 +99,13 @@ class Emulated(Engine):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Running programs cannot be pickled. The same actions bring new ones to the same point."""
-        return _replayed, (self.deployment, self._network, self._episode, self._actions)
+        return _replayed, (self.deployment, self.rules, self._network, self._episode, self._actions)
 
 
 def _replayed(
-    deployment: Deployment, network: Network, episode: int | None, actions: list[Ints]
+    deployment: Deployment, rules: Rules, network: Network, episode: int | None, actions: list[Ints]
 ) -> Emulated:
-    engine = Emulated(deployment, network)
+    engine = Emulated(deployment, rules, network)
     if episode is not None:
         engine.begin(episode)
     for joint in actions:
@@ -131,11 +133,16 @@ def _routing_of(scenario: Scenario) -> Listed | None:
     return Listed(name, routing, scenario.routing.options, options_key="routing.options")
 
 
-def _protocol_with(enrol: Callable[[Proxy], None]) -> type[PaperProtocol]:
+def _delay_reward(ue: Ue, outcome: Outcome) -> float | None:
+    return None if outcome.worst_delay_ms is None else -outcome.worst_delay_ms
+
+
+def _protocol_with(enrol: Callable[[Proxy], None], rules: Rules) -> type[PaperProtocol]:
     class WithProxies(PaperProtocol):
         def ue(self, ue: Ue) -> Program:
             # Only in training does a UE work out its reward. This scheme object is the UE's own.
             self.network, ue.agent = replace(self.network, is_training=True), Proxy()
+            ue.agent.own_reward = _delay_reward if rules.rewards_delay else None
             enrol(ue.agent)
             return super().ue(ue)
 

@@ -17,10 +17,17 @@ class View(NamedTuple):
 class Played(NamedTuple):
     """A superframe's results. The arrays are by UE."""
 
-    rewards_gbps: Floats  # NaN for a UE that cannot know its reward
+    rewards: Floats  # NaN for a UE that cannot know its reward
     own_gbps: Floats
     is_effective: bool
     control_bytes: int = 0
+
+
+class Rules(NamedTuple):
+    """How the game departs from the paper's, with traffic."""
+
+    buffer_reports: bool
+    rewards_delay: bool
 
 
 class Engine(ABC):
@@ -28,8 +35,8 @@ class Engine(ABC):
 
     sends_messages: bool
 
-    def __init__(self, deployment: Deployment) -> None:
-        self.deployment = deployment
+    def __init__(self, deployment: Deployment, rules: Rules) -> None:
+        self.deployment, self.rules = deployment, rules
         # One superframe more than the episode has gives the last observation.
         self.drawn_superframes = deployment.scenario.superframes(deployment.stage) + 1
 

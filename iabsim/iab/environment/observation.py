@@ -3,7 +3,7 @@
 import numpy as np
 
 from iabsim.arrays import Floats
-from iabsim.iab.schemes.maddqn.agent import Observation
+from iabsim.iab.schemes.maddqn.agent import Observation, QueueObservation
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import LOS
 from iabsim.radio.pathloss import close_in_loss_db
@@ -13,16 +13,17 @@ SHADOWING_SIGMAS = 10  # a normal draw exceeds this with a chance below 1e-23
 ROUNDING_DB = 1  # so that a link without shadowing stays inside too
 
 
-def observation_vector(seen: Observation) -> Floats:
+def observation_vector(seen: Observation | QueueObservation) -> Floats:
     """What `IabEnv` shows a UE that has been told `seen`.
 
     If each field has a row for each UE, so has the result.
     """
-    scalars = np.stack([seen.beta, seen.total_gbps, seen.own_gbps], -1)
+    queue = [seen.queue_mb, seen.wait_ms] if isinstance(seen, QueueObservation) else []
+    scalars = np.stack([seen.beta, seen.total_gbps, seen.own_gbps, *queue], -1)
     return np.concatenate([seen.link_states, scalars], -1, dtype=np.float32)
 
 
-def highest_observation(deployment: Deployment) -> Floats:
+def highest_observation(deployment: Deployment, has_queue: bool) -> Floats:
     """It holds wherever the nodes stand, so that a policy's space fits other topologies too."""
     cell_gbps, band_gbps = _most_access_gbps(deployment), _most_backhaul_gbps(deployment)
     if not deployment.is_star:  # a donor's own UEs need no backhaul
@@ -36,7 +37,11 @@ def highest_observation(deployment: Deployment) -> Floats:
         episode=0,
         epsilon=0,
     )
-    return observation_vector(highest)
+    if not has_queue:
+        return observation_vector(highest)
+    scenario = deployment.scenario
+    episode_ms = scenario.superframes(deployment.stage) * scenario.control.superframe_ms
+    return observation_vector(QueueObservation(*highest, scenario.traffic.buffer_mb, episode_ms))
 
 
 def _most_access_gbps(deployment: Deployment) -> float:

@@ -12,7 +12,7 @@ from iabsim.errors import UsageError, suggest
 from iabsim.iab.environment.actions import Actions
 from iabsim.iab.environment.batched import Batched
 from iabsim.iab.environment.emulated import Emulated
-from iabsim.iab.environment.engine import Engine, Played, View
+from iabsim.iab.environment.engine import Engine, Played, Rules, View
 from iabsim.iab.environment.observation import highest_observation
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.world.deployment import Deployment
@@ -33,6 +33,10 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
     superframe's beta, total Gbit/s and own Gbit/s. An action is `[sbs, blocks]`, or with
     `flat_actions` the number `sbs * (l_max + 1) + blocks`. The reward is (27).
 
+    With traffic, the observation ends with the UE's queue in MB and the wait of its oldest data in
+    ms, unless `buffer_reports` is False. The "delay" reward is minus the worst delay, in ms, of the
+    UE's data that was delivered in the superframe or is still waiting.
+
     The "emulator" engine sends every message, and the "batched" one none. The default is the
     emulator if the stage has loss, jitter or outages, or a routing that sends messages.
     """
@@ -47,6 +51,8 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         *,
         engine: Literal["batched", "emulator"] | None = None,
         flat_actions: bool = False,
+        reward: Literal["paper", "delay"] = "paper",
+        buffer_reports: bool | None = None,
     ) -> None:
         if not isinstance(scenario, Scenario):
             raise UsageError('IabEnv takes an IAB scenario, such as iabsim.load("tiny").scenario.')
@@ -57,7 +63,8 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
             engine = "emulator" if deployment.scenario.first_need_of_messages() else "batched"
         if engine not in ENGINES:
             raise UsageError(f"There is no engine '{engine}'. {suggest(str(engine), ENGINES)}")
-        self.engine, self._engine = engine, ENGINES[engine](deployment)
+        rules = _rules(scenario, reward, buffer_reports)
+        self.engine, self._engine = engine, ENGINES[engine](deployment, rules)
         self.superframes = scenario.superframes(stage)
         self.episode: int | None = None  # the latest one's number, which fixes its draws
         self._stage = stage
@@ -68,7 +75,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         self.agents: list[str] = []
         self._actions = Actions(deployment.cell_count, deployment.max_blocks_per_ue, flat_actions)
         self.action_spaces = {ue: self._actions.space() for ue in ues}
-        highest = highest_observation(deployment)
+        highest = highest_observation(deployment, rules.buffer_reports)
         self.observation_spaces = {ue: Box(0, highest) for ue in ues}
         all_highest = View(np.tile(highest, (len(ues), 1)), np.ones(len(ues), bool))
         self.state_space = Box(0, _state_of(all_highest))
@@ -125,7 +132,7 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         if is_over:
             self.agents = []
         observations, infos = self._report(played)
-        rewards = dict(zip(ues, np.nan_to_num(played.rewards_gbps).tolist(), strict=True))
+        rewards = dict(zip(ues, np.nan_to_num(played.rewards).tolist(), strict=True))
         return observations, rewards, dict.fromkeys(ues, False), dict.fromkeys(ues, is_over), infos
 
     def state(self) -> Floats:
@@ -141,13 +148,25 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         }
         if self._engine.sends_messages:
             of_network["control_bytes"] = played.control_bytes
-        by_ue = (self._view.is_on, ~np.isnan(played.rewards_gbps), played.own_gbps)
+        by_ue = (self._view.is_on, ~np.isnan(played.rewards), played.own_gbps)
         infos = (
             {"is_on": is_on, "is_reward_known": is_known, "throughput_gbps": gbps, **of_network}
             for is_on, is_known, gbps in zip(*(column.tolist() for column in by_ue), strict=True)
         )
         ues, observations = self.possible_agents, self._view.observations.copy()
         return dict(zip(ues, observations, strict=True)), dict(zip(ues, infos, strict=True))
+
+
+def _rules(scenario: Scenario, reward: str, buffer_reports: bool | None) -> Rules:
+    if reward not in (rewards := ("paper", "delay")):
+        raise UsageError(f"There is no reward '{reward}'. {suggest(str(reward), rewards)}")
+    has_queues = scenario.traffic.has_queues
+    rules = Rules(has_queues if buffer_reports is None else bool(buffer_reports), reward == "delay")
+    if any(rules) and not has_queues:
+        raise UsageError('Full buffers have no queue and no delay. Set traffic.model = "files".')
+    if rules.rewards_delay and not rules.buffer_reports:
+        raise UsageError("A UE needs buffer reports to know its delay. Leave out `buffer_reports`.")
+    return rules
 
 
 def _state_of(view: View) -> Floats:

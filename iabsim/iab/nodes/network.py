@@ -29,6 +29,7 @@ class Network:
     relaying: Relaying  # the donors, and the backhaul's rules
     routing: Routing  # the scenario's [routing]
     planning: Planning  # figures for the network as a whole, worked out before the run
+    has_queues: bool  # False while every UE has an endless backlog
 
     @classmethod
     def of(cls, deployment: Deployment) -> Self:
@@ -48,6 +49,7 @@ class Network:
             deployment.relaying,
             scenario.routing,
             Planning(deployment),
+            scenario.traffic.has_queues,
         )
 
     @property

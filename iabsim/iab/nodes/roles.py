@@ -8,6 +8,7 @@ import numpy as np
 from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.scenario.traffic import MBIT_PER_MB
 from iabsim.iab.world.draws import ExplorationStreams, exploration_streams
 from iabsim.iab.world.measurements import Links
 from iabsim.iab.world.routes import Routes
@@ -46,6 +47,11 @@ class Ue(Node[World]):
     def throughput_gbps(self) -> float:
         """What it received in the latest data phase."""
         return self._world.throughput_gbps[self.index]
+
+    def delays_ms(self) -> list[float]:
+        """Of each file that it received in the latest data phase; of a constant flow, the longest.
+        With full buffers there are none."""
+        return self._world.plane.delays_ms(self.index) if self._world.plane else []
 
     def attach(self, cell: int) -> None:
         """Commit to this cell: an SBS's index, or NO_CELL."""
@@ -112,6 +118,24 @@ class Mbs(Station):
     def backhaul_snr(self) -> Floats:
         """Of its link to each SBS: linear, against the noise of the whole backhaul band."""
         return np.array(self._world.measured.draws.backhaul_snr[self._world.now])
+
+    def queues_mb(self) -> Floats:
+        """What waits for each UE after the latest data phase; infinite with full buffers."""
+        plane = self._world.plane
+        return plane.queues_mb() if plane else self._without_end()
+
+    def waits_ms(self) -> Floats:
+        """For each UE, the age of the oldest data in that queue, or 0 if it is empty."""
+        plane = self._world.plane
+        return plane.waits_ms() if plane else self._without_end()
+
+    def arrived_mb(self) -> Floats:
+        """What came in for each UE in the superframe of the latest data phase, dropped or not."""
+        plane = self._world.plane
+        return np.divide(plane.queues.offered_mbit, MBIT_PER_MB) if plane else self._without_end()
+
+    def _without_end(self) -> Floats:
+        return np.full(self._world.deployment.ue_count, np.inf)
 
     def routes(self) -> Routes:
         """The backhaul's trees, as the routing in this MBS last heard of them."""

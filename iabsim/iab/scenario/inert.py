@@ -64,8 +64,15 @@ MBS_INTERFERES = Condition(
     lambda s: any((RELAYED.holds(s), s.topology.wired, s.access.mbs_serves, not OWN_BAND.holds(s))),
 )
 
+QUEUES = Condition('traffic.model is not "full-buffer"', lambda s: s.traffic.has_queues)
+FILES = Condition('traffic.model is "files"', lambda s: s.traffic.model == "files")
+TRACING = Condition('trace.record is not "off"', lambda s: s.trace.record != "off")
+
 NEEDS: Needs = {
     **SHARED_NEEDS,
+    **{f"traffic.{name}": [QUEUES] for name in ("rate_mbps", "buffer_mb", "hop_latency_ms")},
+    "traffic.file_mb": [FILES],
+    "traffic.slow_file_ms": [FILES, TRACING],
     "mobility.speed_m_s": [WAYPOINT],
     "mobility.pause_s": [WAYPOINT],
     "mobility.decorrelation_m": [DECORRELATING, PER_LINK],
@@ -108,7 +115,7 @@ LINK_LEARNER = Condition(
     ),
 )
 MATCHING = lists("matched", "maddqn-plus")
-BEYOND_THE_PAPER = lists("matched", "maddqn-plus", "joint")
+BEYOND_THE_PAPER = lists("matched", "maddqn-plus", "joint", "max-weight")
 SMALL_CELLS = Condition(
     "schemes lists more than mbs-only", lambda s: s.used_schemes != {"mbs-only"}
 )

@@ -17,11 +17,12 @@ from iabsim.iab.scenario.sections import (
     Keys,
 )
 from iabsim.iab.scenario.stations import refuse_wrong_stations, remarks_on_late_blockages
+from iabsim.iab.scenario.traffic import refuse_wrong_traffic
 from iabsim.kernel.streams import stream
 from iabsim.places.resolve import Resolver, remarks_on_absent_ues, starts_m
 from iabsim.places.selection import Thinning
 from iabsim.system import sections
-from iabsim.system.stages import EVALUATION
+from iabsim.system.stages import EVALUATION, TRAINING
 
 MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
 MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
@@ -126,6 +127,10 @@ class Scenario(Keys):
         for stage in stages:
             refuse_impossible(stage)
         refuse_wrong_stations(scenario)
+        ues = topology["ues"] if isinstance(topology["ues"], int) else len(topology["ues"])
+        refuse_wrong_traffic(
+            scenario.traffic, ues, dict(zip((TRAINING, EVALUATION), stages, strict=True))
+        )
         remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
         return scenario, remarks + remarks_on_late_blockages(scenario)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from iabsim.iab.scenario.recipes import Training
+from iabsim.iab.scenario.traffic import Traffic
 from iabsim.places.projection import Area
 from iabsim.places.source import MAX_POSITIONS
 from iabsim.radio.mobility import MAX_SPEED_M_S
@@ -152,7 +153,9 @@ class Backhaul(Section):
         "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
         "`auto` is 4, or L / 2N if less.",
     )
-    limit_all_schemes: bool = key(False, "Hold `matched`, `maddqn-plus` and `joint` to l_max too.")
+    limit_all_schemes: bool = key(
+        False, "Hold `matched`, `maddqn-plus`, `joint` and `max-weight` to l_max too."
+    )
 
 
 class Routing(Section):
@@ -299,6 +302,7 @@ class Keys(sections.Scenario):
     channel: Channel = section(Channel)
     mobility: Mobility = section(Mobility)
     activity: Activity = section(Activity)
+    traffic: Traffic = section(Traffic)
 
     @property
     def topology_seed(self) -> int:

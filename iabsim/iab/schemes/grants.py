@@ -47,15 +47,19 @@ class Granter:
         share = self.floor_blocks / self._blocks
         return self._band_ghz * share * self.efficiency(snr, share)
 
-    def grant(self, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats) -> Grants:
+    def grant(
+        self, sbs: Ints, alone_gbps: Floats, backhaul_snr: Floats, weights: Floats | None = None
+    ) -> Grants:
         """`sbs` and `alone_gbps` are by attached UE, and `backhaul_snr` is by SBS."""
-        return self.grant_for_rates(sbs, alone_gbps / np.bincount(sbs)[sbs], backhaul_snr)
+        return self.grant_for_rates(sbs, alone_gbps / np.bincount(sbs)[sbs], backhaul_snr, weights)
 
-    def grant_for_rates(self, sbs: Ints, access_gbps: Floats, backhaul_snr: Floats) -> Grants:
+    def grant_for_rates(
+        self, sbs: Ints, access_gbps: Floats, backhaul_snr: Floats, weights: Floats | None = None
+    ) -> Grants:
         """Give each block to the UE where it carries most, once each has the floor that it can use.
 
         A block's worth falls slowly as its cell's band widens, and to nothing once its UE's access
-        rate is met. Within a cell, UEs take turns.
+        rate is met. Within a cell, UEs take turns. `weights` multiply each UE's blocks' worth.
         """
         block_ghz, total_blocks = (
             self._band_ghz / self._blocks,
@@ -63,7 +67,8 @@ class Granter:
         )
         snr = backhaul_snr[sbs]
         wanted = self._wanted_blocks(sbs, access_gbps, snr, total_blocks)
-        if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks and not self._shares_power:
+        is_plain = weights is None and not self._shares_power
+        if is_plain and wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
             most_won = self._most_won(sbs, wanted, backhaul_snr)
             wanted = self._wanted_blocks(sbs, access_gbps, snr, most_won)
             wanted = np.minimum(wanted, most_won + self.floor_blocks)
@@ -84,6 +89,8 @@ class Granter:
             self.efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1)
         )
         worth_gbps = block_ghz * (used * after - earlier * (before - after))
+        if weights is not None:
+            worth_gbps *= weights[owner]
 
         price_gbps = 0.0
         if len(owner) > total_blocks:

@@ -36,14 +36,8 @@ class Joint(MbsChooses):
         network, routes = self.network, mbs.routes()
         paths = Paths(network, self.granter, routes, mbs.backhaul_snr())
         snr = paths.first_hop_snr()[: network.sbs_count]
-        links = (
-            np.array([ue for ue, heard, _ in reports for _ in heard]),
-            np.array([sbs for _, heard, _ in reports for sbs in heard]),
-        )
-        sinr_db = np.array([value for _, _, values in reports for value in values])
-        alone_gbps = np.zeros((network.ue_count, network.sbs_count))
-        alone_gbps[links] = self.granter.access_alone_gbps(sinr_db)
-
+        alone_gbps = self.reported_gbps(reports, self.granter)
+        links: Any = alone_gbps.nonzero()
         usable_gbps = paths.usable_gbps(alone_gbps)
 
         plans: list[tuple[Ints, Ints, Grants]] = []
@@ -66,10 +60,7 @@ class Joint(MbsChooses):
         if plans:
             cells, ues, grants = max(plans, key=lambda plan: plan[2].throughput_gbps)
             blocks[ues] = grants.blocks
-        is_served = blocks > 0
-        if not network.relaying.is_star:
-            is_served |= np.take(network.relaying.is_donor(), cells)  # their UEs need no blocks
-        return np.where(is_served, cells, NO_CELL).tolist(), blocks.tolist()
+        return self.without_the_unfed(cells, blocks)
 
     def _associate(
         self, links: tuple[Ints, Ints], alone_gbps: Floats, snr: Floats, prices_gbps: Floats

@@ -5,11 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
+from iabsim.arrays import Floats, Ints
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.schemes.equal_shares import equal_share, equal_shares_load, grant_equal_shares
+from iabsim.iab.schemes.grants import Granter
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.messages import Message
 from iabsim.kernel.timetable import DATA, START, Phase
@@ -24,6 +28,22 @@ class MbsChooses(Scheme):
 
         An empty list of blocks gives every placed UE an equal share of its donor's band.
         """
+
+    def reported_gbps(self, reports: Sequence[Any], granter: Granter) -> Floats:
+        """By (UE, cell), the access rate that the UE would have alone; 0 if it reported none."""
+        ues = [report.sender for report in reports for _ in report.sbs]
+        cells = [sbs for report in reports for sbs in report.sbs]
+        sinr_db = np.array([level_db for report in reports for level_db in report.sinr_db])
+        alone_gbps = np.zeros((self.network.ue_count, self.network.sbs_count))
+        alone_gbps[ues, cells] = granter.access_alone_gbps(sinr_db)
+        return alone_gbps
+
+    def without_the_unfed(self, cells: Ints, blocks: Ints) -> tuple[list[int], list[int]]:
+        """A decision that leaves out each UE with no blocks, unless its cell is a donor."""
+        is_served = blocks > 0
+        if not self.network.relaying.is_star:
+            is_served |= np.take(self.network.relaying.is_donor(), cells)
+        return np.where(is_served, cells, NO_CELL).tolist(), blocks.tolist()
 
     def phases(self) -> list[Phase]:
         network = self.network

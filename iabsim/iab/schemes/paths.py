@@ -45,14 +45,14 @@ class Paths:
                 most_gbps[sbs] = min(most_gbps[parents[sbs]], through_gbps)
         return most_gbps
 
-    def grant(self, cells: Ints, alone_gbps: Floats) -> Grants:
+    def grant(self, cells: Ints, alone_gbps: Floats, weights: Floats | None = None) -> Grants:
         """Each donor's blocks go to the UEs behind it, up to what the relays can pass on.
 
         The price is the mean of the donors'. `prices_gbps` then has each cell's own donor's.
         """
         relaying, routes, snr = self._relaying, self._routes, self._snr
         if relaying.is_star:
-            grants = self._granter.grant(cells, alone_gbps, snr)
+            grants = self._granter.grant(cells, alone_gbps, snr, weights)
             self.prices_gbps = np.full(len(snr), grants.price_gbps)
             return grants
         access_gbps = alone_gbps / np.bincount(cells)[cells]
@@ -72,7 +72,8 @@ class Paths:
         interfere = len(relaying.donors) > 1 or max(routes.hops) > 1
         for donor in relaying.donors:
             if len(ues := np.flatnonzero((pools == donor) & (wanted_gbps > 0))):
-                grants = self._granter.grant_for_rates(links[ues], wanted_gbps[ues], snr)
+                own = None if weights is None else weights[ues]
+                grants = self._granter.grant_for_rates(links[ues], wanted_gbps[ues], snr, own)
                 blocks[ues] = self._with_spare(grants.blocks) if interfere else grants.blocks
                 prices_gbps[all_pools == donor] = grants.price_gbps
                 total_gbps += grants.throughput_gbps

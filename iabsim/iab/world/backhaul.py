@@ -28,6 +28,11 @@ def configured_routes(deployment: Deployment) -> Routes:
     return Routes(relaying, parents, deployment.mesh.snr[np.arange(len(parents)), parents])
 
 
+def star_hops(deployment: Deployment) -> Ints:
+    """By station, the backhaul hops in the paper's star."""
+    return np.append(np.ones(deployment.sbs_count, int), 0)
+
+
 class Backhaul:
     """A link carries data only while its child and its parent both hold to it, and both are on."""
 

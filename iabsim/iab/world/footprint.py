@@ -16,6 +16,11 @@ LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
 WAYPOINT_BYTES = 120
+QUEUE_BYTES = 2_000  # for each UE, while it is empty
+TRAFFIC_LEDGER_BYTES = 10_000_000
+WAITING_FILE_BYTES = 260  # with what the end of a run makes of it
+ARRIVING_FILE_BYTES = 400
+FILE_ROW_BYTES = 750
 
 
 def world_bytes(deployment: Deployment, heard_links: float) -> int:
@@ -29,7 +34,22 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
     path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)
     row_bytes = detail_bytes(scenario, ues + int(LINK_ROW_SIZE * deployment.sbs_count))
+    row_bytes += _traffic_bytes(deployment)
     return link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes
+
+
+def _traffic_bytes(deployment: Deployment) -> int:
+    """With every queue as full as it can get."""
+    scenario, traffic, ues = deployment.scenario, deployment.scenario.traffic, deployment.ue_count
+    superframe_ms, superframes = (
+        scenario.control.superframe_ms,
+        scenario.superframes(deployment.stage),
+    )
+    files = traffic.files_per_ms(ues) * superframe_ms
+    rows = files * min(superframes, scenario.evaluation.detailed_superframes)
+    waiting = traffic.most_waiting_files(ues, superframes * superframe_ms)
+    file_bytes = WAITING_FILE_BYTES * waiting + ARRIVING_FILE_BYTES * files + FILE_ROW_BYTES * rows
+    return traffic.has_queues * int(TRAFFIC_LEDGER_BYTES + QUEUE_BYTES * ues + file_bytes)
 
 
 def _random_waypoints(deployment: Deployment) -> int:

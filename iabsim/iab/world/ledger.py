@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
-from iabsim.iab.world.backhaul import Backhaul
+from iabsim.iab.world.backhaul import Backhaul, star_hops
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.link_table import LinkTable
 from iabsim.iab.world.rates import Allocation, Rates
+from iabsim.iab.world.reasons import NO_DATA
+from iabsim.iab.world.traffic.ledger import TrafficLedger
+from iabsim.iab.world.traffic.plane import DataPlane
 from iabsim.radio.units import to_db
 from iabsim.system.stages import EVALUATION
 from iabsim.system.trial import Evaluated
@@ -35,18 +38,19 @@ def curve_point(
 
 
 class Ledger:
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
+    def __init__(self, deployment: Deployment, plane: DataPlane | None) -> None:
+        self._deployment, self._plane = deployment, plane
         self._station_names = deployment.stations.names
         self._ue_names = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self._is_evaluation = deployment.stage == EVALUATION
+        self._traffic = TrafficLedger(deployment, plane) if plane and self._is_evaluation else None
         self._pending: list[tuple[Allocation, Rates]] = []
         self._ue_sums: Floats = np.zeros((3, deployment.ue_count))
         self._station_sums: Floats = np.zeros((5, len(self._station_names)))
         self._was_ever_on = np.zeros(deployment.ue_count, bool)
         self._details: list[Row] = []
         self._link_table = LinkTable(deployment)
-        self._star_hops = np.append(np.ones(deployment.sbs_count, int), 0)
+        self._star_hops = star_hops(deployment)
         self._superframes = self._superframes_with_hops = 0
         self._hop_sum = 0.0
         self._total_gbps = self._effective_gbps = self._effective = 0.0
@@ -61,7 +65,10 @@ class Ledger:
         backhaul: Backhaul | None,
     ) -> None:
         if self._is_evaluation:
-            self._was_ever_on |= draws.ue_is_on[allocation.superframe]
+            self._is_on = draws.ue_is_on[allocation.superframe]
+            self._was_ever_on |= self._is_on
+            if self._traffic:
+                self._traffic.enter()
             if self._superframes < self._deployment.scenario.evaluation.detailed_superframes:
                 hops = backhaul.hops if backhaul else self._star_hops
                 self._details += self._detail_rows(draws, allocation, rates, dark_ues(), hops)
@@ -138,6 +145,12 @@ class Ledger:
             row["hops"] = hop_count if hop_count >= 0 else None
             if sinr_db > -math.inf:
                 row["snr_db"], row["sinr_db"] = snr_db, sinr_db
+        if self._plane:
+            for row, queue_mb in zip(rows, self._plane.queues_mb().round(6).tolist(), strict=True):
+                row["reason"], row["queue_mb"] = (
+                    None if row["throughput_gbps"] else NO_DATA,
+                    queue_mb,
+                )
         for ue, note in dark.items():
             rows[ue]["reason"] = note.reason
         return rows
@@ -167,5 +180,11 @@ class Ledger:
             ],
             "associations": self._details,
         }
+        if self._traffic:
+            more_figures, more_tables = self._traffic.evaluated(self._is_on)
+            more_tables["ues"] = [
+                a | b for a, b in zip(tables["ues"], more_tables["ues"], strict=True)
+            ]
+            figures, tables = figures | more_figures, tables | more_tables
         link_rows = self._link_table.rows()
         return Evaluated(figures, tables | ({"links": link_rows} if link_rows else {}))

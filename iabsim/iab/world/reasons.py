@@ -17,9 +17,11 @@ from iabsim.kernel.log import DELIVERED, EVERYONE, SuperframeLog
 from iabsim.kernel.timetable import Timetable
 from iabsim.trace.records import Note
 
+NO_DATA = "no-data"
 # By word: what it means, and the sentence that a trace shows.
 REASONS = {
     "off": ("The UE is switched off.", "switched off"),
+    NO_DATA: ("With traffic, its queue was empty throughout. The trace leaves this out.", ""),
     "mbs-down": ("The MBS is down.", "{station} is down"),
     "cell-down": (
         "The SBS that it asked, or would have had, is down.",

@@ -8,16 +8,20 @@ import numpy as np
 
 from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL
-from iabsim.iab.world.backhaul import Backhaul, configured_routes
+from iabsim.iab.world.backhaul import Backhaul, configured_routes, star_hops
 from iabsim.iab.world.commitments import Commitments, agree
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.ledger import Ledger
 from iabsim.iab.world.measurements import Measurements
-from iabsim.iab.world.rates import Allocation, Relayed, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
 from iabsim.iab.world.reasons import Inquiry
 from iabsim.iab.world.routes import Routes
+from iabsim.iab.world.traffic.files import FileQueues
+from iabsim.iab.world.traffic.plane import DataPlane
+from iabsim.iab.world.traffic.slow_files import SlowFiles
 from iabsim.kernel.log import SuperframeLog
+from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
 from iabsim.trace.records import Note
 
@@ -25,16 +29,25 @@ from iabsim.trace.records import Note
 class World:
     """`measured` has the present superframe at `now`."""
 
-    def __init__(self, deployment: Deployment, stretches: Iterator[Draws], timetable: Timetable):
+    def __init__(
+        self, deployment: Deployment, stretches: Iterator[Draws], timetable: Timetable, episode: int
+    ) -> None:
         self.deployment = deployment
         self.measured, self.now = Measurements(deployment, next(stretches)), 0
         self.throughput_gbps = [0.0] * deployment.ue_count
         self._stretches, self._timetable = stretches, timetable
-        self._ledger = ledger = Ledger(deployment)
+        self.plane = (
+            DataPlane(deployment, episode) if deployment.scenario.traffic.has_queues else None
+        )
+        self._slow_files = None
+        if self.plane and isinstance(self.plane.queues, FileQueues):
+            self._slow_files = SlowFiles(deployment, self.plane, self.plane.queues)
+        self._ledger = ledger = Ledger(deployment, self.plane)
         self.curve_point, self.evaluated = ledger.curve_point, ledger.evaluated
         self._last_stations = np.full(deployment.ue_count, NO_CELL)
         self._last_log = SuperframeLog()
         self._has_begun = False
+        self._star_hops = star_hops(deployment)
         self._read_routes: Routes | None = None
         self.backhaul = None if deployment.is_star else Backhaul(deployment)
 
@@ -70,28 +83,41 @@ class World:
         rates = rates_of(deployment, draws, allocation, relayed)
         if backhaul:
             backhaul.note(allocation, rates)
-        by_ue_gbps = np.zeros(deployment.ue_count)
-        by_ue_gbps[ue] = rates.throughput_gbps
-        self.throughput_gbps = by_ue_gbps.tolist()
+        setup_ns = self._timetable.layout(self._superframe).setup_ns
+        if self.plane and self._superframe >= 0:
+            self.throughput_gbps = self._serve_queues(self.plane, allocation, rates, setup_ns)
+            rates = rates._replace(throughput_gbps=np.take(self.throughput_gbps, ue))
+            flowing = 1.0  # what was delivered has paid for the set-up already
+        else:
+            by_ue_gbps = np.zeros(deployment.ue_count)
+            by_ue_gbps[ue] = 0.0 if self.plane else rates.throughput_gbps
+            self.throughput_gbps = by_ue_gbps.tolist()
+            flowing = 1 - setup_ns / self._timetable.settings.superframe_ns
 
-        setup_ns, total_gbps = (
-            self._timetable.layout(self._superframe).setup_ns,
-            sum(self.throughput_gbps),
-        )
+        total_gbps = sum(self.throughput_gbps)
         self._figures: dict[str, Any] = {
             "throughput_gbps": total_gbps,
-            "goodput_gbps": total_gbps * (1 - setup_ns / self._timetable.settings.superframe_ns),
+            "goodput_gbps": total_gbps * flowing,
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
-            "served_ues": len(by_ue_gbps) - self.throughput_gbps.count(0.0),
+            "served_ues": deployment.ue_count - self.throughput_gbps.count(0.0),
             "handovers": int(np.count_nonzero(handed_over)),
             **self._tree_figures(station),
         }
+        if self.plane:
+            self._figures |= self.plane.figures()
         # A scheme with no set-up signals while data flows, for the superframe that follows.
         deciding, self._last_log = log if setup_ns else self._last_log, log
         self._agreement, self._deciding = agreement, (deciding, len(deciding))
         self._dark: dict[int, Note] | None = None
         if self._superframe >= 0:
             self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
+
+    def _serve_queues(
+        self, plane: DataPlane, allocation: Allocation, rates: Rates, setup_ns: int
+    ) -> list[float]:
+        hops = self.backhaul.hops if self.backhaul else self._star_hops
+        is_on = self.measured.draws.ue_is_on[self.now].tolist() if self.off else None
+        return plane.carry(allocation, rates, setup_ns / NS_PER_MS, hops.tolist(), is_on)
 
     def _tree_figures(self, stations: Ints) -> dict[str, float | None]:
         """`stations` are the attached UEs'."""
@@ -120,12 +146,20 @@ class World:
         failed = sorted(self.off.difference(self.deployment.ue_addresses)) if self.off else ()
         return [*(Note(at, "down", "down", []) for at in failed), *self._dark_ues().values()]
 
+    def delays(self) -> list[Note]:
+        if not self._slow_files:
+            return []
+        return self._slow_files.notes(self._dark_ues(), self.committed.attachments)
+
     def _dark_ues(self) -> dict[int, Note]:
+        """Those that got nothing, but for any that is on and had nothing to get."""
         if self._dark is None:
             dark = [ue for ue, rate_gbps in enumerate(self.throughput_gbps) if not rate_gbps]
-            self._dark = (
-                dict(zip(dark, map(self._inquiry().note, dark), strict=True)) if dark else {}
-            )
+            if self.plane:
+                queued, addresses = self.plane.queued_mbit, self.deployment.ue_addresses
+                dark = [ue for ue in dark if queued[ue] or addresses[ue] in self.off]
+            notes = map(self._inquiry().note, dark) if dark else ()
+            self._dark = dict(zip(dark, notes, strict=True))
         return self._dark
 
     def _inquiry(self) -> Inquiry:

@@ -2,4 +2,6 @@
 
 from typing import Literal
 
-View = Literal["table", "summary", "jsonl", "unserved", "ladder", "mermaid", "perfetto", "pcapng"]
+View = Literal[
+    "table", "summary", "jsonl", "unserved", "delays", "ladder", "mermaid", "perfetto", "pcapng"
+]

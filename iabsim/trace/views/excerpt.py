@@ -57,6 +57,8 @@ class Excerpt:
     def notes(self, superframe: Superframe) -> Iterator[str]:
         for note in superframe.notes:
             yield printable(f"{note['node']} carried no data: {note['text']}")
+        for note in superframe.delays:
+            yield printable(f"{note['node']} was slow: {note['text']}")
         yield from map(self.cause, superframe.causes)
 
     def cause(self, line: Transmission) -> str:

@@ -1,4 +1,4 @@
-"""JSON lines: an object for each transmission, or for each node that carried no data."""
+"""JSON lines: an object for each transmission, or each node that carried no data or was slow."""
 
 import json
 import math
@@ -24,6 +24,11 @@ def jsonl(excerpt: Excerpt) -> Iterator[str]:
 def unserved(excerpt: Excerpt) -> Iterator[str]:
     for superframe in excerpt.superframes:
         yield from map(json.dumps, superframe.notes)
+
+
+def delays(excerpt: Excerpt) -> Iterator[str]:
+    for superframe in excerpt.superframes:
+        yield from map(json.dumps, superframe.delays)
 
 
 def json_safe(value: Any) -> Any:

@@ -23,7 +23,7 @@ def ladder(excerpt: Excerpt) -> Iterator[str]:
     label_width = max(shutil.get_terminal_size(UNBOUNDED).columns - len(margin), MIN_LABEL_WIDTH)
     gap: list[str] = []
     for superframe in excerpt.superframes:
-        if not (superframe.transmissions or superframe.notes):
+        if not (superframe.transmissions or superframe.notes or superframe.delays):
             continue
         yield from gap
         gap, phase = [""], None

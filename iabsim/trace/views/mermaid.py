@@ -66,13 +66,15 @@ def _statements(
     def note(node: str, text: str) -> Statement:
         return f"Note over {ids[node]}: {_escaped(text)}", (node,)
 
-    if superframe.transmissions or superframe.notes:
+    if superframe.transmissions or superframe.notes or superframe.delays:
         yield note(excerpt.nodes[0], f"superframe {superframe.number}")
     for line, details in excerpt.described(superframe):
         src, dst, label = line["src"], line["dst"], _escaped(f"{line['kind']} {details}")
         yield f"{ids[src]}{ARROWS[line['outcome']]}{ids[dst]}: {label}", (src, dst)
     for unserved in superframe.notes:
         yield note(unserved["node"], f"no data ({unserved['text']})")
+    for slow in superframe.delays:
+        yield note(slow["node"], f"slow ({slow['text']})")
     for line in superframe.causes:
         yield note(line["src"], excerpt.cause(line))
 

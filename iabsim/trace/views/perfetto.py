@@ -50,9 +50,10 @@ class Timeline:
         yield _slice(SUPERFRAMES, "superframe", name, origin_ns, length_ns)
         for phase, start_ns, end_ns in superframe.windows:
             yield _slice(PHASES, "phase", phase, origin_ns + start_ns, end_ns - start_ns)
-        for note in superframe.notes:
-            track, text = self._tracks[note["node"]], f"no data: {note['text']}"
-            yield _slice(track, "note", text, origin_ns + length_ns // 2)
+        for heading, notes in (("no data", superframe.notes), ("slow", superframe.delays)):
+            for note in notes:
+                track, text = self._tracks[note["node"]], f"{heading}: {note['text']}"
+                yield _slice(track, "note", text, origin_ns + length_ns // 2)
 
     def _transmission(self, line: Transmission) -> Iterator[Event]:
         kind, outcome, received_ns = line["kind"], line["outcome"], line["received_ns"]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from iabsim.errors import UsageError
 from iabsim.iab.messages import Reason
@@ -25,6 +25,23 @@ class Observation(NamedTuple):
     episode: float
     epsilon: float
 
+    def __getattr__(self, name: str) -> NoReturn:
+        advice = ". Set the scheme's option buffer_reports" * (name in QueueObservation._fields)
+        raise AttributeError(f"The observation has no '{name}'{advice}.")
+
+
+class QueueObservation(NamedTuple):
+    """The same with buffer reports. It has the last one that this UE heard, or zeros."""
+
+    link_states: list[int]
+    beta: float
+    total_gbps: float
+    own_gbps: float
+    episode: float
+    epsilon: float
+    queue_mb: float
+    wait_ms: float  # the age of the oldest data in the queue
+
 
 class Outcome(NamedTuple):
     """What came of an action, as far as this UE has heard. What it has not heard is None."""
@@ -37,6 +54,18 @@ class Outcome(NamedTuple):
     total_gbps: float | None
     beta: float | None
     paper_reward_gbps: float | None  # equation (27)
+    delays_ms: Sequence[float] = ()  # with traffic, of the files that it received
+    queue_mb: float | None = None  # these two are from the superframe's buffer report
+    wait_ms: float | None = None
+
+    @property
+    def worst_delay_ms(self) -> float | None:
+        """Of all its data, received in this superframe or still waiting."""
+        return None if self.wait_ms is None else worst_delay_ms(self.delays_ms, self.wait_ms)
+
+
+def worst_delay_ms(delays_ms: Sequence[float], wait_ms: float) -> float:
+    return max([*delays_ms, wait_ms])
 
 
 class UeAgent(Agent):
@@ -46,10 +75,11 @@ class UeAgent(Agent):
     explores_alone = False  # then the MBS hosts no controller
     own_reward: Callable[[Ue, Outcome], Any] | None = None  # in place of the paper's
     fingerprint: Sequence[float] = (0.0, 0.0)  # the episode and epsilon that its UE heard last
+    queue: Sequence[float] = ()  # with buffer reports, the fields of the last that its UE heard
 
     def take_in(self, ue: Ue, links: bytearray, scalars: Sequence[float]) -> Any:
         """From what the UE believes now to the observation that the agent works with."""
-        return Observation(list(links), *scalars)
+        return (QueueObservation if self.queue else Observation)(list(links), *scalars, *self.queue)
 
 
 class PolicyAgent(UeAgent):

@@ -137,6 +137,8 @@ class PaperGame(LinkGame):
     def _refused(self, own: Experience) -> Bools:
         """By R where that shows it, since a beta that was lost would leave an old one."""
         is_refused = np.roll(own.scalars[..., TOTAL_GBPS], -1, 1) == 0
+        if self.network.has_queues:  # R is 0 too when no UE has data
+            is_refused &= refusals(own, self.network)
         if has_wired_cells(self.network):
             is_refused |= refusals(own, self.network)
         return is_refused & ~own.explored & ~np.isnan(own.rewards_gbps)

@@ -20,6 +20,7 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
         exploration = draw_exploration(network, episode, mbs.exploration_streams())
     previous_sbs: dict[int, int] = {}
     names_silent_cells = options.link_states == "on-change"
+    reports_buffers = options.reports_buffers(network)
     missed_demands: dict[int, int] = {}  # by SBS
     silent: list[int] = []
     while True:
@@ -58,8 +59,17 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
         )
         if silent:
             mbs.broadcast(m.SILENT_CELLS, silent)
+        if reports_buffers:
+            report_buffers(mbs)
         if exploration:
             previous_sbs = {ue: report.sender for report in reports for ue in report.ues}
+
+
+def report_buffers(mbs: Mbs) -> None:
+    """An empty queue is reported too, so that a UE can tell it from a lost report."""
+    for ue, queue in enumerate(zip(mbs.queues_mb().tolist(), mbs.waits_ms().tolist(), strict=True)):
+        if mbs.hears(ue):
+            mbs.send(ue, m.BUFFER_REPORT, *queue)
 
 
 def _answer_demands(mbs: Mbs, demands: dict[int, int], network: Network) -> dict[int, int]:

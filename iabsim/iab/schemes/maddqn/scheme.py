@@ -37,6 +37,11 @@ class PaperProtocol(Scheme):
 
     def check(self) -> None:
         name, agent_type = type(self).__name__, self.agents.get("ue")
+        if self.options.reports_buffers(self.network) and not self.network.has_queues:
+            raise UsageError(
+                f"{name} has buffer_reports, but with full buffers there is nothing to report. Set "
+                'traffic.model, or set the option to "auto" or false.'
+            )
         if agent_type is None:
             return
         if type(self).choose is not PaperProtocol.choose:
@@ -87,6 +92,8 @@ class PaperProtocol(Scheme):
         closing = [m.THROUGHPUT_FEEDBACK.load(1, 1.0, True)]
         if self.options.link_states == "on-change":
             closing.append(m.SILENT_CELLS.load(1, [cells] * cells))
+        if self.options.reports_buffers(network):
+            closing.append(m.BUFFER_REPORT.load(ues, 1.0, 1.0))
         return [
             *opening,
             Phase("request", m.ACCESS_REQUEST.load(ues, ue_blocks)),

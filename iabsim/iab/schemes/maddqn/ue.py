@@ -1,5 +1,7 @@
 """The UE of Section IV-C. The line numbers are those of Algorithm 1."""
 
+from collections.abc import Sequence
+
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Ue
@@ -21,6 +23,8 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
     has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
     thinks_with_others, until, collect = agent.thinks_with_others, ue.until, ue.collect
+    if hears_of_queue := options.reports_buffers(network):
+        agent.queue = (0.0, 0.0)
     step = None  # the last superframe's observation, action, reward and mode
     for _ in range(network.superframes):
         # Observe (line 7): the link states, and in training, what the controller has decided.
@@ -58,6 +62,9 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         # Hear the total, and work out the reward (line 10). One that cannot be known is left out.
         yield until("feedback")
         total_gbps = reward = None
+        queue: Sequence[float] = ()
+        for report in collect(m.BUFFER_REPORT) if hears_of_queue else ():
+            agent.queue = queue = report.queue_mb, report.wait_ms
         for feedback in collect(m.THROUGHPUT_FEEDBACK):
             if feedback.complete:
                 told[TOTAL_GBPS] = total_gbps = feedback.total_gbps
@@ -70,8 +77,8 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         elif reason == m.Reason.OVERLOADED and explores is not None:
             reward = 0.0
         if own_reward and acts and ue.is_on:
-            heard = (bool(accepted), reason, own_gbps, total_gbps, beta, reward)
-            reward = own_reward(ue, Outcome(sbs, blocks, *heard))
+            heard = (bool(accepted), reason, own_gbps, total_gbps, beta, reward, ue.delays_ms())
+            reward = own_reward(ue, Outcome(sbs, blocks, *heard, *queue))
         step = None if reward is None else (observation, action, reward, bool(explores))
 
     # Learn (lines 17 to 22). The last observation has the links as they were last reported.
