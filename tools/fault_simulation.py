@@ -2,6 +2,7 @@
 
     python tools/fault_simulation.py --cases 10000
     python tools/fault_simulation.py --cases 3000 --multi-hop
+    python tools/fault_simulation.py --cases 3000 --multi-hop --traffic
     python tools/fault_simulation.py --cases 1 --first 4711    # one case again
 
 A case is a small network, a scheme and faults that end part-way through the episode. The checkers
@@ -14,7 +15,7 @@ import sys
 import traceback
 from random import Random
 
-from faults import multi_hop
+from faults import multi_hop, traffic
 from faults.checks import (
     check_capacity,
     check_reasons,
@@ -93,6 +94,7 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=10_000, help="how many cases to run")
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     parser.add_argument("--multi-hop", action="store_true", help="with relays, and every routing")
+    parser.add_argument("--traffic", action="store_true", help="the same cases, with queues")
     options = parser.parse_args()
     if options.cases < 1 or options.first < 0:
         parser.error("give --cases of at least 1, and --first of at least 0")
@@ -104,7 +106,10 @@ def main() -> int:
     failures = 0
     for number in range(options.first, options.first + options.cases):
         try:
-            run(number)
+            if options.traffic:
+                traffic.run_case(traffic.with_traffic(draw(number)))
+            else:
+                run(number)
         except Exception:
             failures += 1
             print(f"Case {number} failed: {draw(number)}\n{traceback.format_exc(limit=-1)}")

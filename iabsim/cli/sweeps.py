@@ -79,7 +79,7 @@ def _closing_table(sweep: Sweep) -> str:
             lines.append(["-", *values, str(len(seeds)), "does not fit", *[""] * len(metrics[1:])])
     headings = ["Scheme", *summary["varied"], "Seeds", *(metric["label"] for metric in metrics)]
     keys = 1 + len(summary["varied"])
-    footnote = caveat.footnote(cell for line in lines for cell in line[keys:])
+    footnote = caveat.footnote(text for line in lines for text in line[keys:])
     return f"{format_table(headings, lines, keys)}\n\n{footnote}".rstrip()
 
 

@@ -18,7 +18,7 @@ def comparison(run: Run) -> tuple[list[str], list[list[str]], list[str]]:
         ]
         for name, own in run.summary["schemes"].items()
     ]
-    notes = [caveat.footnote(cell for row in rows for cell in row[1:])]
+    notes = [caveat.footnote(text for row in rows for text in row[1:])]
     if metric := run.summary.get("yardstick"):
         notes.append(f"{metric['label']}: {run.yardsticks()[metric['key']]:{metric['format']}}")
     return ["Scheme", *(metric["label"] for metric in metrics)], rows, list(filter(None, notes))

@@ -49,8 +49,8 @@ class Caveat(NamedTuple):
     def mark(self, key: str, runs: Iterable[Mapping[str, Any]]) -> str:
         return MARK * (key in self.marked and any(run.get(self.figure) for run in runs))
 
-    def footnote(self, cells: Iterable[str]) -> str:
-        return f"{MARK} {self.text}" if any(cell.endswith(MARK) for cell in cells) else ""
+    def footnote(self, texts: Iterable[str]) -> str:
+        return f"{MARK} {self.text}" if any(text.endswith(MARK) for text in texts) else ""
 
 
 class PairedBars(NamedTuple):

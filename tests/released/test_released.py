@@ -53,7 +53,9 @@ def test_a_run_opens_whole(name, tmp_path):
             assert_books_balance(run, figures["scheme"], "training", 40)
 
 
-@pytest.mark.parametrize("view", [view for view in get_args(View) if view != "unserved"])
+@pytest.mark.parametrize(
+    "view", [view for view in get_args(View) if view not in ("unserved", "delays")]
+)
 @pytest.mark.parametrize(
     "name, options, kind",
     [

@@ -19,15 +19,20 @@ from iabsim.system.scheme import shared
 LOAD_MEMORY_SUPERFRAMES = 50
 LEAST_LOAD = 0.25  # of the UEs' mean: a UE that has been quiet may still get a file at any moment
 LEAST_NEED_GBPS = 1e-3
+MATCHING_GAIN = 1.02  # a matching puts some UEs in poor cells, so it must be worth this much more
+TIE = 1e-3  # between cells that both meet a need, the faster wins
 MOST_SPARE_ROUNDS = 4
+
+Offers = list[list[list[Any]]]  # by UE and heard cell: the cell, the rate, and its cost in band
 
 
 class MaxWeight(MbsChooses):
     """A UE's weight is its need: its queue, and what is likely to join that in this superframe.
 
-    UEs pick cells in the order of weight times rate, each taking only the time that it needs. So
-    at a high load a cell goes to one UE, and at a light load every UE has a cell in case a file
-    arrives. Blocks go by weight times marginal rate, and those left over speed up the files.
+    UEs pick cells in turn, each taking only the time that it needs, so at a light load all have a
+    good cell in case a file arrives. If that leaves needs unmet, a matching by weight times rate
+    first gives each cell to one UE. Blocks go by weight times marginal rate, up to each need, and
+    those left over speed up the files.
     """
 
     class Options(MbsChooses.Options):
@@ -49,7 +54,7 @@ class MaxWeight(MbsChooses):
         paths = Paths(network, self.granter, mbs.routes(), mbs.backhaul_snr())
         alone_gbps = self.reported_gbps(reports, self.granter)
         usable_gbps = paths.usable_gbps(alone_gbps)
-        cells, wanted_gbps = self._match(usable_gbps, self._band_costs(paths), weights, needs_gbps)
+        cells, wanted_gbps = self._place(usable_gbps, self._band_costs(paths), weights, needs_gbps)
         blocks, ues = np.zeros(network.ue_count, int), np.flatnonzero(cells != NO_CELL)
         if len(ues):
             homes, wanted_gbps = cells[ues], wanted_gbps[ues]
@@ -79,27 +84,51 @@ class MaxWeight(MbsChooses):
         costs = busy_cells / np.maximum(band_gbps, 1e-9)
         return costs * ~network.relaying.is_donor()[: network.sbs_count]
 
-    def _match(
+    def _place(
         self, usable_gbps: Floats, band_costs: Floats, weights: Floats, needs_gbps: Floats
     ) -> tuple[Ints, Floats]:
         """Each UE's cell, and the rate for which that cell has time."""
+        heard: Offers = [[] for _ in weights]
+        links = usable_gbps.nonzero()
+        columns = (*links, usable_gbps[links], band_costs[links[1]])
+        for ue, *offer in zip(*(column.tolist() for column in columns), strict=True):
+            heard[ue].append(offer)
+        best_gbps = usable_gbps.max(1)
+        order = np.argsort(-weights * best_gbps, kind="stable").tolist()
+        in_turn = self._fill(order, heard, needs_gbps.tolist())
+        least_worth = MATCHING_GAIN * weights @ in_turn[1]
+        if weights @ np.minimum(needs_gbps, best_gbps) <= least_worth:
+            return in_turn
+
+        from scipy.optimize import linear_sum_assignment  # slow to import
+
+        net_gbps = usable_gbps / (1 + usable_gbps * band_costs)
+        worths = weights[:, None] * np.minimum(net_gbps, needs_gbps[:, None]) + TIE * net_gbps
+        matches = zip(*(c.tolist() for c in linear_sum_assignment(worths, True)), strict=True)
+        cell_of = {ue: sbs for ue, sbs in matches if usable_gbps[ue, sbs]}
+        for ue, sbs in cell_of.items():
+            heard[ue] = [offer for offer in heard[ue] if offer[0] == sbs]
+        matched = self._fill(
+            sorted(order, key=lambda ue: ue not in cell_of), heard, needs_gbps.tolist()
+        )
+        return matched if weights @ matched[1] > least_worth else in_turn
+
+    def _fill(
+        self, order: list[int], heard: Offers, needs_gbps: list[float]
+    ) -> tuple[Ints, Floats]:
+        """Each UE takes the cell in which a bit costs least, of the time left and of the band."""
         network = self.network
         cells, wanted_gbps = [NO_CELL] * network.ue_count, [0.0] * network.ue_count
         free, places = [1.0] * network.sbs_count, [network.max_ues_per_sbs] * network.sbs_count
-        heard: list[list[tuple[int, float]]] = [[] for _ in cells]
-        links = usable_gbps.nonzero()
-        for ue, sbs, gbps in zip(*(c.tolist() for c in (*links, usable_gbps[links])), strict=True):
-            heard[ue].append((sbs, gbps))
-        costs, needs = band_costs.tolist(), needs_gbps.tolist()
-        for ue in np.argsort(-weights * usable_gbps.max(1), kind="stable").tolist():
+        for ue in order:
             offers = [
-                (1 / (free[sbs] * gbps) + costs[sbs], sbs, gbps)
-                for sbs, gbps in heard[ue]
+                (1 / (free[sbs] * gbps) + band_cost, sbs, gbps)
+                for sbs, gbps, band_cost in heard[ue]
                 if free[sbs] > 1e-9 and places[sbs]
             ]
             if offers:
                 _, sbs, gbps = min(offers)
-                cells[ue], wanted_gbps[ue] = sbs, min(needs[ue], free[sbs] * gbps)
+                cells[ue], wanted_gbps[ue] = sbs, min(needs_gbps[ue], free[sbs] * gbps)
                 free[sbs] -= wanted_gbps[ue] / gbps
                 places[sbs] -= 1
         return np.array(cells), np.array(wanted_gbps)

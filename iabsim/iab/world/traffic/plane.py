@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 
@@ -16,13 +16,6 @@ from iabsim.iab.world.traffic.flows import FlowQueues
 from iabsim.iab.world.traffic.queues import Link, Queues, Stage
 
 LEAST_RATE_GBPS = 1e-9  # a bit a second; below it, a link counts as none
-
-
-class Opening(NamedTuple):
-    """When, from the start of a superframe, a UE's data may flow."""
-
-    setup_ms: float
-    start_ms: float  # after any handover too
 
 
 class DataPlane:
@@ -71,8 +64,7 @@ class DataPlane:
         self.stages = self._stages(links, ues, starts_ms)
         self.queues.serve(self.superframe, self.stages, is_on)
         self.superframe, self.queued_mbit = self.superframe + 1, self.queues.queued_mbit()
-        for name in ("_delays_ms", "openings"):
-            vars(self).pop(name, None)
+        vars(self).pop("_delays_ms", None)
         return [mbit / self.superframe_ms for mbit in self.queues.delivered_mbit]
 
     def _links(self, allocation: Allocation, rates: Rates) -> dict[int, Link]:
@@ -105,12 +97,14 @@ class DataPlane:
             now_ms, open_links = next_ms, more_links
         return stages
 
-    @cached_property
-    def openings(self) -> dict[int, Opening]:
-        """By attached UE, in the latest superframe."""
-        ues, *times_ms = self._openings
-        columns = (np.broadcast_to(column, len(ues)).tolist() for column in times_ms)
-        return dict(zip(ues, map(Opening, *columns), strict=True))
+    def opening_ms(self, ue: int) -> tuple[float, float]:
+        """From the start of the latest superframe, when an attached UE's set-up ended, and when
+        any handover after it did."""
+        ues, setup_ms, start_ms = self._openings
+        if not isinstance(start_ms, float):
+            start_ms = start_ms.item(place := ues.index(ue))
+            setup_ms = setup_ms if isinstance(setup_ms, float) else setup_ms.item(place)
+        return cast(float, setup_ms), start_ms
 
     def figures(self) -> dict[str, float]:
         """Of the latest superframe. `queued_mb` is at its end."""

@@ -9,6 +9,7 @@ from iabsim.iab.world.traffic.files import FileQueues
 from iabsim.iab.world.traffic.plane import DataPlane
 from iabsim.trace.records import Note
 
+MOST_LATER_NOTES = 3  # in a superframe, on files that files.csv does not list
 SETUP, HANDOVER = "set-up", "handover"
 Stops = dict[str, float]  # by cause, the ms in which no data could flow to a UE
 Gap = tuple[str, float, float]  # a cause, and when it began and ended
@@ -27,12 +28,14 @@ class SlowFiles:
 
     def __init__(self, deployment: Deployment, plane: DataPlane, files: FileQueues) -> None:
         self._deployment, self._plane, self._files = deployment, plane, files
+        detailed = deployment.scenario.evaluation.detailed_superframes
+        self._listed_until_ms = detailed * plane.superframe_ms
         self._marks: dict[int, deque[Mark]] = {}  # these are by UE, for those that have a queue
         self._stops: dict[int, Stops] = {}
         self._last_done_ms = [0.0] * deployment.ue_count
 
     def notes(self, dark: Mapping[int, Note], stations: list[int]) -> list[Note]:
-        """For each UE, on its slowest file of this superframe. The arguments are by UE."""
+        """On each UE's slowest file that ended in this superframe. The arguments are by UE."""
         plane, done, last_done_ms = self._plane, iter(self._files.done), self._last_done_ms
         slow_ms, latency_ms = self._deployment.scenario.traffic.slow_file_ms, plane.latency_ms
         slowest: dict[int, tuple[float, float, float]] = {}
@@ -41,7 +44,10 @@ class SlowFiles:
                 file = delay_ms, arrived_ms, last_done_ms[ue]
                 slowest[ue] = max(file, slowest.get(ue, file))
             last_done_ms[ue] = done_ms
-        notes = [self._note(ue, stations[ue], dark, *slowest[ue]) for ue in sorted(slowest)]
+        ranked = sorted(slowest, key=slowest.__getitem__, reverse=True)
+        listed = (ue for ue in ranked if slowest[ue][1] < self._listed_until_ms)
+        explained = sorted({*ranked[:MOST_LATER_NOTES], *listed})
+        notes = [self._note(ue, stations[ue], dark, *slowest[ue]) for ue in explained]
         self._remember(dark)
         return notes
 
@@ -51,7 +57,7 @@ class SlowFiles:
         begin_ms = plane.stages[0].begin_ms
         if ue not in plane.stages[-1].links:
             return [(str(dark[ue].reason), begin_ms, plane.now_ms)]
-        setup_ms, start_ms = plane.openings[ue]
+        setup_ms, start_ms = plane.opening_ms(ue)
         gaps = [(SETUP, begin_ms, begin_ms + setup_ms)]
         return [*gaps, (HANDOVER, begin_ms + setup_ms, begin_ms + start_ms)]
 
