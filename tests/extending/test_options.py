@@ -69,7 +69,7 @@ def test_programs_read_the_options_of_their_own_table(folder):
     tables["far end+"] = {"use": "mine:Asker", "blocks": 5, "cell": "last"}
     run = iabsim.run(scenario(**tables), SMALL)
     assert [requests(run, name) for name in tables] == [{("sbs0", 3)}, {("sbs0", 2)}, {("sbs1", 5)}]
-    shared = {"link_states": "on-change", "selfishness": 0.2}
+    shared = {"link_states": "on-change", "selfishness": 0.2, "buffer_reports": False}
     assert run.summary["options"]["far end+"] == shared | {"blocks": 5, "cell": "last"}
     assert run.summary["remarks"] == []
 

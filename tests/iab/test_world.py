@@ -372,6 +372,7 @@ DESERVING = {
     "out-of-reach": ([step({})], NEVER_HEARD),
     "uplink-lost": ([step({})], {"control.loss": 1.0}),
     "left-out": ([step(EAST)], {}),
+    "no-data": ([step(ALONE)], {"traffic.model": "files", "traffic.rate_mbps": 0}),
     "not-attached": ([step(ALONE, attach={})], {}),
     "not-admitted": ([step({}, attach={0: 0})], {}),
     "link-outage": ([step(ALONE)], NEVER_HEARD),
