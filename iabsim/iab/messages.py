@@ -1,9 +1,21 @@
 """The vocabulary of the built-in schemes. The manual's tables and every trace view come from it."""
 
 from enum import IntEnum
+from types import GenericAlias
 
 from iabsim.iab.world import draws
 from iabsim.kernel.messages import Broadcast, Message
+from iabsim.kernel.quantized import Measurement, Quantized
+
+# The reporting ranges of TS 38.133, in dB and in dBm. RSRP is the power in one subcarrier.
+NR_SINR = Quantized(-23, 40, 0.5)
+NR_RSRP = Quantized(-156, -31, 1)
+# NR reports no SNR, but an RSRP. This is that RSRP over the noise in 120 kHz, which is -123 dBm.
+NR_SNR = Quantized(-33, 92, 1)
+NR_REPORTED_CELLS = 9  # the serving cell, and the maxCellReport = 8 neighbours of TS 38.331
+SINR_DB, SNR_DB = Measurement(NR_SINR), Measurement(NR_SNR)
+# Field types are values here, which `list[...]` takes at run time and a type checker does not.
+SINRS_DB, SNRS_DB = GenericAlias(list, SINR_DB), GenericAlias(list, SNR_DB)
 
 
 class LinkState(IntEnum):
@@ -103,8 +115,8 @@ SILENT_CELLS.is_in_format_1 = False
 
 # Schemes in which an SBS takes its best askers
 
-SNR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", snr_db=float)
-SINR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", sinr_db=float)
+SNR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", snr_db=SNR_DB)
+SINR_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", sinr_db=SINR_DB)
 DISTANCE_REQUEST = Message("access-request", "ue", "sbs", "Asks for access.", distance_m=float)
 CELL_FULL = Broadcast("cell-full", "sbs", "ue", "This SBS has no place left.")
 ACCESS_RELEASE = Message("access-release", "ue", "sbs", "The UE has moved to another cell.")
@@ -121,7 +133,7 @@ BAND_PARTS = Message(
     "backhaul-grant", "mbs", "sbs", "Until further notice, it has one part in this many.", parts=int
 )
 CELL_SINRS = Message(
-    "backhaul-demand", "sbs", "mbs", "The SINR of each UE that it admitted.", sinr_db=list[float]
+    "backhaul-demand", "sbs", "mbs", "The SINR of each UE that it admitted.", sinr_db=SINRS_DB
 )
 UE_GRANTS = Message("backhaul-grant", "mbs", "sbs", "The blocks of each of them.", blocks=list[int])
 BLOCK_PRICE = Broadcast(
@@ -135,7 +147,7 @@ YIELDING_REQUEST = Message(
     "ue",
     "sbs",
     "Asks for access; if it yields, only as long as no stronger UE asks.",
-    sinr_db=float,
+    sinr_db=SINR_DB,
     yields=bool,
 )
 CELL_HISTORY = Broadcast(
@@ -144,7 +156,7 @@ CELL_HISTORY = Broadcast(
     "ue",
     "Its backhaul SNR, and three bytes for each superframe since the last: how many UEs asked, "
     "and the two best efficiencies in eighths of a bit/s/Hz.",
-    backhaul_snr_db=float,
+    backhaul_snr_db=SNR_DB,
     askers=bytes,
 )
 MEAN_PRICE = Broadcast(
@@ -159,7 +171,7 @@ SINR_REPORT = Message(
     "mbs",
     "The SBSs that the UE hears, and its SINR at each.",
     sbs=list[int],
-    sinr_db=list[float],
+    sinr_db=SINRS_DB,
 )
 SINR_AND_SNR_REPORT = Message(
     "measurement-report",
@@ -167,8 +179,8 @@ SINR_AND_SNR_REPORT = Message(
     "mbs",
     "The SBSs that the UE hears, and its SINR and SNR at each.",
     sbs=list[int],
-    sinr_db=list[float],
-    snr_db=list[float],
+    sinr_db=SINRS_DB,
+    snr_db=SNRS_DB,
 )
 ALLOCATION = Broadcast(
     "allocation",

@@ -14,6 +14,7 @@ from iabsim.iab.schemes.ue_chooses import UeChooses
 from iabsim.iab.world.routes import Routes
 from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Broadcast, Load, Message
+from iabsim.kernel.quantized import Measurement, Quantized
 from iabsim.kernel.timetable import DATA, START, Phase
 from iabsim.system.agent import Agent, Transition
 from iabsim.system.own_metrics import Mean, Total
@@ -34,6 +35,7 @@ __all__ = [
     "Mbs",
     "MbsChooses",
     "Mean",
+    "Measurement",
     "Message",
     "Network",
     "Observation",
@@ -41,6 +43,7 @@ __all__ = [
     "PaperProtocol",
     "Phase",
     "Program",
+    "Quantized",
     "Reason",
     "Router",
     "Routes",

@@ -5,11 +5,13 @@ import reprlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import msgpack
+
+from iabsim.kernel.quantized import Quantized
 
 LARGEST_FLOAT = 3.4028234663852886e38  # in 32 bits
 WHOLE_NUMBERS = range(-(2**63), 2**64)
@@ -33,6 +35,7 @@ class Field(NamedTuple):
     name: str
     element: type  # int, float, bool, str, bytes or an IntEnum
     is_list: bool
+    scale: Quantized | None = None  # of a float that travels as a level
 
     def conformed(self, value: Any) -> Any:
         """The value in the declared type. So 1 in a float field takes as many bytes as 1.5."""
@@ -43,8 +46,20 @@ class Field(NamedTuple):
             raise WrongValue(f"has {reprlib.repr(value)} in '{self.name}'. Give it a list")
         return [self._one(one.tolist() if hasattr(one, "tolist") else one) for one in value]
 
+    def levels(self, value: Any) -> Any:
+        """What the wire carries of it, if the field has a scale."""
+        assert self.scale
+        if not self.is_list:
+            return self.scale.level(value if _is_plain(value) else self.conformed(value))
+        is_plain = type(value) is list and all(map(_is_plain, value))
+        return list(map(self.scale.level, value if is_plain else self.conformed(value)))
+
     def _one(self, value: Any) -> Any:
         element = self.element
+        if self.scale and isinstance(value, float) and math.isnan(value):
+            raise WrongValue(
+                f"has NaN in '{self.name}', whose levels cannot hold it. Give a number"
+            )
         if element is bytes and isinstance(value, bytes | bytearray | memoryview):
             return bytes(value)
         if element is str and isinstance(value, str):
@@ -63,8 +78,19 @@ class Field(NamedTuple):
         raise WrongValue(f"has {reprlib.repr(value)} in '{self.name}'. Give {wanted}")
 
 
+def _is_plain(value: Any) -> bool:
+    return type(value) is float and value == value
+
+
+def real_values(scale: Quantized, levels: Any) -> Any:
+    """Of one level, or a list of them."""
+    return list(map(scale.value, levels)) if type(levels) is list else scale.value(levels)
+
+
 def encoder(fields: Sequence[Field], code: int) -> Encoder:
     """Encodes `[code, *values]`. It raises WrongValue, or TypeError if a value has no hash."""
+    if any(field.scale for field in fields):
+        return _scaling_encoder(fields, code)
     pack = msgpack.Packer(use_single_float=True).pack
     types = tuple(list if field.is_list else field.element for field in fields)
     lists = [(place, {field.element}) for place, field in enumerate(fields) if field.is_list]
@@ -91,6 +117,21 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
     if _are_few(fields):
         return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly)
     return one_real_number if types == (float,) else quickly
+
+
+def _scaling_encoder(fields: Sequence[Field], code: int) -> Encoder:
+    encode = encoder(_on_the_wire(fields), code)
+
+    def in_levels(values: tuple[Any, ...]) -> bytes:
+        _require_one_for_each(fields, values)
+        pairs = zip(fields, values, strict=True)
+        return encode(tuple([field.levels(one) if field.scale else one for field, one in pairs]))
+
+    return in_levels
+
+
+def _on_the_wire(fields: Sequence[Field]) -> list[Field]:
+    return [Field(f.name, int, f.is_list) if f.scale else f for f in fields]
 
 
 class Payloads(dict[Any, bytes]):
@@ -123,11 +164,31 @@ class Decoder(dict[bytes, Any]):
         return received
 
 
+class ScalingDecoder(Decoder):
+    """For a message in which some fields have scales."""
+
+    __slots__ = ("_scales",)
+
+    def __init__(self, fields: Sequence[Field], received: Any, sender: int, room: int) -> None:
+        super().__init__(received, sender, room)
+        self._scales = [(place, f.scale) for place, f in enumerate(fields, 1) if f.scale]
+
+    def __missing__(self, payload: bytes) -> Any:
+        values = list(super().__missing__(payload))
+        for place, scale in self._scales:
+            values[place] = real_values(scale, values[place])
+        received = tuple.__new__(self._type, values)
+        if payload in self:
+            self[payload] = received
+        return received
+
+
 def decoders(fields: Sequence[Field], senders: Sequence[int]) -> dict[int, Decoder]:
     """By the address of each sender."""
     received = _named(*(field.name for field in fields))
-    room = _are_few(fields) * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))
-    return {address: Decoder(received, index, room) for index, address in enumerate(senders)}
+    room = _are_few(_on_the_wire(fields)) * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))
+    new: Any = partial(ScalingDecoder, fields) if any(f.scale for f in fields) else Decoder
+    return {address: new(received, index, room) for index, address in enumerate(senders)}
 
 
 def _are_few(fields: Sequence[Field]) -> bool:
@@ -141,6 +202,10 @@ def _named(*names: str) -> Any:
 
 
 def conformed(fields: Sequence[Field], values: Sequence[Any]) -> list[Any]:
+    _require_one_for_each(fields, values)
+    return [field.conformed(value) for field, value in zip(fields, values, strict=True)]
+
+
+def _require_one_for_each(fields: Sequence[Field], values: Sequence[Any]) -> None:
     if len(values) != len(fields):
         raise WrongValue(f"takes one value for each of {[field.name for field in fields]}")
-    return [field.conformed(value) for field, value in zip(fields, values, strict=True)]

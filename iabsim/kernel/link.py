@@ -49,7 +49,7 @@ Frame = tuple[int, int, int, bytes, Exchange | None]
 class LinkLayer:
     def __init__(self, clock: Clock, medium: Medium, timetable: Timetable) -> None:
         self.mailboxes = {
-            message: Mailboxes(message, code, timetable.roster)
+            message: Mailboxes(message, code, timetable.roster, timetable.settings.nr_measurements)
             for code, message in enumerate(timetable.messages)
         }
         self._by_code = list(self.mailboxes.values())

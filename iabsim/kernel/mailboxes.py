@@ -11,12 +11,13 @@ from iabsim.kernel.settings import Roster
 
 
 class Mailboxes:
-    def __init__(self, message: Message, code: int, roster: Roster) -> None:
+    def __init__(self, message: Message, code: int, roster: Roster, nr_measurements: bool) -> None:
         self.message = message
         self.code = code
-        self.encode = encoder(message.fields, code)
+        self.fields = message.fields_as_sent(nr_measurements)
+        self.encode = encoder(self.fields, code)
         self.payloads = Payloads(self.encode)
-        self.decoded = decoders(message.fields, roster.members[message.sender])
+        self.decoded = decoders(self.fields, roster.members[message.sender])
         self._has_lists = any(field.is_list for field in message.fields)
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}

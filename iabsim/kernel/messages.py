@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 from iabsim.errors import UsageError
 from iabsim.kernel.encoding import WORDING, Field, WrongValue, conformed, encoder
+from iabsim.kernel.quantized import Measurement, Quantized
 
 
 class Message:
     """A kind of message from a node of one role to a node of another.
 
-    Each keyword names a field and gives its type: int, float, bool, str, bytes, an IntEnum, or a
-    list of one of the plain types.
+    Each keyword names a field and gives its type: int, float, bool, str, bytes, a Quantized or a
+    Measurement, a list of one of them, or an IntEnum.
     """
 
     is_broadcast = False
@@ -26,18 +27,22 @@ class Message:
         self.sender = sender
         self.receivers = tuple(receiver.split())
         self.meaning = meaning
-        self.fields = [_field(name, declared) for name, declared in fields.items()]
+        self.fields = [_field(name, declared, in_nr=False) for name, declared in fields.items()]
+        in_nr = [_field(name, declared, in_nr=True) for name, declared in fields.items()]
+        self._nr_fields = self.fields if in_nr == self.fields else in_nr
+
+    def fields_as_sent(self, nr_measurements: bool) -> list[Field]:
+        return self._nr_fields if nr_measurements else self.fields
 
     def load(self, count: float, *largest_fields: Any) -> "Load":
         """Room in a phase for `count` such messages, none larger than the one with these fields."""
-        given = self.fields[: len(largest_fields)]
         try:
-            values = tuple(conformed(given, largest_fields))
+            size, nr_size = (_size(form, largest_fields) for form in (self.fields, self._nr_fields))
         except WrongValue as error:
             raise UsageError(f"The load of the message '{self.kind}' {error}.") from None
-        return Load(self, count, len(encoder(given, 0)(values)))
+        return Load(self, count, size, nr_saving_bytes=size - nr_size)
 
-    def schema(self) -> dict[str, Any]:
+    def schema(self, nr_measurements: bool = False) -> dict[str, Any]:
         """The declaration as plain data, for a trace's header."""
         return {
             "kind": self.kind,
@@ -45,7 +50,7 @@ class Message:
             "receivers": list(self.receivers),
             "broadcast": self.is_broadcast,
             "meaning": self.meaning,
-            "fields": [_describe(field) for field in self.fields],
+            "fields": [_describe(field) for field in self.fields_as_sent(nr_measurements)],
         }
 
 
@@ -62,28 +67,49 @@ class Load(NamedTuple):
     messages: float
     payload_bytes: float
     opening_messages: float = 0  # in an episode's first superframe, if that has more
+    nr_saving_bytes: float = 0  # of the payload, if its measurements travel as NR's do
+
+    def in_nr(self) -> "Load":
+        size = self.payload_bytes - self.nr_saving_bytes
+        return self._replace(payload_bytes=size, nr_saving_bytes=0)
 
 
 def acknowledgement_of(message: Message) -> Message:
     return Message("ack", message.receivers[0], message.sender, f"Confirms {message.kind}.")
 
 
-def _field(name: str, declared: Any) -> Field:
+def _size(fields: list[Field], largest: tuple[Any, ...]) -> int:
+    """Any number stands for the top of a scale, as it does for any float."""
+    given = fields[: len(largest)]
+    values = conformed(given, largest)
+    for place, (_, _, is_list, scale) in enumerate(given):
+        if scale:
+            values[place] = [scale.high] * len(values[place]) if is_list else scale.high
+    return len(encoder(given, 0)(tuple(values)))
+
+
+def _field(name: str, declared: Any, in_nr: bool) -> Field:
     if isinstance(declared, type) and issubclass(declared, IntEnum):
         return Field(name, declared, is_list=False)
     is_list = get_origin(declared) is list
     element = get_args(declared)[0] if is_list else declared
+    if isinstance(element, Measurement):
+        element = element.in_nr if in_nr else float
+    if isinstance(element, Quantized):
+        return Field(name, float, is_list, element)
     if element not in list(WORDING):
         raise UsageError(
             f"The message field '{name}' has the type {declared!r}. "
-            "Use int, float, bool, str, bytes, a list of one of them, or an IntEnum."
+            "Use int, float, bool, str, bytes, Quantized(low, high, step), a list of one of them, "
+            "or an IntEnum."
         )
     return Field(name, element, is_list)
 
 
 def _describe(field: Field) -> dict[str, Any]:
-    name, element, is_list = field
+    name, element, is_list, scale = field
     if issubclass(element, IntEnum):
         labels = [[member.value, member.name.lower().replace("_", "-")] for member in element]
         return {"name": name, "type": "int", "list": False, "labels": labels}
-    return {"name": name, "type": element.__name__, "list": is_list, "labels": []}
+    described = {"name": name, "type": element.__name__, "list": is_list, "labels": []}
+    return described | ({"scale": [scale.low, scale.high, scale.step]} if scale else {})

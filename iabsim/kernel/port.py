@@ -79,7 +79,7 @@ class Port:
 
     def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         try:
-            return tuple(conformed(message.fields, fields))
+            return tuple(conformed(self._mailboxes[message].fields, fields))
         except WrongValue as error:
             self._complain(message, str(error))
 

@@ -73,6 +73,7 @@ class ChannelSettings:
     jitter_ns: int = 0
     retries: int = 0
     explicit_acks: bool = False
+    nr_measurements: bool = False  # see Measurement
 
     @cached_property
     def ps_per_byte(self) -> int:

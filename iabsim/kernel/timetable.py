@@ -63,6 +63,8 @@ class Timetable:
     def __init__(self, phases: list[Phase], roster: Roster, settings: ChannelSettings) -> None:
         self.roster = roster
         self.settings = settings
+        if settings.nr_measurements:
+            phases = [Phase(phase.name, *map(Load.in_nr, phase.loads)) for phase in phases]
         self.messages = list(dict.fromkeys(load.message for p in phases for load in p.loads))
         _check_declarations(phases, self.messages, roster)
         if settings.explicit_acks:
@@ -99,7 +101,7 @@ class Timetable:
         if not phase.loads:
             return 0, 0
         settings, total_bytes = self.settings, 0.0
-        for message, count, payload_bytes, opening_count in phase.loads:
+        for message, count, payload_bytes, opening_count, _ in phase.loads:
             count = max(count, opening_count) if is_opening else count
             each_bytes = payload_bytes + settings.header_bytes
             if settings.explicit_acks and not message.is_broadcast:

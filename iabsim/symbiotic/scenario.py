@@ -92,6 +92,16 @@ class Control(sections.Control):
         le=MAX_SUPERFRAMES,
     )
 
+    @model_validator(mode="after")
+    def _check_measurements(self) -> Self:
+        if self.measurements != "float":
+            raise ValueError(
+                "control.measurements: NR has no report of a backscatter link, so the symbiotic "
+                'system takes only "float". A scheme of your own can round any field with '
+                "Quantized(low, high, step)."
+            )
+        return self
+
 
 class Training(sections.Training):
     """How `centralized` and `distributed` are trained."""

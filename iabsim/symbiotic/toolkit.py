@@ -2,6 +2,7 @@
 
 from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Broadcast, Load, Message
+from iabsim.kernel.quantized import Quantized
 from iabsim.kernel.timetable import DATA, START, Phase
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.rates import NO_USER
@@ -30,6 +31,7 @@ __all__ = [
     "Network",
     "Phase",
     "Program",
+    "Quantized",
     "Scheme",
     "Steps",
     "Total",

@@ -67,6 +67,9 @@ class Control(Section):
     ack: Literal["ideal", "explicit"] = key(
         "ideal", "Free link-layer feedback, or acknowledgements that count and can be lost."
     )
+    measurements: Literal["float", "nr"] = key(
+        "float", "Reported SINRs and SNRs are 32-bit floats, or are rounded to a byte as in 5G NR."
+    )
     outages: list[Outage] = key([], "Timed failures of nodes.", max_length=10_000)
 
     def channel_settings(self) -> ChannelSettings:
@@ -80,6 +83,7 @@ class Control(Section):
             jitter_ns=round(self.jitter_ms * NS_PER_MS),
             retries=self.retries,
             explicit_acks=self.ack == "explicit",
+            nr_measurements=self.measurements == "nr",
         )
 
 

@@ -8,6 +8,7 @@ class FieldSchema(TypedDict):
     name: str
     type: str
     labels: list[tuple[int, str]]  # of an enumeration's values
+    scale: NotRequired[list[float]]  # low, high and step, of a float that travels as a level
     list: bool
 
 

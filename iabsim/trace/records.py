@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, TypedDict
 
 import msgpack
 
+from iabsim.kernel.encoding import real_values
 from iabsim.kernel.log import EVERYONE
+from iabsim.kernel.quantized import Quantized
 from iabsim.trace.format import STORED_COLUMNS
 from iabsim.trace.header import Header
 
@@ -95,6 +97,10 @@ class Decoder:
             [(field["name"], dict(field["labels"])) for field in message["fields"]]
             for message in header["messages"]
         ]
+        self._scales = [
+            [(at, Quantized(*f["scale"])) for at, f in enumerate(message["fields"]) if "scale" in f]
+            for message in header["messages"]
+        ]
 
     def decode(self, record: dict[str, Any]) -> Superframe:
         every_note = [self._unserved(record["superframe"], *stored) for stored in record["notes"]]
@@ -160,6 +166,8 @@ class Decoder:
             code, *values = msgpack.unpackb(payload, strict_map_key=False)
             if code not in self._codes or (is_others and code not in self._audible_codes):
                 continue
+            for place, scale in self._scales[code]:
+                values[place] = real_values(scale, values[place])
             outcome, reason = header["fates"][fate]
             ends = (names[src], names[dst])
             transmission: Transmission = {

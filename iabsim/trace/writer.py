@@ -8,7 +8,6 @@ import msgpack
 
 from iabsim.kernel.log import FATES, SuperframeLog
 from iabsim.kernel.messages import Message
-from iabsim.kernel.settings import Roster
 from iabsim.kernel.timetable import Layout, Timetable
 from iabsim.trace.format import (
     END,
@@ -37,7 +36,7 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
         "roles": {
             role: [span.start, span.stop] for role, span in timetable.roster.addresses.items()
         },
-        "messages": [_schema(message, timetable.roster) for message in timetable.messages],
+        "messages": [_schema(message, timetable) for message in timetable.messages],
         "windows": _windows(timetable.usual),
         "fates": FATES,
     }
@@ -46,12 +45,13 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
     return header
 
 
-def _schema(message: Message, roster: Roster) -> MessageSchema:
+def _schema(message: Message, timetable: Timetable) -> MessageSchema:
     """Its receivers are the roles of all the nodes that can get it, a guest's host among them."""
+    roster, schema = timetable.roster, message.schema(timetable.settings.nr_measurements)
     hosts = {roster.hosts.get(at, at) for role in message.receivers for at in roster.members[role]}
     roles = [role for role in message.receivers if role in roster.roles]
     roles += [r for r, addresses in roster.addresses.items() if not hosts.isdisjoint(addresses)]
-    return cast(MessageSchema, message.schema() | {"receivers": list(dict.fromkeys(roles))})
+    return cast(MessageSchema, schema | {"receivers": list(dict.fromkeys(roles))})
 
 
 def _windows(layout: Layout) -> list[list[Any]]:

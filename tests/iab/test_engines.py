@@ -26,6 +26,8 @@ VARIATIONS = {
     "busy interferers": {"channel.interference": "busy", "control.link_states": "packed"},
     "moving": {"mobility.model": "waypoint", "mobility.handover_interruption_ms": 30.0},
     "on and off": {"activity.mean_on_s": 1.0, "activity.mean_off_s": 0.5},
+    "rounded": {"control.measurements": "nr", "access.max_ues_per_sbs": 2},
+    "rounded to ties": {"control.measurements": "nr", "access.sbs_power_dbm": -30.0},
     "acknowledged": {"control.ack": "explicit", "control.link_states": "local"},
 }
 

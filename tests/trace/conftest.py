@@ -122,7 +122,7 @@ def lines_of(show):
 @pytest.fixture(scope="session")
 def relayed_run(tmp_path_factory):
     """Beacons on a lossy channel, the MBS as a cell that fills up, and sbs1 down in 3 to 5."""
-    control = {"loss": 0.1, "ack": "explicit"}
+    control = {"loss": 0.1, "ack": "explicit", "measurements": "nr"}
     control["outages"] = [{"node": "sbs1", "start_superframe": 3, "superframes": 3}]
     overrides = {"schemes": ["sl"], "control": control, "evaluation.superframes": 8}
     overrides |= {"topology.sbs": 8, "topology.ues": 14, "topology.wired": [2]}

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Self
 
+from iabsim.arrays import Floats
 from iabsim.iab.scenario.recipes import Training
 from iabsim.iab.scenario.sections import Routing
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.planning import Planning
 from iabsim.iab.world.relaying import Relaying
+from iabsim.kernel.quantized import Measurement
 from iabsim.system.stages import TRAINING
 
 
@@ -29,6 +31,7 @@ class Network:
     relaying: Relaying  # the donors, and the backhaul's rules
     routing: Routing  # the scenario's [routing]
     planning: Planning  # figures for the network as a whole, worked out before the run
+    measurements: str  # control.measurements: "float" or "nr"
 
     @classmethod
     def of(cls, deployment: Deployment) -> Self:
@@ -48,7 +51,12 @@ class Network:
             deployment.relaying,
             scenario.routing,
             Planning(deployment),
+            scenario.control.measurements,
         )
+
+    def as_reported(self, values: Floats, field: Measurement) -> Floats:
+        """What a receiver would get of these measurements, but for a float's rounding."""
+        return field.in_nr.rounded(values) if self.measurements == "nr" else values
 
     @property
     def mbs_cell(self) -> int:

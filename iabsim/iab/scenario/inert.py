@@ -137,6 +137,7 @@ BUILT_IN_NEEDS: Needs = {
     "training.sit_out_penalty": [lists("maddqn-plus")],
     "trace.every_episodes": [LEARNER],
     "control.link_states": [PAPER_LEARNER],
+    "control.measurements": [lists("hl", "sl", "matched", "maddqn-plus", "joint")],
     "control.retries": [FALLIBLE],
     "backhaul.blocks": [COUNTS_BLOCKS],
     "backhaul.floor_blocks": [MATCHING],

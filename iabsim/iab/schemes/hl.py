@@ -23,7 +23,7 @@ class Hl(MbsChooses):
         heard: list[int] = []
         sinrs_db: list[float] = []
         snrs_db: list[float] = []
-        for ue, sbs_list, sinr_db, snr_db in reports:
+        for ue, sbs_list, sinr_db, snr_db in sorted(reports):  # so that ties go by number
             ues += [ue] * len(sbs_list)
             heard += sbs_list
             sinrs_db += sinr_db

@@ -33,7 +33,7 @@ class Joint(MbsChooses):
         return Granter(self.network, 0, self.options.limit_to_l_max)
 
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
-        network, routes = self.network, mbs.routes()
+        network, routes, reports = self.network, mbs.routes(), sorted(reports)
         paths = Paths(network, self.granter, routes, mbs.backhaul_snr())
         snr = paths.first_hop_snr()[: network.sbs_count]
         links = (

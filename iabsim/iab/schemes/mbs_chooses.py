@@ -28,6 +28,8 @@ class MbsChooses(Scheme):
     def phases(self) -> list[Phase]:
         network = self.network
         ues, links_each = network.ue_count, int(network.planning.heard_links / network.ue_count) + 1
+        if network.measurements == "nr":
+            links_each = min(links_each, m.NR_REPORTED_CELLS)
         measurements = [[1.0] * links_each] * (len(self.report.fields) - 1)
         reports = self.report.load(ues, [network.sbs_count] * links_each, *measurements)
         allocation = m.ALLOCATION.load(1, [network.sbs_count] * ues, [network.blocks] * ues)
@@ -35,12 +37,15 @@ class MbsChooses(Scheme):
         return [Phase("report", reports), Phase("decision", allocation, *by_donor), Phase(DATA)]
 
     def ue(self, ue: Ue) -> Program:
-        fields = len(self.report.fields)
+        fields, is_nr = len(self.report.fields), self.network.measurements == "nr"
         while True:
             yield ue.until(START)
             links = ue.links()
             if links.sbs:
-                ue.send(MBS, self.report, *(links.sbs, links.sinr_db, links.snr_db)[:fields])
+                columns: Sequence[Any] = (links.sbs, links.sinr_db, links.snr_db)[:fields]
+                if is_nr:
+                    columns = [column[: m.NR_REPORTED_CELLS] for column in columns]
+                ue.send(MBS, self.report, *columns)
             yield ue.until("decision")
             for allocation in ue.collect(m.ALLOCATION):
                 ue.attach(allocation.sbs[ue.index])

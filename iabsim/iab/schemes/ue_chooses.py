@@ -1,7 +1,7 @@
 """The template in which UEs ask cells in turn, cells take their best askers, and the MBS grants."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, ClassVar
@@ -63,6 +63,13 @@ class UeChooses(Scheme):
         return self.network.planning.askers_by_round
 
     @cached_property
+    def _merit(self) -> Callable[[Any], Any]:
+        """Of a request. Rounded merits are often equal, and the UE with the lower number wins."""
+        if self.network.measurements == "nr":
+            return lambda request: (request[1], -request.sender)
+        return itemgetter(1)
+
+    @cached_property
     def rounds(self) -> list[tuple[str, str]]:
         """The names of each round's two phases. The last answers go out with the demands."""
         count = len(self.askers_by_round)
@@ -114,8 +121,6 @@ class UeChooses(Scheme):
             for asking, _ in self.rounds:
                 yield sbs.until(asking)
                 if askers := sbs.collect(self.request):
-                    take_best(
-                        sbs, sorted(askers, key=itemgetter(1), reverse=True), admitted, places
-                    )
+                    take_best(sbs, sorted(askers, key=self._merit, reverse=True), admitted, places)
             if admitted:
                 yield from self.obtain_backhaul(sbs, admitted)

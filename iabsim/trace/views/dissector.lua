@@ -125,7 +125,9 @@ end
 -- Adds one value to the tree, and returns it as text for the Info column.
 local function add_value(tree, field, item)
   if field.type == "float" and item.type == "int" then
-    item = {type = "float", value = tonumber(tostring(item.value)), range = item.range}
+    local value = tonumber(tostring(item.value))
+    if field.scale then value = field.scale[1] + value * field.scale[3] end
+    item = {type = "float", value = value, range = item.range}
   end
   if item.type ~= field.type then
     tree:add(common.undeclared, item.range):prepend_text(field.name .. ": ")

@@ -68,10 +68,11 @@ class CellLanes(RewardedLanes):
         sinr = np.take_along_axis(sinrs, option[..., None] % network.sbs_count, 2)[..., 0]
         lane, ue = (sinr * ~sits_out).nonzero()
         cell = option[lane, ue] + network.sbs_count * lane
-        order = np.lexsort((-sinr[lane, ue], cell))  # as the SBSs list their UEs to the MBS
-        taken = order[best_askers(cell, sinr[lane, ue], network.max_ues_per_sbs)[order]]
+        sinr_db = network.as_reported(to_db(sinr[lane, ue]), m.SINR_DB)
+        order = np.lexsort((-sinr_db, cell))  # as the SBSs list their UEs to the MBS
+        taken = order[best_askers(cell, sinr_db, network.max_ues_per_sbs)[order]]
         lane, ue = lane[taken], ue[taken]
-        alone_gbps = self._granter.access_alone_gbps(to_db(sinr[lane, ue]).astype(float))
+        alone_gbps = self._granter.access_alone_gbps(sinr_db[taken].astype(float))
         rewards_gbps = np.where(sits_out & sinrs.any(2), self._sitting_out_gbps, np.nan)
         return self._serve(rewards_gbps, (lane, ue, option[lane, ue]), alone_gbps, 0.0)
 

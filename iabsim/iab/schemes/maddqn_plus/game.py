@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from iabsim.arrays import Arrays, Floats, Ints
+from iabsim.iab import messages as m
 from iabsim.iab.agents.ddqn import Ddqn, DdqnTeam
 from iabsim.iab.agents.game import Game
 from iabsim.iab.agents.lanes import Lanes, Outcome
@@ -117,8 +118,12 @@ class ScoringDdqn(Ddqn):
 
 
 class ScoringTeam(DdqnTeam):
+    def __init__(self, agent_type: type[Ddqn], brief: Brief) -> None:
+        super().__init__(agent_type, brief)
+        self._network_in = brief.network
+
     def agents(self, stage: str, episode: int) -> list[Ddqn]:
-        self.memory, self._superframe = CellMemory(self.game.network, 1), 0
+        self.memory, self._superframe = CellMemory(self._network_in(stage, episode), 1), 0
         return super().agents(stage, episode)
 
     def choose(self, row: int) -> list[int]:
@@ -150,7 +155,8 @@ class ScoringLanes(RewardedLanes):
         network, memory, slot = self._game.network, self.memory, self._step % PERIOD
         lane, ue = (option < CANDIDATES).nonzero()
         sbs = memory.cells[lane, ue, option[lane, ue]]
-        sinr_db, cell = to_db(memory.sinr[lane, ue, sbs]), sbs + network.sbs_count * lane
+        sinr_db = network.as_reported(to_db(memory.sinr[lane, ue, sbs]), m.SINR_DB)
+        cell = sbs + network.sbs_count * lane
         order = np.lexsort((-sinr_db, cell))  # each cell's askers, strongest first
         lane, ue, sbs, cell = lane[order], ue[order], sbs[order], cell[order]
         alone_gbps = self._granter.access_alone_gbps(sinr_db[order].astype(float))
@@ -180,7 +186,8 @@ class ScoringLanes(RewardedLanes):
     def _broadcast(self, now: Ints) -> None:
         """A UE that is off misses it."""
         memory, is_on = self.memory, self.draws.ue_is_on[now]
-        snr_db, price_gbps = to_db(self._feed_snr(now)), self._period_prices_gbps.mean(1)
+        snr_db = self._game.network.as_reported(to_db(self._feed_snr(now)), m.SNR_DB)
+        price_gbps = self._period_prices_gbps.mean(1)
         memory.histories[:] = self._history.reshape(len(now), 1, -1, PERIOD, 3)
         memory.new_snr_db[:] = np.where(is_on[..., None], snr_db[:, None], np.nan)
         memory.new_price_gbps[:] = np.where(is_on, price_gbps[:, None], np.nan)

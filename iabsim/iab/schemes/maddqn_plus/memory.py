@@ -6,8 +6,10 @@ Nothing in an observation names a cell or a place, so what a UE learns holds in 
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
+from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.rules import NO_CELL
+from iabsim.radio.units import from_db, to_db
 
 CANDIDATES = 4  # a UE's strongest cells; the option after them sits out
 FEATURES = 6  # of each candidate, a byte each
@@ -69,7 +71,10 @@ class CellMemory:
         was_there = self.asked[..., None, :] == np.arange(self._network.sbs_count)[:, None]
         askers, best, second = np.moveaxis(self.histories, -1, 0).astype(np.float32, order="C")
         others = np.maximum(askers - was_there, 0)
-        was_best = was_there & (STEPS * np.log2(1 + self._past_sinr) + 1.5 > best)  # but rounding
+        told_sinr = self._past_sinr
+        if self._network.measurements == "nr":
+            told_sinr = from_db(m.NR_SINR.rounded(to_db(told_sinr)))
+        was_best = was_there & (STEPS * np.log2(1 + told_sinr) + 1.5 > best)  # but rounding
         samples = [others > 0, others / (others + 1), np.where(was_best, second, best) / STEPS]
         _average(self._of_cells, *(sample.mean(-1) for sample in samples), self.new_snr_db)
         _average(self._price, self.new_price_gbps)

@@ -1,6 +1,5 @@
 """Maddqn-plus: each UE's network scores its strongest cells, from what they broadcast."""
 
-from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -91,7 +90,7 @@ class MaddqnPlus(Rewarding):
             counts, best_db = [], np.full((PERIOD, 2), -np.inf)
             for slot in range(PERIOD):
                 yield sbs.until("request")
-                askers = sorted(sbs.collect(self.request), key=itemgetter(1), reverse=True)
+                askers = sorted(sbs.collect(self.request), key=self._merit, reverse=True)
                 counts.append(min(len(askers), 255))
                 for place, asker in enumerate(askers[:2]):
                     best_db[slot, place] = asker.sinr_db

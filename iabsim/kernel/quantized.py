@@ -1,0 +1,71 @@
+"""Real numbers that travel as small whole numbers."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from iabsim.arrays import Floats
+from iabsim.errors import UsageError
+
+MOST_STEPS = 2**32 - 1  # beyond which a level takes more bytes than a 32-bit float
+
+
+@dataclass(frozen=True)
+class Quantized:
+    """The type of a field that holds one of `low`, `low + step` and so on, up to `high`.
+
+    A sender gives any real number, and the receiver gets the nearest of those. The wire carries
+    its level, counted from 0, which takes one byte up to 127.
+    """
+
+    low: float
+    high: float
+    step: float
+
+    def __post_init__(self) -> None:
+        given = {"low": self.low, "high": self.high, "step": self.step}
+        if not all(isinstance(x, Real) and math.isfinite(x) for x in given.values()):
+            raise UsageError(f"{self} needs three finite numbers.")
+        steps = (self.high - self.low) / self.step if self.step > 0 else 0
+        if not (0.5 < steps <= MOST_STEPS and math.isclose(steps, round(steps), rel_tol=1e-12)):
+            raise UsageError(
+                f"{self} has no levels that end at `high`. Give a step above 0, and a `high` that "
+                f"lies a whole number of steps above `low`, from 1 to {MOST_STEPS:,}."
+            )
+        for name, number in given.items():
+            object.__setattr__(self, name, float(number))
+
+    def level(self, value: float) -> int:
+        """Raises ValueError for NaN."""
+        return round((min(max(value, self.low), self.high) - self.low) / self.step)
+
+    def value(self, level: int) -> float:
+        return round(self.low + level * self.step, self._decimals)
+
+    def rounded(self, values: Any) -> Floats:
+        """What a receiver gets of each value in an array."""
+        within = np.clip(np.asarray(values, float), self.low, self.high)
+        return (self.low + np.rint((within - self.low) / self.step) * self.step).round(
+            self._decimals
+        )
+
+    @cached_property
+    def _decimals(self) -> int:
+        """So that three steps of 0.1 give 0.3, and not 0.30000000000000004."""
+        return -min(int(Decimal(repr(x)).as_tuple().exponent) for x in (self.low, self.step))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The type of a field that is a float, or under control.measurements = "nr", `in_nr`."""
+
+    in_nr: Quantized
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.in_nr, Quantized):
+            raise UsageError(f"Measurement takes a Quantized, and not {self.in_nr!r:.40}.")
