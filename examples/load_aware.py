@@ -1,7 +1,5 @@
 """A protocol of your own: each SBS announces how busy it has been, and UEs weigh that."""
 
-from math import log2
-
 from iabsim.iab import DATA, START, Broadcast, Mbs, Phase, Program, Sbs, Scheme, Total, Ue, key
 from iabsim.iab.messages import ACCESS_ACCEPT, BACKHAUL_GRANT, CELL_LOAD, SINR_REQUEST
 
@@ -34,7 +32,7 @@ class LoadAware(Scheme):
                 loads[notice.sender] = notice.mean_ues
             links = ue.links()
             offers = [
-                (log2(1 + 10 ** (sinr_db / 10)) / (1 + loads[sbs]), sbs, sinr_db)
+                (self.network.efficiency.at_db(sinr_db) / (1 + loads[sbs]), sbs, sinr_db)
                 for sbs, sinr_db in zip(links.sbs, links.sinr_db, strict=True)
             ]
             if offers:

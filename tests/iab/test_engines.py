@@ -28,6 +28,7 @@ VARIATIONS = {
     "on and off": {"activity.mean_on_s": 1.0, "activity.mean_off_s": 0.5},
     "rounded": {"control.measurements": "nr", "access.max_ues_per_sbs": 2},
     "rounded to ties": {"control.measurements": "nr", "access.sbs_power_dbm": -30.0},
+    "capped": {"channel.efficiency_factor": 0.75, "channel.max_efficiency": 5.5},
     "acknowledged": {"control.ack": "explicit", "control.link_states": "local"},
 }
 

@@ -85,6 +85,7 @@ VALUES = {
     "backhaul.max_blocks_per_ue": [7],
     "backhaul.floor_blocks": [40],
     "channel.blockage": ["markov", "static", "off"],
+    "channel.max_efficiency": [7.4],
     "mobility.model": ["waypoint"],
     "mobility.decorrelation_m": [5.0],
     "mobility.tracks": [[[[0.0, 9.0, 9.0]]] * 6],

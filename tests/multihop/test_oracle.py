@@ -10,6 +10,7 @@ from tree_references import PENCIL_BEAMS, best_rates, random_tree
 from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Relayed, rates_of
 
@@ -18,7 +19,9 @@ SHARED = {"backhaul.power": "shared", "backhaul.bandwidth_ghz": 1.0}
 
 def links_of(deployment, copies):
     parents = np.tile(configured_routes(deployment).parents, (copies, 1))
-    return Links(deployment.relaying, deployment.mesh.bearings_rad, parents)
+    return Links(
+        deployment.relaying, Efficiency.of(deployment), deployment.mesh.bearings_rad, parents
+    )
 
 
 def capacities_gbps(draws, superframe, parents):
@@ -30,7 +33,10 @@ def test_a_chain_of_4_2_and_6_carries_four_thirds():
     assert best_rates({0: 3, 1: 0, 2: 1}, {0: 4, 1: 2, 2: 6}, [2], [None]) == pytest.approx(4 / 3)
     deployment = deployment_of(sized(1, 3) | SHARED)
     links = Links(
-        deployment.relaying, deployment.mesh.bearings_rad, np.array([[3, 0, 1, NO_PARENT]])
+        deployment.relaying,
+        Efficiency.of(deployment),
+        deployment.mesh.bearings_rad,
+        np.array([[3, 0, 1, NO_PARENT]]),
     )
     snr = np.zeros((1, 4, 4))
     snr[0, [0, 1, 2], [3, 0, 1]] = 2.0 ** np.array([4, 2, 6]) - 1

@@ -12,7 +12,6 @@ from iabsim.iab.agents.lanes import Lanes
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.relaying import band_efficiency
 from iabsim.learning.replay import Replay
 from iabsim.learning.settings import Inputs, LearnerSettings, dense_weight_count
 from iabsim.radio.units import from_db
@@ -24,10 +23,12 @@ if TYPE_CHECKING:
 
 def typical_gbps(network: Network) -> float:
     """The whole backhaul band's rate at the SBSs' median SNR, which sets the inputs' scale."""
-    snr = from_db(network.planning.median_backhaul_snr_db)
-    backhaul_gbps = network.backhaul_ghz * band_efficiency(snr, 1 / network.sbs_count)
-    access_gbps = 10 * network.access_ghz * min(network.sbs_count, network.ue_count)
-    return max(min(float(backhaul_gbps), access_gbps), 1e-9)
+    snr, law = from_db(network.planning.median_backhaul_snr_db), network.efficiency
+    backhaul_gbps = network.backhaul_ghz * law.in_share(snr, 1 / network.sbs_count)
+    access_gbps = (
+        law.from_shannon(10) * network.access_ghz * min(network.sbs_count, network.ue_count)
+    )
+    return max(float(min(backhaul_gbps, access_gbps)), 1e-9)
 
 
 class Game(ABC):

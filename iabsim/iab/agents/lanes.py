@@ -12,6 +12,7 @@ from iabsim.iab.rules import NO_CELL, NO_DONOR
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Relayed, note_handovers, rates_of
 
@@ -40,7 +41,8 @@ class Lanes(ABC):
         self.routes, self._links = configured_routes(deployment), None
         if not deployment.is_star:  # the tree stands still, since no routing runs here
             parents = np.tile(self.routes.parents, (lanes, 1))
-            self._links = Links(deployment.relaying, deployment.mesh.bearings_rad, parents)
+            law, bearings_rad = Efficiency.of(deployment), deployment.mesh.bearings_rad
+            self._links = Links(deployment.relaying, law, bearings_rad, parents)
 
     @abstractmethod
     def observe(self) -> Ints:

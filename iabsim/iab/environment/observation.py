@@ -6,11 +6,13 @@ from iabsim.arrays import Floats
 from iabsim.iab.schemes.maddqn.agent import Observation
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import LOS
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.radio.pathloss import close_in_loss_db
 from iabsim.radio.units import from_db, noise_dbm
 
 SHADOWING_SIGMAS = 10  # a normal draw exceeds this with a chance below 1e-23
 ROUNDING_DB = 1  # so that a link without shadowing stays inside too
+ROUNDING_SHARE = 1e-4  # and links at the cap, whose rates are added up as 32-bit floats
 
 
 def observation_vector(seen: Observation) -> Floats:
@@ -61,4 +63,6 @@ def _most_backhaul_gbps(deployment: Deployment) -> float:
 
 def _capacity_gbps(deployment: Deployment, band_ghz: float, received_dbm: float) -> float:
     noise = noise_dbm(deployment.scenario.channel.noise_dbm_per_mhz, band_ghz)
-    return float(band_ghz * np.log2(1 + from_db(received_dbm + ROUNDING_DB - noise)))
+    law = Efficiency.of(deployment)
+    law = law._replace(most=law.most * (1 + ROUNDING_SHARE))
+    return float(band_ghz * law.at(from_db(received_dbm + ROUNDING_DB - noise)))

@@ -7,6 +7,7 @@ from iabsim.arrays import Floats
 from iabsim.iab.scenario.recipes import Training
 from iabsim.iab.scenario.sections import Routing
 from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.planning import Planning
 from iabsim.iab.world.relaying import Relaying
 from iabsim.kernel.quantized import Measurement
@@ -32,6 +33,7 @@ class Network:
     routing: Routing  # the scenario's [routing]
     planning: Planning  # figures for the network as a whole, worked out before the run
     measurements: str  # control.measurements: "float" or "nr"
+    efficiency: Efficiency  # the bit/s/Hz that a link carries at a given SINR
 
     @classmethod
     def of(cls, deployment: Deployment) -> Self:
@@ -52,6 +54,7 @@ class Network:
             scenario.routing,
             Planning(deployment),
             scenario.control.measurements,
+            Efficiency.of(deployment),
         )
 
     def as_reported(self, values: Floats, field: Measurement) -> Floats:

@@ -32,7 +32,7 @@ class Ue(Node[World]):
         return self._world.measured.draws.sinr[self._world.now, self.index].copy()
 
     def efficiencies(self) -> bytes:
-        """The same as log2(1 + SINR), rounded up to a whole number of bit/s/Hz from 0 to 15."""
+        """The same as efficiencies, rounded up to a whole number of bit/s/Hz from 0 to 15."""
         return self._world.measured.efficiencies[self._world.now][self.index]
 
     def position_m(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from iabsim.arrays import Floats, Ints
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.rules import NO_PARENT
-from iabsim.iab.world.links import Links, needs_of
+from iabsim.iab.world.links import Links
 from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
 from iabsim.iab.world.tree import Trees
 from iabsim.radio.units import from_db, to_db
@@ -16,7 +16,7 @@ TRIED_PARENTS = 8  # for each SBS: the strongest, besides the MBS
 MOST_SWEEPS = 6
 LEAST_GAIN = 0.03  # in the sum of logs, for which an SBS is moved: 3% for one UE
 LEAST_UES = 0.1  # that a cell is planned for, so that an idle one keeps a usable link
-USUAL_EFFICIENCY = 8.0  # bit/s/Hz of a UE's access link, until its cell has reported
+USUAL_BITS = 8.0  # Shannon's bit/s/Hz of a UE's access link, until its cell has reported
 COMPANY = 0.75  # the others that a UE meets in its cell, as a part of the cell's mean load
 LOAD_MEMORY = 4  # reports
 SOFTNESS = 3  # rates vary, so the mean of the lesser of two is below the lesser of their means
@@ -31,7 +31,8 @@ class Planner:
         self._is_donor, count = relaying.is_donor(), relaying.stations
         self._snr, self._bearings_rad = np.zeros((2, count, count))
         self._ues = network.ue_count / network.sbs_count * (np.arange(count) < network.sbs_count)
-        self._alone_gbps = np.full(count, USUAL_EFFICIENCY * network.access_ghz)
+        self._efficiency = law = network.efficiency
+        self._alone_gbps = np.full(count, law.from_shannon(USUAL_BITS) * network.access_ghz)
         self._reports = np.zeros(count)
         self._parents = np.full(count, NO_PARENT)
         self._unsettled: set[int] = set()  # the SBSs whose parents are to be thought over
@@ -123,14 +124,14 @@ class Planner:
         """Of each tree, if every UE gets an equal share of its donor's band. Minus infinity for one
         in which an SBS loses its path."""
         relaying, snr = self._relaying, self._snr[None]
-        links = Links(relaying, self._bearings_rad, trees)
+        links = Links(relaying, self._efficiency, self._bearings_rad, trees)
         ues = np.maximum(self._ues, LEAST_UES * ~self._is_donor) * links.has_path
         pooled = ues * (links.has_link | relaying.is_in_band)
         ue_share = links.has_path / (links.sum_by_donor(pooled) + TINY_SHARE)
         behind = links.sum_behind(pooled * ue_share)
         access_gbps = self._alone_gbps / (1 + COMPANY * self._ues)
         if relaying.is_in_band:
-            needs = needs_of(pooled * ue_share, self._alone_gbps / relaying.bandwidth_ghz)
+            needs = links.needs_of(pooled * ue_share, self._alone_gbps / relaying.bandwidth_ghz)
             carried = links.serve(snr, behind, needs, self._ues > 0)
             access_gbps = access_gbps * links.time_left(carried.share)
         else:

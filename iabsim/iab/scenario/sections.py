@@ -207,6 +207,12 @@ class Channel(Section):
     )
     interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
     noise_dbm_per_mhz: NoiseDensity = key(-114.0, "N_0.")
+    efficiency_factor: Annotated[float, AS_SHARE] = key(
+        1.0, "The share of Shannon's efficiency that access and backhaul reach.", ge=0.01, le=1
+    )
+    max_efficiency: float | None = key(
+        None, "The most bit/s/Hz on any link, after that factor; 256-QAM gives 7.4.", ge=0.01, le=60
+    )
 
     @property
     def blockage_in_force(self) -> str:

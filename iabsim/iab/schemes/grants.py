@@ -25,10 +25,8 @@ class Granter:
 
     def __init__(self, network: Network, floor_blocks: int | str, limit_to_l_max: bool) -> None:
         self._network, self._blocks, self._band_ghz = network, network.blocks, network.backhaul_ghz
-        self.efficiency, self._shares_power = (
-            network.relaying.efficiency,
-            network.relaying.shares_power,
-        )
+        self._law, self._shares_power = network.efficiency, network.relaying.shares_power
+        self.efficiency = self._law.of_link
         self.floor_blocks = min(4, network.blocks // (2 * network.ue_count))
         if isinstance(floor_blocks, int):
             self.floor_blocks = floor_blocks
@@ -40,7 +38,7 @@ class Granter:
 
     def access_alone_gbps(self, sinr_db: Floats) -> Floats:
         """(15) for a UE that has its cell to itself."""
-        return self._network.access_ghz * np.logaddexp2(0, sinr_db * (np.log2(10) / 10))
+        return self._network.access_ghz * self._law.at_db(sinr_db)
 
     def floor_gbps(self, snr: Floats) -> Floats:
         """What the floor's blocks carry over a link that holds no others."""
@@ -55,7 +53,8 @@ class Granter:
         """Give each block to the UE where it carries most, once each has the floor that it can use.
 
         A block's worth falls slowly as its cell's band widens, and to nothing once its UE's access
-        rate is met. Within a cell, UEs take turns.
+        rate is met. Within a cell, UEs take turns. So do all the UEs whose blocks carry the most
+        that the cap allows, since those are worth the same.
         """
         block_ghz, total_blocks = (
             self._band_ghz / self._blocks,
@@ -66,6 +65,8 @@ class Granter:
         if wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks and not self._shares_power:
             most_won = self._most_won(sbs, wanted, backhaul_snr)
             wanted = self._wanted_blocks(sbs, access_gbps, snr, most_won)
+            if self._law.is_capped:  # it leaves them room to take turns
+                most_won = np.maximum(most_won, CANDIDATES_PER_BLOCK * total_blocks // len(sbs))
             wanted = np.minimum(wanted, most_won + self.floor_blocks)
 
         # A candidate for each block that a UE can use; the last of them only in part.
@@ -88,7 +89,10 @@ class Granter:
         price_gbps = 0.0
         if len(owner) > total_blocks:
             priority = worth_gbps + is_floor * FLOOR_PRIORITY * (self.floor_blocks - turn)
-            ranked = np.argpartition(-priority, total_blocks)
+            if self._law.is_capped:
+                ranked = np.lexsort((turn, -priority))
+            else:
+                ranked = np.argpartition(-priority, total_blocks)
             price_gbps = float(worth_gbps[ranked[total_blocks]])
             owner = owner[ranked[:total_blocks]]
         blocks = np.bincount(owner, minlength=len(sbs))
@@ -132,15 +136,22 @@ class Granter:
         band_ghz, access_gbps = self._band_ghz, total_gbps / np.maximum(ues, 1)
         share = access_gbps / band_ghz / (self.efficiency(snr, 1 / self._network.sbs_count) + 1e-30)
         share = access_gbps / band_ghz / (self.efficiency(snr, share) + 1e-30)
-        # The marginal rate is close to log2(snr / share / e), which meets the price at this share.
-        price_efficiency = price_gbps * self._blocks / band_ghz
-        profitable = snr / (np.e * np.exp2(price_efficiency) - np.e + 1e-30)
-        if self._shares_power:  # every block carries the same, so all are worth it or none
-            profitable = 1.0 * (np.log2(1 + snr) > price_efficiency)
+        profitable = self._profitable_share(snr, price_gbps * self._blocks / band_ghz)
         share = np.minimum(share, np.maximum(profitable, ues * self.floor_blocks / self._blocks))
         share = np.minimum(share, np.minimum(ues * self.most_blocks / self._blocks, 1))
         carried_gbps = np.minimum(access_gbps, band_ghz * share * self.efficiency(snr, share))
         return carried_gbps - price_gbps * self._blocks * share
+
+    def _profitable_share(self, snr: Any, price_efficiency: Any) -> Floats:
+        """The share of the band at which a link's marginal rate has fallen to the price."""
+        law = self._law
+        if self._shares_power:  # every block carries the same, so all are worth it or none
+            return 1.0 * (law.at(snr) > price_efficiency)
+        # Shannon's marginal rate is close to log2(snr / share / e).
+        share = snr / (np.e * law.sinr_for(price_efficiency) + 1e-30)
+        if law.is_capped:  # it is the cap, until the share is so wide that the link falls below it
+            return np.maximum(share, snr / law.sinr_for(law.most)) * (price_efficiency < law.most)
+        return share
 
     def contributions_gbps(
         self,

@@ -1,7 +1,6 @@
 """HL: the heuristic association of Algorithm 2, and backhaul by load."""
 
 from collections.abc import Sequence
-from math import log2
 from typing import Any
 
 import numpy as np
@@ -28,12 +27,13 @@ class Hl(MbsChooses):
             heard += sbs_list
             sinrs_db += sinr_db
             snrs_db += snr_db
+        efficiencies = network.efficiency.at_db(np.array(sinrs_db)).tolist()
         cells = [NO_CELL] * network.ue_count
         loads, efficiency_sums = [0] * network.sbs_count, [0.0] * network.sbs_count
         for link in np.argsort(np.negative(snrs_db), kind="stable").tolist():
             if cells[ues[link]] != NO_CELL:
                 continue
-            sbs, efficiency = heard[link], log2(1 + 10 ** (sinrs_db[link] / 10))
+            sbs, efficiency = heard[link], efficiencies[link]
             # Under TDMA a cell carries the mean of its UEs' rates, so only a better UE raises it.
             raises = efficiency * loads[sbs] > efficiency_sums[sbs] or not loads[sbs]
             if raises and cell_admits(loads[sbs] + 1, network.max_ues_per_sbs):

@@ -18,12 +18,13 @@ class Paths:
     def __init__(self, network: Network, granter: Granter, routes: Routes, mbs_snr: Floats) -> None:
         self._relaying, self._granter, self._routes = network.relaying, granter, routes
         self._cell_count, self._blocks = network.sbs_count, network.blocks
+        self._efficiency = network.efficiency
         self._snr = mbs_snr  # by station, of its feed
         if not self._relaying.is_star:
             self._snr = np.maximum(routes.snr, NO_SNR)
             fed = [sbs for sbs, parent in enumerate(routes.parents) if parent == network.mbs_cell]
             self._snr[fed], self._snr[list(self._relaying.donors)] = mbs_snr[fed], FIBRE_SNR
-            efficiency = self._relaying.efficiency(self._snr, USUAL_SHARE)
+            efficiency = self._efficiency.of_link(self._snr, USUAL_SHARE)
             self._link_gbps: list[float] = (network.backhaul_ghz * efficiency).tolist()
 
     def first_hop_snr(self) -> Floats:
@@ -59,7 +60,9 @@ class Paths:
         cell_gbps = np.bincount(cells, access_gbps, relaying.stations)
         wanted_gbps = access_gbps * np.take(self._deliverable_parts(cell_gbps.tolist()), cells)
         if relaying.is_in_band:  # a donor's own UEs take its time as a link would
-            own_snr = np.maximum(np.exp2(cell_gbps / relaying.bandwidth_ghz) - 1, NO_SNR)
+            own_snr = np.maximum(
+                self._efficiency.sinr_for(cell_gbps / relaying.bandwidth_ghz), NO_SNR
+            )
             snr = np.where(relaying.is_donor(), own_snr, snr)
         all_pools = np.array(routes.pools)
         pools, links = all_pools[cells], np.take(routes.first_links, cells)

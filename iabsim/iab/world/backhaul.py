@@ -9,6 +9,7 @@ from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.scenario.sections import STANDING_ROUTINGS
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Carried, Links
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
@@ -33,6 +34,7 @@ class Backhaul:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment, self._relaying = deployment, deployment.relaying
+        self._efficiency = Efficiency.of(deployment)
         self.parents: list[int] = deployment.mesh.configured_parents(self._relaying).tolist()
         self.children: list[frozenset[int]] = [
             frozenset(child for child, parent in enumerate(self.parents) if parent == station)
@@ -66,7 +68,9 @@ class Backhaul:
                     self.last_parents[child] = parent
             if agreed != self._agreed:
                 self._agreed, bearings_rad = agreed, self._deployment.mesh.bearings_rad
-                self.links = Links(self._relaying, bearings_rad, np.array([agreed]))
+                self.links = Links(
+                    self._relaying, self._efficiency, bearings_rad, np.array([agreed])
+                )
                 self.hops: Ints = np.where(self.links.has_path[0], self.links.hops[0], -1)
             self.connected_sbs = int((self.links.has_path[0] & is_on)[:-1].sum())
         return self.links
@@ -87,7 +91,7 @@ class Backhaul:
     def _sum_loads(self) -> None:
         if self._unsummed:
             stations, sinr = map(np.concatenate, zip(*self._unsummed, strict=True))
-            alone_gbps = self._deployment.scenario.access.bandwidth_ghz * np.log2(1 + sinr)
+            alone_gbps = self._deployment.scenario.access.bandwidth_ghz * self._efficiency.at(sinr)
             self._loads[0] += sum(len(cells) > 0 for cells, _ in self._unsummed)
             self._loads[1] += np.bincount(stations, None, len(self.parents))
             self._loads[2] += np.bincount(stations, alone_gbps, len(self.parents))

@@ -5,30 +5,34 @@ import numpy as np
 from iabsim.arrays import Floats
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE, band_efficiency
+from iabsim.iab.world.efficiency import Efficiency
+from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
 
 
-def share_to_carry(efficiency_wanted: Floats, backhaul_snr: Floats, steps: int) -> Floats:
-    """The share s of the band, at most 1, with s log2(1 + snr / s) = `efficiency_wanted`.
+def share_to_carry(
+    law: Efficiency, efficiency_wanted: Floats, backhaul_snr: Floats, steps: int
+) -> Floats:
+    """The share s of the band, at most 1, that carries `efficiency_wanted` times the whole band.
 
-    Newton's method on log s, which converges from s = 1 since the left side is concave in it.
+    Without the cap, it is Newton's method on log s, which converges from s = 1 since
+    s log2(1 + snr / s) is concave in it.
     """
     share = np.ones(np.broadcast_shapes(efficiency_wanted.shape, backhaul_snr.shape))
-    log_wanted = np.log(np.maximum(efficiency_wanted, TINY_SHARE) * np.log(2))
+    log_wanted = np.log(np.maximum(efficiency_wanted / law.factor, TINY_SHARE) * np.log(2))
     for _ in range(steps):
         snr = backhaul_snr / share
         nats = np.log1p(snr)
         slope = np.maximum(1 - snr / ((1 + snr) * nats), 1e-3)
         step = (log_wanted - np.log(share * nats)) / slope
         share = np.clip(share * np.exp(np.clip(step, -20, 20)), TINY_SHARE, 1)
-    return share
+    return np.clip(efficiency_wanted / law.most, share, 1)
 
 
 def water_fill(useful_share: Floats, backhaul_snr: Floats) -> Floats:
     """The best shares of the band along the last axis.
 
     Cells have the same marginal rate when they have the same SNR, so shares are in proportion to
-    `backhaul_snr`, each up to what its cell can use.
+    `backhaul_snr`, each up to what its cell can use. A factor and a cap leave that true.
     """
     order = np.argsort(useful_share / backhaul_snr, axis=-1)
     useful, snr = (np.take_along_axis(a, order, -1) for a in (useful_share, backhaul_snr))
@@ -44,17 +48,18 @@ def bound_gbps(deployment: Deployment, draws: Draws) -> Floats:
     best UE, even the same one, and splits the backhaul band in any fractions.
     """
     best_sinr = (draws.sinr if draws.stray is None else draws.snr).max(1).astype(float)
-    access_gbps = deployment.scenario.access.bandwidth_ghz * np.log2(1 + best_sinr)
+    access_gbps = deployment.scenario.access.bandwidth_ghz * Efficiency.of(deployment).at(best_sinr)
     if draws.mesh:
         return _over_any_trees(deployment, draws.mesh.snr, access_gbps)
-    fed_gbps = _most_fed_gbps(deployment.relaying.bandwidth_ghz, draws.backhaul_snr, access_gbps)
+    fed_gbps = _most_fed_gbps(deployment, draws.backhaul_snr, access_gbps)
     return fed_gbps * draws.station_is_on[:, deployment.mbs]
 
 
-def _most_fed_gbps(bandwidth_ghz: float, snr: Floats, useful_gbps: Floats) -> Floats:
+def _most_fed_gbps(deployment: Deployment, snr: Floats, useful_gbps: Floats) -> Floats:
     """What one station can send to children, along the last axis, that can each use so much."""
-    share = water_fill(share_to_carry(useful_gbps / bandwidth_ghz, snr, steps=12), snr)
-    return np.minimum(useful_gbps, bandwidth_ghz * share * band_efficiency(snr, share)).sum(-1)
+    law, bandwidth_ghz = Efficiency.of(deployment), deployment.relaying.bandwidth_ghz
+    share = water_fill(share_to_carry(law, useful_gbps / bandwidth_ghz, snr, steps=12), snr)
+    return np.minimum(useful_gbps, bandwidth_ghz * share * law.in_share(snr, share)).sum(-1)
 
 
 def _over_any_trees(deployment: Deployment, snr: Floats, access_gbps: Floats) -> Floats:
@@ -68,12 +73,12 @@ def _over_any_trees(deployment: Deployment, snr: Floats, access_gbps: Floats) ->
     to_sbs = np.maximum(snr[:, sbs], NO_SNR)
     # Shares in proportion to the SNRs make the most of per-link power, and one link of shared.
     best_snr = to_sbs.max(1) if relaying.shares_power else to_sbs.sum(1)
-    most_sent_gbps = relaying.bandwidth_ghz * np.log2(1 + best_snr)
+    most_sent_gbps = relaying.bandwidth_ghz * Efficiency.of(deployment).at(best_snr)
     if relaying.max_hops > 1 and deployment.scenario.backhaul.routing != "direct":
         useful_gbps = own_gbps + most_sent_gbps[:, sbs]
     fed_gbps = sum(
         np.minimum(
-            _most_fed_gbps(relaying.bandwidth_ghz, to_sbs[..., donor], useful_gbps),
+            _most_fed_gbps(deployment, to_sbs[..., donor], useful_gbps),
             most_sent_gbps[:, donor],
         )
         for donor in relaying.donors

@@ -7,17 +7,13 @@ import numpy as np
 
 from iabsim.arrays import Floats, Ints
 from iabsim.iab.world.commitments import ROUNDING
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.relaying import TINY_SHARE, USUAL_SHARE, Relaying
 from iabsim.iab.world.tree import Trees
 
-# In bit/s/Hz. Time is shared out as if no link were worse, or a blocked one would take nearly all
-# of its parent's, and the parent's own UEs and other children would go dark with it.
-LEAST_COUNTED_EFFICIENCY = 2.0
-
-
-def needs_of(load: Floats, efficiency: Floats) -> Floats:
-    """In proportion to the time that a link, or a cell's access, takes to carry this load."""
-    return load / np.maximum(efficiency, LEAST_COUNTED_EFFICIENCY)
+# Shannon's bit/s/Hz. Time is shared out as if no link were worse, or a blocked one would take
+# nearly all of its parent's, and the parent's own UEs and other children would go dark with it.
+LEAST_COUNTED_BITS = 2.0
 
 
 class Carried(NamedTuple):
@@ -37,11 +33,21 @@ class Links(Trees):
     matrix may stand for all the trees.
     """
 
-    def __init__(self, relaying: Relaying, bearings_rad: Floats, parents: Ints) -> None:
+    def __init__(
+        self, relaying: Relaying, efficiency: Efficiency, bearings_rad: Floats, parents: Ints
+    ) -> None:
         super().__init__(relaying, parents)
+        self._efficiency, self._least_counted = (
+            efficiency,
+            efficiency.from_shannon(LEAST_COUNTED_BITS),
+        )
         self._relaying, self._bearings_rad = relaying, bearings_rad
         self._is_first_hop = self.hops == 1
         self._feeds = relaying.stations * np.arange(relaying.stations) + self.above
+
+    def needs_of(self, load: Floats, efficiency: Floats) -> Floats:
+        """In proportion to the time that a link, or a cell's access, takes to carry this load."""
+        return load / np.maximum(efficiency, self._least_counted)
 
     def serve(
         self, snr: Floats, behind: Floats, access_needs: Any = 0.0, is_sending: Any = None
@@ -67,7 +73,7 @@ class Links(Trees):
         leaves by what each child needs: its load over its link's efficiency. No feed takes so much
         that its child could not pass on what it brings.
         """
-        needs = needs_of(behind, self._relaying.efficiency(sinr, USUAL_SHARE))
+        needs = self.needs_of(behind, self._efficiency.of_link(sinr, USUAL_SHARE))
         onward = self.sum_over_children(needs) + access_needs + TINY_SHARE
         most, parts = needs / (needs + onward), needs / self.at_parents(onward)
         shares = first = np.minimum(behind, most) * self._is_first_hop
@@ -102,7 +108,7 @@ class Links(Trees):
     def carry(self, snr: Floats, shares: Floats, behind: Floats, noise: Floats) -> Carried:
         relaying, feed_snr = self._relaying, self._pick(snr, self._feeds)
         sinr = feed_snr / noise
-        capacity_gbps = relaying.bandwidth_ghz * shares * relaying.efficiency(sinr, shares)
+        capacity_gbps = relaying.bandwidth_ghz * shares * self._efficiency.of_link(sinr, shares)
         gbps_per_share = self.least_on_path(capacity_gbps / (behind + TINY_SHARE))
         return Carried(shares, feed_snr, sinr, capacity_gbps, gbps_per_share)
 

@@ -9,10 +9,10 @@ import numpy as np
 from iabsim.arrays import Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import OUTAGE, Draws
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.radio.units import to_db
 
 TOP_EFFICIENCY = 15  # bit/s/Hz
-EFFICIENCY_THRESHOLDS = (2.0 ** np.arange(TOP_EFFICIENCY) - 1).astype(np.float32)
 
 
 class Links(NamedTuple):
@@ -23,9 +23,10 @@ class Links(NamedTuple):
     sinr_db: list[float]  # with every other SBS interfering
 
 
-def whole_efficiencies(draws: Draws, superframes: Ints | slice = slice(None)) -> Ints:
-    """log2(1 + SINR) by (superframe, UE, cell), rounded up to a whole number. 0 is outage."""
-    return EFFICIENCY_THRESHOLDS.searchsorted(draws.sinr[superframes]).astype(np.uint8)
+def whole_efficiencies(law: Efficiency, sinr: Floats) -> Ints:
+    """Each link's spectral efficiency, rounded up to a whole number. 0 is outage."""
+    thresholds = law.sinr_for(np.arange(min(TOP_EFFICIENCY, law.most))).astype(np.float32)
+    return thresholds.searchsorted(sinr).astype(np.uint8)
 
 
 class Measurements:
@@ -52,7 +53,7 @@ class Measurements:
     @cached_property
     def efficiencies(self) -> list[list[bytes]]:
         """By (superframe, UE), a byte for each cell."""
-        return _rows_as_bytes(whole_efficiencies(self.draws))
+        return _rows_as_bytes(whole_efficiencies(Efficiency.of(self._deployment), self.draws.sinr))
 
     @cached_property
     def station_snr_db(self) -> Floats:

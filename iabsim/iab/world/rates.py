@@ -7,9 +7,10 @@ import numpy as np
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.in_band import backhaul_at_ues
-from iabsim.iab.world.links import Carried, Links, needs_of
-from iabsim.iab.world.relaying import TINY_SHARE, band_efficiency
+from iabsim.iab.world.links import Carried, Links
+from iabsim.iab.world.relaying import TINY_SHARE
 
 
 class Allocation(NamedTuple):
@@ -70,17 +71,18 @@ def _access(deployment: Deployment, draws: Draws, allocation: Allocation) -> tup
     return cell, loads[cell], draws.snr[superframe, ue, sbs] / (1 + interference)
 
 
-def _access_gbps(deployment: Deployment, sinr: Floats, loads: Ints) -> Floats:
+def _access_gbps(deployment: Deployment, law: Efficiency, sinr: Floats, loads: Ints) -> Floats:
     """(15): an SBS gives each of its UEs an equal part of the time."""
-    return np.log2(np.add(sinr, 1, dtype=float)) * deployment.scenario.access.bandwidth_ghz / loads
+    return law.at(sinr.astype(float)) * deployment.scenario.access.bandwidth_ghz / loads
 
 
 def _in_time(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Floats, ...]:
     """Each SBS is fed by the MBS."""
     (cell, loads, sinr), share = _access(deployment, draws, allocation), allocation.share
-    efficiency = band_efficiency(draws.backhaul_snr.take(cell), np.bincount(cell, share)[cell])
+    law = Efficiency.of(deployment)
+    efficiency = law.in_share(draws.backhaul_snr.take(cell), np.bincount(cell, share)[cell])
     backhaul_gbps = share * deployment.scenario.backhaul.bandwidth_ghz * efficiency
-    return _access_gbps(deployment, sinr, loads), backhaul_gbps, sinr
+    return _access_gbps(deployment, law, sinr, loads), backhaul_gbps, sinr
 
 
 def _over_trees(
@@ -89,7 +91,7 @@ def _over_trees(
     """Each link is divided among the UEs behind it, in proportion to their shares."""
     assert draws.mesh
     (links, _, tree), snr = relayed, draws.mesh.snr[relayed.superframes]
-    _, loads, sinr = _access(deployment, draws, allocation)
+    (_, loads, sinr), law = _access(deployment, draws, allocation), Efficiency.of(deployment)
     place, shape = tree * deployment.relaying.stations + allocation.station, links.hops.shape
 
     def by_cell(values: Any) -> Any:
@@ -97,10 +99,10 @@ def _over_trees(
 
     asked = by_cell(allocation.share)
     cell_shares = links.within_donors_bands(asked)
-    behind, access_gbps = links.sum_behind(cell_shares), _access_gbps(deployment, sinr, loads)
+    behind, access_gbps = links.sum_behind(cell_shares), _access_gbps(deployment, law, sinr, loads)
     if deployment.relaying.is_in_band:
         efficiency = by_cell(access_gbps) / deployment.relaying.bandwidth_ghz
-        own_needs = needs_of(cell_shares * (efficiency > 0), efficiency)
+        own_needs = links.needs_of(cell_shares * (efficiency > 0), efficiency)
         is_sending = np.broadcast_to(deployment.stations.is_serving, shape)
         is_sending = is_sending if draws.stray is None else by_cell(loads) > 0
         carried = links.serve(snr, behind, own_needs, is_sending)
@@ -108,7 +110,7 @@ def _over_trees(
         interference = backhaul_at_ues(deployment, draws, allocation[:3], links, shares, tree)
         own_snr = draws.snr[allocation.superframe, allocation.ue, allocation.station]
         sinr = sinr / (1 + interference * sinr / np.maximum(own_snr, TINY_SHARE))
-        access_gbps = _access_gbps(deployment, sinr, loads) * times.take(place)
+        access_gbps = _access_gbps(deployment, law, sinr, loads) * times.take(place)
     else:
         carried = links.serve(snr, behind)
     share = allocation.share
@@ -126,7 +128,8 @@ def _in_frequency(
     """The MBS serves each UE in its own share of the access band, and its fibre is no limit."""
     superframe, ue, _, share, _ = allocation
     snr = draws.snr[superframe, ue, deployment.column_of[deployment.mbs]]
-    access_gbps = share * deployment.scenario.access.bandwidth_ghz * band_efficiency(snr, share)
+    efficiency = Efficiency.of(deployment).in_share(snr, share)
+    access_gbps = share * deployment.scenario.access.bandwidth_ghz * efficiency
     return access_gbps, access_gbps, snr
 
 

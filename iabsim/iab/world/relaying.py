@@ -15,11 +15,6 @@ USUAL_SHARE = 0.5  # at which a link's efficiency is estimated, before its share
 NO_SNR, FIBRE_SNR = 1e-12, 1e30  # stand for no link at all, and for one that is no limit
 
 
-def band_efficiency(snr_over_whole_band: Any, share: Any) -> Floats:
-    """In bit/s/Hz, with full power against the noise of only a share of the band: (18)."""
-    return np.log2(1 + snr_over_whole_band / np.maximum(share, TINY_SHARE))
-
-
 def mean_gain(main_db: Any, side_db: Any, width_deg: Any) -> Floats:
     """Of a sector antenna, relative to its main lobe, in a direction that is uniformly random."""
     hit = width_deg / 360
@@ -45,10 +40,6 @@ class Relaying:
     @property
     def mbs(self) -> int:
         return self.stations - 1
-
-    def efficiency(self, sinr_over_whole_band: Any, share: Any) -> Floats:
-        """In bit/s/Hz, of a link that holds this share of the band."""
-        return band_efficiency(sinr_over_whole_band, 1.0 if self.shares_power else share)
 
     def by_station(self, of_each_sbs: float, of_the_mbs: float) -> Floats:
         return np.array([of_each_sbs] * self.mbs + [of_the_mbs])

@@ -58,7 +58,7 @@ class CellDdqn(Ddqn):
 
 class CellLanes(RewardedLanes):
     def observe(self) -> Ints:
-        links = whole_efficiencies(self.draws, self.superframes)
+        links = whole_efficiencies(self._game.network.efficiency, self.draws.sinr[self.superframes])
         return np.pad(links, [(0, 0), (0, 0), (0, 1)], constant_values=SITTING_OUT[0])
 
     def step(self, option: Ints, level: Ints) -> Outcome:

@@ -9,6 +9,7 @@ from iabsim.arrays import Floats, Ints
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.efficiency import BITS_PER_DB
 from iabsim.radio.units import from_db, to_db
 
 CANDIDATES = 4  # a UE's strongest cells; the option after them sits out
@@ -55,11 +56,14 @@ class CellMemory:
         network, strongest = self._network, np.argsort(-self.sinr, kind="stable")[..., :CANDIDATES]
         self.cells[..., : strongest.shape[-1]] = strongest
         links = self._first_links + strongest
-        own = np.log2(1 + self.sinr.take(links))
+        own = network.efficiency.at(self.sinr.take(links))
         busy, crowd, rival, snr_db, reports = self._of_cells.reshape(-1, 5).T[:, links]
         # By how many bit/s/Hz the cell's backhaul beats the price: from -8 to 2 is what matters.
         price = self._price[..., :1] * network.blocks / network.backhaul_ghz
-        margin, is_known = snr_db * (np.log2(10) / 10) - price, reports > 0
+        margin, is_known = (
+            network.efficiency.from_shannon(snr_db * BITS_PER_DB) - price,
+            reports > 0,
+        )
         features = [own / TOP, busy, crowd, rival / TOP, is_known, is_known * (margin + 8) / 10]
         scaled = np.stack(features, axis=-1).clip(0, 1)
         observation = np.zeros((*self.cells.shape, FEATURES), np.uint8)
@@ -74,7 +78,8 @@ class CellMemory:
         told_sinr = self._past_sinr
         if self._network.measurements == "nr":
             told_sinr = from_db(m.NR_SINR.rounded(to_db(told_sinr)))
-        was_best = was_there & (STEPS * np.log2(1 + told_sinr) + 1.5 > best)  # but rounding
+        own = self._network.efficiency.at(told_sinr)
+        was_best = was_there & (STEPS * own + 1.5 > best)  # but rounding
         samples = [others > 0, others / (others + 1), np.where(was_best, second, best) / STEPS]
         _average(self._of_cells, *(sample.mean(-1) for sample in samples), self.new_snr_db)
         _average(self._price, self.new_price_gbps)
