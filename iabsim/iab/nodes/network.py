@@ -34,6 +34,7 @@ class Network:
     planning: Planning  # figures for the network as a whole, worked out before the run
     measurements: str  # control.measurements: "float" or "nr"
     efficiency: Efficiency  # the bit/s/Hz that a link carries at a given SINR
+    has_queues: bool  # False while every UE has an endless backlog
 
     @classmethod
     def of(cls, deployment: Deployment) -> Self:
@@ -55,6 +56,7 @@ class Network:
             Planning(deployment),
             scenario.control.measurements,
             Efficiency.of(deployment),
+            scenario.traffic.has_queues,
         )
 
     def as_reported(self, values: Floats, field: Measurement) -> Floats:
