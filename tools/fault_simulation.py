@@ -23,6 +23,7 @@ from faults.checks import (
     check_transmissions,
 )
 from faults.episodes import FAULTY_SUPERFRAMES, VARIANTS, Case, play, scripted_policy, trial_of
+from faults.standard import check_random_access, check_reports, with_standard_keys
 
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.schemes.da import RETRY_NEARER_EVERY
@@ -74,7 +75,7 @@ def draw_case(number: int) -> Case:
         },
         "evaluation": {"superframes": FAULTY_SUPERFRAMES + recovery},
     }
-    return Case(scheme, stage, keys)
+    return Case(scheme, stage, with_standard_keys(keys, number))
 
 
 def run_case(number: int) -> None:
@@ -85,7 +86,10 @@ def run_case(number: int) -> None:
     draws = episode.draws()
     for check in (check_capacity, check_throughput, check_transmissions, check_reasons):
         check(episode, draws)
-    check_recovery(case, episode, draws)
+    check_random_access(episode, draws)
+    check_reports(episode, draws)
+    if not episode.timetable.is_overloaded:  # which is a fault that never ends
+        check_recovery(case, episode, draws)
 
 
 def main() -> int:

@@ -100,6 +100,17 @@ CONDITIONS |= {
     "donors": ("iab", ["maddqn", "hl", "da"], OBSTRUCTED | DONORS | {"backhaul.power": "shared"}),
     "in-band": ("iab", ["matched", "maddqn-plus"], RELAYS | DONORS | {"backhaul.band": "in-band"}),
 }
+NR = {"control.measurements": "nr"}
+CAPPED = {"channel.efficiency_factor": 0.75, "channel.max_efficiency": 5.5}
+RANDOM = {"control.access": "random", "control.preambles": 8}
+CONDITIONS |= {
+    "nr": ("iab", ["hl", "sl", "matched", "maddqn-plus", "joint"], SMALL | NR),
+    "capped": ("iab", ["maddqn", "hl", "mbs-only", "matched", "maddqn-plus"], SMALL | CAPPED),
+    "capped relays": ("iab", ["joint"], RELAYS | DONORS | CAPPED | {"backhaul.band": "in-band"}),
+    "random access": ("iab", ["maddqn", "hl", "sl", "da"], CONDITIONS["faults"][2] | RANDOM),
+    "overloaded": ("iab", ["matched"], SMALL | DONORS | RANDOM | {"control.rate_mbps": 0.05}),
+    "symbiotic random access": ("symbiotic", ["distributed"], RANDOM),
+}
 CASES = [(name, scheme) for name, (_, schemes, _) in CONDITIONS.items() for scheme in schemes]
 FIGURES = (
     *("throughput_gbps", "goodput_gbps", "effective_fraction", "served_ues", "handovers"),

@@ -133,6 +133,7 @@ def _overhead_table(rows: list[Row], by: str) -> str:
 
     if by == "superframe":
         columns = {measure: ".3f" if measure == "airtime_ms" else "d" for measure in MEASURES}
+        columns["airtime_fraction"] = ".2%"
     else:
         columns = {
             f"{measure}_{statistic}": style if statistic == "mean" else style.replace(".1", ".0")
@@ -140,9 +141,15 @@ def _overhead_table(rows: list[Row], by: str) -> str:
             for statistic in ("mean", "p95", "max")
         }
         columns |= {f"{part}_mean": ".1f" for part in BYTE_PARTS}
-        faults = ("lost_mean", "late_mean", "duplicates_mean")
+        columns["airtime_fraction_mean"] = ".2%"
+        faults = ("lost_mean", "collided_mean", "late_mean", "duplicates_mean")
         columns |= {name: ".3g" for name in faults if rows[-1][name]}
-    headings = [name.replace("retransmission", "resent").replace("_", " ") for name in columns]
+    headings = [
+        name.replace("retransmission", "resent")
+        .replace("airtime_fraction", "channel_use")
+        .replace("_", " ")
+        for name in columns
+    ]
     cells = [
         [str(row[by]), *(_figure(row[c], style) for c, style in columns.items())] for row in rows
     ]

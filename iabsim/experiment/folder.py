@@ -11,7 +11,7 @@ from iabsim.errors import UsageError, suggest
 from iabsim.experiment.advice import command_line
 from iabsim.experiment.files import object_in, read_json, read_toml
 from iabsim.tables import Row, damaged, read_table, require_rows
-from iabsim.trace.overhead import OverheadReport, overhead_rows
+from iabsim.trace.overhead import OverheadReport, overhead_rows, superframe_rows
 
 if TYPE_CHECKING:
     from iabsim.trace.reader import Trace
@@ -215,8 +215,12 @@ class Run:
         report: OverheadReport = read_versioned(path)
         if by == "superframe":
             require_rows(path.with_suffix(".csv"), report["superframes"])
-            return list(read_table(path.with_suffix(".csv")))
-        return overhead_rows(report, cast(Any, by))
+            return superframe_rows(read_table(path.with_suffix(".csv")), self._superframe_ms(stage))
+        return overhead_rows(report, cast(Any, by), self._superframe_ms(stage))
+
+    def _superframe_ms(self, stage: str) -> float:
+        changed = {} if stage == "training" else self.scenario["evaluation"].get("control", {})
+        return (self.scenario["control"] | changed)["superframe_ms"]
 
     def _why_no_overhead(self, scheme: str, stage: str) -> str | None:
         """None if the run did write it."""

@@ -15,7 +15,7 @@ from iabsim.system.stages import EVALUATION
 
 # The columns of the tables that a scheme's own metrics join, besides the system's figures.
 RESERVED_KEYS = {"scheme", "superframe", "episode", "epsilon", "td_error", "point", "seed", "run"}
-RESERVED_KEYS |= {"lost_messages", "late_messages"}
+RESERVED_KEYS |= {"lost_messages", "late_messages", "collided_messages"}
 RESERVED_PREFIXES = ("control_", "setup_", "training_", "evaluation_", "effective_")
 
 

@@ -11,7 +11,7 @@ from iabsim.experiment.loading import Loaded
 from iabsim.experiment.registry import SchemeLoader
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.contract import CONTROL_METRICS, Metric
-from iabsim.system.footprint import trial_bytes
+from iabsim.system.footprint import attempts, trial_bytes
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
@@ -40,6 +40,7 @@ class Plan:
         with self.running():
             self._lay_out_trials()
             remarks = loaded.remarks + self.system.remarks(list(self.schemes.values()))
+        remarks += self._remarks_on_overload()
         self.loaded = loaded._replace(remarks=list(dict.fromkeys(remarks)))
         self.sources = loader.sources  # the user's code and data, by path within `loaded.folder`
 
@@ -57,6 +58,14 @@ class Plan:
                     self.timetables[name, stage] = trial.timetable(stage)
                 except UsageError as error:
                     raise type(error)(f"{name}, in {stage}: {error}") from None
+
+    def _remarks_on_overload(self) -> list[str]:
+        return [
+            f"The signaling of {name} overloads the control channel, so its windows were cut. "
+            "More of its messages will collide or be late."
+            for (name, _), timetable in self.timetables.items()
+            if timetable.is_overloaded
+        ]
 
     def new_trial(self, scheme: str) -> Trial:
         return self.system.trial(self.schemes[scheme])
@@ -107,7 +116,9 @@ class Plan:
                     -episodes // scenario.trace.every_episodes
                 )
             trace_bytes = sum(
-                load.messages * (load.payload_bytes + TRACE_BYTES_PER_TRANSMISSION)
+                load.messages
+                * attempts(load, window, timetable)
+                * (load.payload_bytes + TRACE_BYTES_PER_TRANSMISSION)
                 for window in timetable.windows
                 for load in window.phase.loads
             )

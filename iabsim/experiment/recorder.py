@@ -49,6 +49,9 @@ class Recorder(ExitStack):
         self._report_path.parent.mkdir(parents=True, exist_ok=True)
         self._files: list[IO[Any]] = []
         self._overhead_csv = self._table(self._report_path.with_suffix(".csv"))
+        with self._report_path.with_suffix(".csv").open(encoding="utf-8") as begun:
+            # A table that an earlier version began keeps its columns.
+            self._measures = begun.readline().count(",") or len(MEASURES)
         if stage == EVALUATION:
             self._figures_csv = self._table(self._report_path.with_name("superframes.csv"))
         self._figures: list[Figures] = []
@@ -88,7 +91,8 @@ class Recorder(ExitStack):
         first, totals = self.tally.superframes, self.tally.flush()
         if not first:
             self._overhead_csv.writerow(["superframe", *MEASURES])
-        self._overhead_csv.writerows([number, *row] for number, row in enumerate(totals, first))
+        rows = ([number, *row[: self._measures]] for number, row in enumerate(totals, first))
+        self._overhead_csv.writerows(rows)
         if self._stage == EVALUATION:
             for number, (figures, row) in enumerate(zip(self._figures, totals, strict=True), first):
                 self._write_figures(number, {**figures, **self._control_figures(number, row)})
@@ -103,6 +107,7 @@ class Recorder(ExitStack):
             "control_airtime_fraction": measured["airtime_ms"] / superframe_ms,
             "lost_messages": measured["lost"],
             "late_messages": measured["late"],
+            "collided_messages": measured["collided"],
             "setup_ms": self._timetable.layout(superframe).setup_ns / NS_PER_MS,
         }
 

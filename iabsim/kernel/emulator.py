@@ -8,12 +8,10 @@ from typing import Any, Protocol, TypeVar
 from simpy import Event
 
 from iabsim.errors import UsageError
+from iabsim.kernel.channel import control_channel
 from iabsim.kernel.clock import AFTER_NODES, LAST, Clock
-from iabsim.kernel.guests import HostingLinkLayer, HostingMedium
-from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.mailboxes import Mailboxes
-from iabsim.kernel.medium import Medium
 from iabsim.kernel.timetable import DATA, START, Layout, Timetable
 
 Result = TypeVar("Result")
@@ -37,12 +35,7 @@ class Emulator:
     def __init__(self, timetable: Timetable, loss_seed: int) -> None:
         self.timetable = timetable
         self.clock = Clock([START, *(window.phase.name for window in timetable.windows)])
-        if timetable.roster.hosts:
-            medium: Medium = HostingMedium(self.clock, timetable, loss_seed)
-            self.link: LinkLayer = HostingLinkLayer(self.clock, medium, timetable)
-        else:
-            medium = Medium(self.clock, timetable.settings, loss_seed)
-            self.link = LinkLayer(self.clock, medium, timetable)
+        self.link = control_channel(self.clock, timetable, loss_seed)
 
     def launch(self, programs: Sequence[Program], after_superframes: int = 0) -> None:
         """A node may have any number of programs."""

@@ -113,10 +113,13 @@ class LinkLayer:
         return zip(items, items, items, items, items)  # noqa: B905
 
     def _send_one_by_one(self) -> None:
+        self._transmit(self._frames())
+
+    def _transmit(self, frames: Iterator[Frame]) -> None:
         entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
         send, loses, acks = self._medium.send, self._medium.loses, self._settings.explicit_acks
         by_code, post = self._by_code, self.arrivals.add
-        for src, dst, code, payload, exchange in self._frames():
+        for src, dst, code, payload, exchange in frames:
             boxes = by_code[code]
             size, attempt, latest_ns = len(payload) + header_bytes, 0, None
             if exchange and exchange.boxes is boxes:

@@ -10,7 +10,7 @@ COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "
 FRAME_LENGTH = 5  # see Frame in link.py
 EVERYONE = -1  # the `dst` of a broadcast
 
-DELIVERED, DUPLICATE, LOST, RECEIVER_DOWN, LATE = range(5)
+DELIVERED, DUPLICATE, LOST, RECEIVER_DOWN, LATE, COLLIDED, UNSENT = range(7)
 # By fate: the outcome that users see, and the reason for it.
 FATES = (
     ("delivered", None),
@@ -18,6 +18,8 @@ FATES = (
     ("lost", "channel loss"),
     ("lost", "receiver down"),
     ("late", "arrived after its deadline"),
+    ("collided", "another terminal picked the same preamble"),
+    ("late", "never sent, as its window had no room left"),
 )
 
 
@@ -83,11 +85,12 @@ class Run:
 class SuperframeLog:
     """One row a transmission. Times count from the start of the superframe."""
 
-    __slots__ = ("missed", "parts")
+    __slots__ = ("missed", "overlapped", "parts")
 
     def __init__(self) -> None:
         self.parts: list[Rows | Run] = []
         self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
+        self.overlapped: list[int] = []  # the rows that collided within another's airtime
 
     def __len__(self) -> int:
         return sum(map(len, self.parts))
@@ -115,10 +118,20 @@ class SuperframeLog:
         lacking: dict[tuple[int, int, int, bytes], list[int]] = {}
         ends = zip(*map(self.column, ("src", "dst", "code", "payload")), strict=True)
         for row, (message, fate) in enumerate(zip(ends, fates, strict=False)):
-            if message[1] == EVERYONE and fate != LATE:
+            if message[1] == EVERYONE and fate not in (LATE, UNSENT):
                 lacking[message] = missed.get(row, [])
             elif fate in (DELIVERED, DUPLICATE):
                 lacking[message] = []
             else:
                 lacking.setdefault(message, [message[1]])
         return [Failure(key[0], dst, key[2]) for key, all_ in lacking.items() for dst in all_]
+
+    def collisions(self, rows: int) -> set[tuple[int, int]]:
+        """Among the first `rows` transmissions: the sender and the code of each message that
+        never arrived, and whose last attempt collided."""
+        if COLLIDED not in (fates := self.column("fate")[:rows]):
+            return set()
+        kinds = zip(self.column("src"), self.column("code"), strict=True)
+        last_fates = dict(zip(kinds, fates, strict=False))
+        failed = {(failure.src, failure.code) for failure in self.failures(rows)}
+        return {kind for kind in failed if last_fates[kind] == COLLIDED}

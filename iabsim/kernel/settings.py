@@ -62,6 +62,12 @@ class Roster:
         return "-".join(name for name, role in reversed(self.roles.items()) if not role.terminal)
 
 
+class RandomAccess(NamedTuple):
+    preambles: int
+    opportunity_ns: int  # from one to the next
+    backoff_ns: int | None  # the longest; None follows each window's load
+
+
 @dataclass(frozen=True)
 class ChannelSettings:
     superframe_ns: int
@@ -74,6 +80,7 @@ class ChannelSettings:
     retries: int = 0
     explicit_acks: bool = False
     nr_measurements: bool = False  # see Measurement
+    random_access: RandomAccess | None = None  # None if the terminals are scheduled too
 
     @cached_property
     def ps_per_byte(self) -> int:
@@ -92,4 +99,4 @@ class ChannelSettings:
     @property
     def is_perfect(self) -> bool:
         """Whether every message that is on time arrives, in order, and needs no answer."""
-        return not (self.loss or self.jitter_ns or self.explicit_acks)
+        return not (self.loss or self.jitter_ns or self.explicit_acks or self.random_access)

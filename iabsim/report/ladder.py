@@ -45,7 +45,7 @@ def ladders(source: Source, superframe: int) -> Iterator[Plate]:
         yield Plate("ladder", "One superframe", caption, _draw(lifelines, rungs, look.colour))
         node, lifelines, rungs = exchange.around_one_node()
         caption = f"{where} The messages among {', '.join(lifelines)}." + _key(
-            rungs, "lost or late"
+            rungs, "not delivered"
         )
         title = f"The same, around {node}"
         yield Plate("ladder-node", title, caption, _draw(lifelines, rungs, look.colour))
@@ -80,7 +80,7 @@ class Exchange:
         rungs = []
         for (_, kind, sender, receivers), lines in groups.items():
             outcomes = Counter(line["outcome"] for line in lines)
-            counts = {"lost": outcomes["lost"], "late": outcomes["late"]}
+            counts = {fate: outcomes[fate] for fate in ("lost", "collided", "late")}
             counts["missed"] = sum(len(line["missed"]) for line in lines)
             parts = [
                 f"{len(lines):,} \N{MULTIPLICATION SIGN} {kind}",

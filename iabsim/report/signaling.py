@@ -24,6 +24,7 @@ COLUMNS = {
     "retransmission_bytes_mean": ("Resent", ",.1f"),
     "bytes_p95": ("Bytes, 95th pct.", ",.0f"),
     "lost_mean": ("Lost messages", ",.2f"),
+    "collided_mean": ("Collided", ",.2f"),
 }
 
 

@@ -20,7 +20,7 @@ class World:
 
     def __init__(self, deployment: Deployment, episode: int) -> None:
         self.deployment = deployment
-        self._episode = episode
+        self._episode, self._is_random = episode, deployment.scenario.control.is_random
         self._draws = deployment.snr_draws(episode)
         self._device_addresses = deployment.roster.addresses["device"]
         self._ledger, self._sum_rates_bps_hz = Ledger(deployment), list[float]()
@@ -40,6 +40,8 @@ class World:
         return self.off
 
     def settle(self, log: SuperframeLog) -> None:
+        collisions = log.collisions(len(log)) if self._is_random else ()
+        self._collided = {src for src, _ in collisions}
         if BS_ADDRESS not in self.off:  # without its signal there is nothing to reflect
             self._decode()
         if self.deployment.stage == TRAINING:
@@ -86,6 +88,8 @@ class World:
             return Note(address, "switched off", "off", [])
         if BS_ADDRESS in self.off:
             return Note(address, "no signal to reflect", "bs-down", [])
+        if address in self._collided:
+            return Note(address, "its request collided with another terminal's", "collided", [])
         if user == NO_USER:
             return Note(address, "knows of no user to reflect to", "no-user", [])
         about = self.deployment.roster.addresses["user"][user]

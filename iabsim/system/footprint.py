@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from iabsim.errors import UsageError
 from iabsim.kernel.messages import Load
-from iabsim.kernel.timetable import Timetable
+from iabsim.kernel.timetable import Timetable, Window
 from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
@@ -56,9 +56,22 @@ def _stage_bytes(timetable: Timetable, superframes: int, has_outages: bool) -> f
     loads = [load for window in timetable.windows for load in window.phase.loads]
     return (
         len(timetable.roster.names) * node_bytes
-        + sum(_load_bytes(load, timetable, has_outages) for load in loads)
+        + sum(
+            _load_bytes(load, timetable, has_outages) * attempts(load, window, timetable)
+            for window in timetable.windows
+            for load in window.phase.loads
+        )
         + BURST_PAIR_BYTES * _bursting_pairs(loads, timetable, superframes)
     )
+
+
+def attempts(load: Load, window: Window, timetable: Timetable) -> float:
+    """That collisions can cause, for each message of the load: at most one an opportunity."""
+    access, contention = timetable.settings.random_access, timetable.contention_in(window.phase)
+    if not (access and contention and timetable.contends(load.message)):
+        return 1
+    opportunities = (window.end_ns - window.start_ns) / access.opportunity_ns
+    return 1 + min(sum(contention.retry_chances), opportunities)
 
 
 def _load_bytes(load: Load, timetable: Timetable, has_outages: bool) -> float:

@@ -18,7 +18,15 @@ Needs = Mapping[str, Sequence[Condition]]  # by dotted key, all that must hold f
 
 LOSSY = Condition("control.loss is above 0", lambda s: s.control.loss > 0)
 TRACED = Condition('trace.record is "all"', lambda s: s.trace.record == "all")
-SHARED_NEEDS: Needs = {"control.loss_burst_ms": [LOSSY], "trace.every_episodes": [TRACED]}
+RANDOM = Condition('control.access is "random"', lambda s: s.control.is_random)
+RETRIED = Condition("control.retries is above 0", lambda s: s.control.retries > 0)
+SHARED_NEEDS: Needs = {
+    "control.loss_burst_ms": [LOSSY],
+    "control.preambles": [RANDOM],
+    "control.opportunity_ms": [RANDOM],
+    "control.backoff_ms": [RANDOM, RETRIED],
+    "trace.every_episodes": [TRACED],
+}
 
 
 def lists(*schemes: str) -> Condition:
@@ -32,7 +40,7 @@ def messages_can_fail(can_be_off: Callable[[Any], bool]) -> Condition:
     def holds(stage: Any) -> bool:
         control = stage.control
         faults = (control.loss, control.jitter_ms, control.outages, control.ack == "explicit")
-        return any(faults) or can_be_off(stage)
+        return any(faults) or control.is_random or can_be_off(stage)
 
     return Condition("messages can go missing, as when control.loss is above 0", holds)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from iabsim.kernel.settings import NS_PER_MS, ChannelSettings
+from iabsim.kernel.settings import NS_PER_MS, ChannelSettings, RandomAccess
 from iabsim.system.slips import AS_EXPONENT, AS_SHARE, IN_MBPS
 from iabsim.system.stages import TRAINING
 
@@ -67,12 +67,28 @@ class Control(Section):
     ack: Literal["ideal", "explicit"] = key(
         "ideal", "Free link-layer feedback, or acknowledgements that count and can be lost."
     )
+    access: Literal["scheduled", "random"] = key(
+        "scheduled", "Under `random`, terminals contend for the channel, and can collide."
+    )
+    preambles: int = key(54, "Those that a terminal picks from at an opportunity.", ge=1, le=10**6)
+    opportunity_ms: float = key(
+        1.0, "The time from one opportunity for random access to the next.", ge=0.001, le=60_000
+    )
+    backoff_ms: Annotated[float, Field(ge=0, le=60_000)] | Literal["auto"] = key(
+        "auto", "A terminal's longest wait before it tries again; `auto` follows the load."
+    )
     measurements: Literal["float", "nr"] = key(
         "float", "Reported SINRs and SNRs are 32-bit floats, or are rounded to a byte as in 5G NR."
     )
     outages: list[Outage] = key([], "Timed failures of nodes.", max_length=10_000)
 
+    @property
+    def is_random(self) -> bool:
+        return self.access == "random"
+
     def channel_settings(self) -> ChannelSettings:
+        backoff_ns = None if self.backoff_ms == "auto" else round(self.backoff_ms * NS_PER_MS)
+        access = RandomAccess(self.preambles, round(self.opportunity_ms * NS_PER_MS), backoff_ns)
         return ChannelSettings(
             superframe_ns=round(self.superframe_ms * NS_PER_MS),
             rate_mbps=self.rate_mbps,
@@ -84,6 +100,7 @@ class Control(Section):
             retries=self.retries,
             explicit_acks=self.ack == "explicit",
             nr_measurements=self.measurements == "nr",
+            random_access=access if self.is_random else None,
         )
 
 

@@ -116,7 +116,8 @@ class Trial(ABC):
         with self._playing(EVALUATION, 0, observe) as surroundings:
             surroundings.emulator.run()
         control = self.scenarios[EVALUATION].control
-        if not (control.loss or control.outages):  # which can leave an agent nothing to decide
+        # Messages that go missing can leave an agent nothing to decide.
+        if not (control.loss or control.outages or control.is_random):
             self._refuse_idle_agents(surroundings)
         figures, tables = surroundings.world.evaluated()
         return Evaluated(figures | surroundings.metrics.means(), tables)

@@ -1,12 +1,16 @@
 """What the overhead is measured in, and a stored overhead report as a table."""
 
+from collections.abc import Iterable
 from typing import Literal, TypedDict
 
 from iabsim.tables import Row
 
 FORMAT = 1
 BYTE_PARTS = ("payload_bytes", "header_bytes", "ack_bytes", "retransmission_bytes")
-MEASURES = ("messages", "bytes", *BYTE_PARTS, "airtime_ms", "lost", "late", "duplicates")
+FIRST_MEASURES = ("messages", "bytes", *BYTE_PARTS, "airtime_ms", "lost", "late", "duplicates")
+MEASURES = (*FIRST_MEASURES, "collided")  # version 0.1.0 counted only the first
+STATISTICS = ("mean", "p95", "max", "total")
+NONE_COUNTED = dict.fromkeys(STATISTICS, 0) | {"mean": 0.0}
 TOTAL_ROW = "total"
 ROUTING_LINK = "routing"
 Groups = dict[str, dict[str, dict[str, float]]]  # by group, measure and statistic
@@ -23,17 +27,33 @@ class OverheadReport(TypedDict):
     node: Groups
 
 
-def overhead_rows(report: OverheadReport, by: Literal["kind", "link", "node"]) -> list[Row]:
+def overhead_rows(
+    report: OverheadReport, by: Literal["kind", "link", "node"], superframe_ms: float
+) -> list[Row]:
     """A row for each group, then the total. Columns are named like `bytes_mean`."""
     groups = [*report[by].items(), (TOTAL_ROW, report["total"]["all"])]
     return [
         {by: name}
         | {
-            f"{measure}_{statistic}": figures[measure][statistic]
+            f"{measure}_{statistic}": figures.get(measure, NONE_COUNTED)[statistic]
             for measure in MEASURES
-            for statistic in ("mean", "p95", "max", "total")
+            for statistic in STATISTICS
+        }
+        | {
+            f"airtime_fraction_{statistic}": figures["airtime_ms"][statistic] / superframe_ms
+            for statistic in ("mean", "p95", "max")
         }
         for name, figures in groups
+    ]
+
+
+def superframe_rows(stored: Iterable[Row], superframe_ms: float) -> list[Row]:
+    """From a stage's overhead.csv."""
+    return [
+        {"superframe": row["superframe"]}
+        | {measure: row.get(measure, 0) for measure in MEASURES}
+        | {"airtime_fraction": row["airtime_ms"] / superframe_ms}
+        for row in stored
     ]
 
 

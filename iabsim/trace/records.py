@@ -8,19 +8,20 @@ from typing import Any, NamedTuple, TypedDict
 import msgpack
 
 from iabsim.kernel.encoding import real_values
-from iabsim.kernel.log import EVERYONE
+from iabsim.kernel.log import EVERYONE, UNSENT
 from iabsim.kernel.quantized import Quantized
 from iabsim.trace.format import STORED_COLUMNS
 from iabsim.trace.header import Header
 
 BROADCAST_NAME = "all"
+NOT_DECODED = ("lost", "collided")  # outcomes
 
 
 class Transmission(TypedDict):
     id: int
     superframe: int
     sent_ns: int  # from the start of the stage
-    received_ns: int | None  # None if it was lost
+    received_ns: int | None  # None if it was lost, collided or was never sent
     src: str
     dst: str
     kind: str
@@ -175,16 +176,17 @@ class Decoder:
             for place, scale in self._scales[code]:
                 values[place] = real_values(scale, values[place])
             outcome, reason = header["fates"][fate]
+            has_arrived = outcome not in NOT_DECODED and fate != UNSENT
             ends = (names[src], names[dst])
             transmission: Transmission = {
                 "id": record["first_id"] + row,
                 "superframe": record["superframe"],
                 "sent_ns": origin_ns + sent_ns,
-                "received_ns": None if outcome == "lost" else origin_ns + received_ns,
+                "received_ns": origin_ns + received_ns if has_arrived else None,
                 "src": ends[0],
                 "dst": ends[1],
                 "kind": header["messages"][code]["kind"],
-                "bytes": len(payload) + header["header_bytes"],
+                "bytes": 0 if fate == UNSENT else len(payload) + header["header_bytes"],
                 "outcome": outcome,
                 "reason": reason,
                 "attempt": attempt,

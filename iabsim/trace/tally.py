@@ -6,9 +6,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from iabsim.kernel.log import DUPLICATE, LATE, LOST, RECEIVER_DOWN, SuperframeLog
+from iabsim.kernel.log import COLLIDED, DUPLICATE, LATE, LOST, RECEIVER_DOWN, UNSENT, SuperframeLog
 from iabsim.kernel.timetable import Timetable
-from iabsim.trace.overhead import FORMAT, MEASURES, Groups, OverheadReport
+from iabsim.trace.overhead import FIRST_MEASURES, FORMAT, MEASURES, Groups, OverheadReport
 
 Counts = NDArray[np.int64]
 VALUE_BITS = 40  # a histogram key is (group and measure, value)
@@ -51,6 +51,7 @@ class Tally:
         self._lengths: list[int] = []
         self._senders: list[int] = []
         self._sizes: list[int] = []
+        self._overlapped: list[int] = []
         self._codes, self._attempts, self._fates = bytearray(), bytearray(), bytearray()
 
     @property
@@ -65,6 +66,8 @@ class Tally:
             self._codes.extend(part.column("code"))
             self._attempts.extend(part.column("attempt"))
             self._fates.extend(part.column("fate"))
+        if log.overlapped:
+            self._overlapped += [before + row for row in log.overlapped]
         self._lengths.append(length := len(self._codes) - before)
         self.transmissions += length
 
@@ -77,19 +80,23 @@ class Tally:
         )
         sizes = np.fromiter(self._sizes, np.int64, len(codes))
         is_ack, is_repeat = self._is_ack[codes], attempts > 0
-        is_first = ~(is_ack | is_repeat)
+        is_sent = fates != UNSENT
+        is_first = is_sent & ~(is_ack | is_repeat)
+        airtime_ns = sizes * self._settings.ps_per_byte // 1000
+        airtime_ns[self._overlapped] = 0
         header_bytes = is_first * self._settings.header_bytes
         measured = {
-            "messages": np.ones(len(sizes), bool),
+            "messages": is_sent,
             "bytes": sizes,
             "payload_bytes": is_first * sizes - header_bytes,
             "header_bytes": header_bytes,
             "ack_bytes": is_ack * sizes,
             "retransmission_bytes": is_repeat * sizes,
-            "airtime_ms": sizes * self._settings.ps_per_byte // 1000,  # in ns until reported
+            "airtime_ms": airtime_ns,  # in ns until reported
             "lost": (fates == LOST) | (fates == RECEIVER_DOWN),
-            "late": fates == LATE,
+            "late": (fates == LATE) | ~is_sent,
             "duplicates": fates == DUPLICATE,
+            "collided": fates == COLLIDED,
         }
 
         def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
@@ -149,17 +156,18 @@ class Tally:
     def state(self) -> dict[str, NDArray[Any]]:
         totals = np.array([self.superframes, self.transmissions])
         groups = np.frombuffer(json.dumps(self._groups).encode(), np.uint8)
-        return {"keys": self._keys, "counts": self._counts, "totals": totals, "groups": groups}
+        layout = {"groups": groups, "measures": np.array([len(MEASURES)])}
+        return {"keys": self._keys, "counts": self._counts, "totals": totals} | layout
 
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
-        """Groups are matched by name, since a later version may have more kinds of message."""
+        """Groups are matched by name, since a later version may have more kinds of message.
+        Measures are only ever added at the end."""
         then = json.loads(state["groups"].tobytes()) if "groups" in state else self._unnamed_groups
         places = {group: place for place, group in enumerate(self._groups)}
-        moves = np.array(
-            [places[grouping, name] - old for old, (grouping, name) in enumerate(then)]
-        )
-        group_step = len(MEASURES) << VALUE_BITS
-        keys = state["keys"] + group_step * moves[state["keys"] // group_step]
+        moved = np.array([places[grouping, name] for grouping, name in then])
+        measures = int(state["measures"][0]) if "measures" in state else len(FIRST_MEASURES)
+        group, within = np.divmod(state["keys"], measures << VALUE_BITS)
+        keys = moved[group] * (len(MEASURES) << VALUE_BITS) + within
         order = np.argsort(keys)
         self._keys, self._counts = keys[order], state["counts"][order]
         self.superframes, self.transmissions = state["totals"].tolist()

@@ -30,7 +30,7 @@ def troubles_text(line: "Transmission", watched: Collection[str] = ()) -> str:
         troubles.append(
             reason if line["outcome"] == "delivered" else f"{line['outcome']}: {reason}"
         )
-    if line["missed"] and line["outcome"] != "lost":
+    if line["missed"] and line["received_ns"] is not None:
         missed = sorted(line["missed"], key=lambda name: name not in watched)
         troubles.append(f"missed by {', '.join(missed)}")
     return printable("; ".join(troubles))

@@ -49,6 +49,7 @@ def measures_of(line):
         "lost": line["outcome"] == "lost",
         "late": line["outcome"] == "late",
         "duplicates": "duplicate" in (line["reason"] or ""),
+        "collided": line["outcome"] == "collided",
     }
 
 
@@ -98,6 +99,8 @@ def test_the_trace_adds_up_to_the_overhead(cli, lines_of, runs, channel, scheme,
                 expected[f"{name}_mean"], expected[f"{name}_total"] = values.mean(), values.sum()
                 expected[f"{name}_p95"] = np.percentile(values, 95, method="inverted_cdf")
                 expected[f"{name}_max"] = values.max()
+            for statistic in ("mean", "p95", "max"):
+                expected[f"airtime_fraction_{statistic}"] = row[f"airtime_ms_{statistic}"] / 100
             assert row == pytest.approx(expected, rel=1e-9)
 
     figure, expected_bytes = {

@@ -81,6 +81,14 @@ def test_tshark_finds_the_same_messages_and_fields(
         assert packet == {}
 
 
+def test_a_filter_finds_the_collisions(show, lines_of, tshark, tmp_path):
+    keys = {"schemes": ["sl"], "control.access": "random", "evaluation.superframes": 1}
+    run = iabsim.run({}, keys, out=tmp_path / "run").path
+    show(run, "--format=pcapng", "--out=x.pcapng")
+    found = tshark("-Y", 'iabsim.outcome == "collided"', "-Tfields", "-eiabsim.id").split()
+    assert found == [str(x["id"]) for x in lines_of(run) if x["outcome"] == "collided"] != []
+
+
 def test_a_users_message_is_named_field_by_field(show, decode, tshark, odd_run):
     show(odd_run, "--superframe=0", "--format=pcapng", "--out=x.pcapng")
     expected = {

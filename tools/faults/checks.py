@@ -7,8 +7,8 @@ from itertools import takewhile
 import numpy as np
 
 from faults.episodes import FAULTY_SUPERFRAMES, Case, Episode, Superframe
+from faults.standard import busy_ms
 from iabsim.iab.messages import Reason
-from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.deployment import STATION
 from iabsim.iab.world.draws import Draws
@@ -27,6 +27,12 @@ def on_by_address(draws: Draws, superframe: int) -> list[bool]:
     return [mbs, *cells, *draws.ue_is_on[superframe].tolist()]
 
 
+def efficiency(episode: Episode, sinr: float) -> float:
+    channel = episode.deployment.scenario.channel
+    bits = channel.efficiency_factor * math.log1p(sinr) / math.log(2)
+    return min(bits, channel.max_efficiency or math.inf)
+
+
 def check_capacity(episode: Episode, draws: Draws) -> None:
     """(22) and (23), in what nodes commit to, before the world has enforced anything."""
     network = episode.network
@@ -42,10 +48,10 @@ def check_capacity(episode: Episode, draws: Draws) -> None:
 
 def check_throughput(episode: Episode, draws: Draws) -> None:
     """Each UE gets what the one cell that it agrees with can carry, and the bound holds."""
-    network, direct = episode.network, episode.is_direct
+    direct = episode.is_direct
     bounds_gbps = [math.inf] * len(draws.snr) if direct else bound_gbps(episode.deployment, draws)
     for frame, most_gbps in zip(episode.superframes, bounds_gbps, strict=True):
-        expected_gbps = _agreed_gbps(network, draws, frame, direct)
+        expected_gbps = _agreed_gbps(episode, draws, frame)
         for ue, rate_gbps in enumerate(frame.ue_gbps):
             assert _close(rate_gbps, expected_gbps.get(ue, 0.0)), f"ue{ue} has the wrong rate"
         total_gbps = frame.figures["throughput_gbps"]
@@ -53,8 +59,8 @@ def check_throughput(episode: Episode, draws: Draws) -> None:
         assert total_gbps <= most_gbps * (1 + ROUNDING), "above the bound"
 
 
-def _agreed_gbps(network: Network, draws: Draws, frame: Superframe, direct: bool) -> dict:
-    now = frame.number
+def _agreed_gbps(episode: Episode, draws: Draws, frame: Superframe) -> dict:
+    now, network, direct = frame.number, episode.network, episode.is_direct
     is_on = on_by_address(draws, now)
     served = {
         cell: {
@@ -73,15 +79,15 @@ def _agreed_gbps(network: Network, draws: Draws, frame: Superframe, direct: bool
             link = now, ue, 0 if direct else cell
             snr, sinr = float(draws.snr[link]), float(draws.sinr[link])
             if direct:
-                rates_gbps[ue] = share * network.access_ghz * math.log2(1 + snr / share)
+                rates_gbps[ue] = share * network.access_ghz * efficiency(episode, snr / share)
                 continue
             if draws.stray is not None:
                 busy = [other for other in served if served[other] and other != cell]
                 sinr = snr / (1 + sum(float(draws.stray[now, ue, other]) for other in busy))
-            efficiency = math.log2(1 + draws.backhaul_snr[now, cell] / sum(shares.values()))
+            feed_snr = draws.backhaul_snr[now, cell] / sum(shares.values())
             rates_gbps[ue] = min(
-                network.access_ghz * math.log2(1 + sinr) / len(shares),
-                network.backhaul_ghz * share * efficiency,
+                network.access_ghz * efficiency(episode, sinr) / len(shares),
+                network.backhaul_ghz * share * efficiency(episode, feed_snr),
             )
     return rates_gbps
 
@@ -91,18 +97,21 @@ def _close(one: float, other: float) -> bool:
 
 
 def check_transmissions(episode: Episode, draws: Draws) -> None:
-    """One at a time, only between nodes that are on, within the retries, and all in the tally."""
-    settings, free_ns = episode.timetable.settings, 0
+    """One at a time but for collisions, only between nodes that are on, within the retries, and
+    all in the tally."""
+    settings, free_ns, is_jammed = episode.timetable.settings, 0, False
     frames = episode.setup + episode.superframes
     for place, (frame, totals) in enumerate(zip(frames, episode.tally.flush(), strict=True)):
         is_on = on_by_address(draws, max(frame.number, 0))
         attempts, handed_up = Counter[tuple](), Counter[tuple]()
-        for sent in frame.transmissions:
+        on_air = [sent for sent in frame.transmissions if sent.fate != logs.UNSENT]
+        for sent in on_air:
             start_ns = place * settings.superframe_ns + sent.sent_ns
-            assert start_ns >= free_ns, "two transmissions overlap"
+            was_jammed, is_jammed = is_jammed, sent.fate == logs.COLLIDED
+            assert start_ns >= free_ns or (was_jammed and is_jammed), "two transmissions overlap"
             assert sent.size_bytes == len(sent.payload) + settings.header_bytes
             airtime_ns = round(sent.size_bytes * 8000 / settings.rate_mbps)
-            free_ns = start_ns + airtime_ns
+            free_ns = max(free_ns, start_ns + airtime_ns)
             delay_ns = sent.received_ns - sent.sent_ns - airtime_ns - settings.latency_ns
             assert 0 <= delay_ns <= settings.jitter_ns, "a wrong delay"
             assert is_on[sent.src], "a node that is off transmitted"
@@ -114,7 +123,7 @@ def check_transmissions(episode: Episode, draws: Draws) -> None:
             attempts[message, sent.attempt] += 1
             if sent.attempt:
                 assert attempts[message, sent.attempt] <= attempts[message, sent.attempt - 1]
-            if sent.dst == logs.EVERYONE:
+            if sent.dst == logs.EVERYONE or is_jammed:
                 continue
             assert is_on[sent.dst] == (sent.fate != logs.RECEIVER_DOWN), "a wrong outcome"
             handed_up[message] += sent.fate == logs.DELIVERED
@@ -123,11 +132,14 @@ def check_transmissions(episode: Episode, draws: Draws) -> None:
         tallied = dict(zip(MEASURES, totals, strict=True))
         fates = Counter(sent.fate for sent in frame.transmissions)
         parts = ("payload_bytes", "header_bytes", "ack_bytes", "retransmission_bytes")
-        assert tallied["messages"] == len(frame.transmissions)
+        assert tallied["messages"] == len(on_air)
+        assert math.isclose(tallied["airtime_ms"], busy_ms(on_air, settings), rel_tol=1e-6)
         assert tallied["bytes"] == sum(sent.size_bytes for sent in frame.transmissions)
         assert tallied["bytes"] == sum(tallied[part] for part in parts)
         assert tallied["lost"] == fates[logs.LOST] + fates[logs.RECEIVER_DOWN]
-        assert (tallied["late"], tallied["duplicates"]) == (fates[logs.LATE], fates[logs.DUPLICATE])
+        assert tallied["late"] == fates[logs.LATE] + fates[logs.UNSENT]
+        assert tallied["duplicates"] == fates[logs.DUPLICATE]
+        assert tallied["collided"] == fates[logs.COLLIDED]
 
 
 def check_reasons(episode: Episode, draws: Draws, judged_elsewhere: tuple[str, ...] = ()) -> None:
@@ -140,12 +152,26 @@ def check_reasons(episode: Episode, draws: Draws, judged_elsewhere: tuple[str, .
         assert [note.address for note in frame.notes] == down + dark, "not one reason for each"
         assert all(note.reason == "down" for note in frame.notes[: len(down)])
         # A scheme with no set-up signals while data flows, for the superframe that follows.
-        failed = _failed_pairs(episode, frames[place - (not episode.timetable.setup_ns)])
+        deciding = frames[place - (not episode.timetable.setup_ns)]
+        failed = _failed_pairs(episode, deciding)
         for note in frame.notes[len(down) :]:
             if note.reason in judged_elsewhere:
                 continue
             fitting = _fitting_reasons(episode, draws, frame, note, failed)
+            if "uplink-lost" in fitting:
+                fitting = fitting - {"uplink-lost"} | _words_for_the_uplink(deciding, note)
             assert note.reason in fitting, f"a wrong reason in superframe {frame.number}: {note}"
+
+
+def _words_for_the_uplink(frame: Superframe, note: Note) -> set[str]:
+    """By the last attempt at each kind of message that the UE sent to that station."""
+    ends = (note.address, note.about[0])
+    fates = {sent.kind: sent.fate for sent in frame.transmissions if (sent.src, sent.dst) == ends}
+    return {
+        "collided" if fate == logs.COLLIDED else "uplink-lost"
+        for kind, fate in fates.items()
+        if kind in note.text
+    }
 
 
 def _failed_pairs(episode: Episode, frame: Superframe) -> set[tuple[int, int]]:
@@ -222,7 +248,9 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
     """By the last superframe, nothing is left of the faults."""
     last, network = episode.superframes[-1], episode.network
     ue_is_on = draws.ue_is_on
-    assert all(sent.fate != logs.LATE for sent in last.transmissions), "still late"
+    assert all(sent.fate not in (logs.LATE, logs.UNSENT) for sent in last.transmissions), (
+        "still late"
+    )
     held = sorted((ue, cell) for cell, shares in last.cell_shares.items() for ue in shares)
     attached = [(ue, cell) for ue, cell in enumerate(last.ue_cells) if cell >= 0]
     assert held == attached, "UEs and cells still disagree"

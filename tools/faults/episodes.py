@@ -16,7 +16,9 @@ from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws, Draws
 from iabsim.kernel import log as logs
+from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.random_access import RandomAccessLinkLayer, RandomAccessMedium
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.scheme import Listed
 from iabsim.system.stages import EVALUATION, TRAINING
@@ -59,6 +61,12 @@ class Relays(NamedTuple):
         return cls(*held, carried.share[0].tolist(), carried.capacity_gbps[0].tolist())
 
 
+class Opportunity(NamedTuple):
+    time_ns: int
+    groups: list[list[int]]  # the terminals that picked each preamble
+    rows: range  # of the transmissions that were settled with it
+
+
 class Superframe(NamedTuple):
     number: int
     transmissions: list[Transmission]
@@ -71,6 +79,7 @@ class Superframe(NamedTuple):
     notes: list[Note]
     beliefs: Any  # the links that each UE's agent observed in it, if it has an agent
     relays: Relays | None  # unless the backhaul is the paper's star
+    opportunities: list[Opportunity]  # for random access, that anyone took
 
 
 @dataclass
@@ -134,6 +143,24 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
         note(backhaul, *data_phase)
         settled.append(Relays.of(backhaul))
 
+    opportunities: list[Opportunity] = []
+    open_opportunity, contend = RandomAccessLinkLayer._open_opportunity, RandomAccessMedium.contend
+    picks: list[list[int]] = []
+
+    def contend_and_keep(medium: RandomAccessMedium, terminals: list[int]) -> list[list[int]]:
+        picks[:] = groups = contend(medium, terminals)
+        return groups
+
+    def open_and_keep(link: RandomAccessLinkLayer, *event: Any) -> None:
+        first_row = len(link.log)
+        open_opportunity(link, *event)
+        rows = range(first_row, len(link.log))
+        opportunities.append(Opportunity(link._clock.now_ns, list(picks), rows))
+
+    def begin_and_forget(link: RandomAccessLinkLayer, down: frozenset[int]) -> None:
+        opportunities.clear()
+        LinkLayer.begin_superframe(link, down)
+
     def observe(number: int, log: logs.SuperframeLog, figures: Any, world: Any) -> None:
         episode.tally.add(log)
         rows = zip(*map(log.column, logs.COLUMNS), strict=True)
@@ -150,10 +177,16 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
                 world.notes(),
                 team.lived.links[0, number * network.is_training].copy() if team else None,
                 settled[-1] if settled else None,
+                list(opportunities),
             )
         )
 
-    with patch.object(Backhaul, "note", note_and_keep):
+    with (
+        patch.object(Backhaul, "note", note_and_keep),
+        patch.object(RandomAccessMedium, "contend", contend_and_keep),
+        patch.object(RandomAccessLinkLayer, "_open_opportunity", open_and_keep),
+        patch.object(RandomAccessLinkLayer, "begin_superframe", begin_and_forget),
+    ):
         trial.emulate(stage, 0, observe)
     return episode
 
@@ -175,10 +208,18 @@ class Case(NamedTuple):
         trial = trial_of(self.scheme, Scenario.model_validate(keys))
         superframe_ns = trial.timetable(self.stage).settings.superframe_ns
         end_ns = faulty * (trial.prelude_superframes + self.faulty_superframes) * superframe_ns
-        strikes = LossProcess.strikes
+        strikes, contend = LossProcess.strikes, RandomAccessMedium.contend
 
         def strikes_until_the_end(loss: LossProcess, src: int, dst: int, time_ns: int) -> bool:
             return time_ns < end_ns and strikes(loss, src, dst, time_ns)
 
-        with patch.object(LossProcess, "strikes", strikes_until_the_end):
+        def collide_until_the_end(medium: RandomAccessMedium, terminals: list[int]) -> Any:
+            groups = contend(medium, terminals)
+            is_over = medium._clock.env.now >= end_ns
+            return [[src] for group in groups for src in group] if is_over else groups
+
+        with (
+            patch.object(LossProcess, "strikes", strikes_until_the_end),
+            patch.object(RandomAccessMedium, "contend", collide_until_the_end),
+        ):
             return play(trial, self.stage)

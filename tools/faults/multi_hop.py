@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from faults import checks, tree_checks
+from faults import checks, standard, tree_checks
 from faults.episodes import VARIANTS, Case
 from iabsim.arrays import Bools
 from iabsim.iab.routing import ROUTINGS
@@ -90,7 +90,7 @@ def draw_case(number: int) -> Case:
         },
         "evaluation": {"superframes": superframes},
     }
-    return Case(scheme, stage, keys, FAULTY_SUPERFRAMES)
+    return Case(scheme, stage, standard.with_standard_keys(keys, number), FAULTY_SUPERFRAMES)
 
 
 def _random_tree(random: Random, stations: list[str], max_hops: int) -> list[str]:
@@ -116,13 +116,15 @@ def run_case(number: int) -> None:
         episode = case.play(faulty=True)
         draws = episode.draws()
     assert [frame.number for frame in episode.superframes] == list(range(case.superframes))
-    checks.check_transmissions(episode, draws)
+    for check in (checks.check_transmissions, standard.check_random_access, standard.check_reports):
+        check(episode, draws)
     if episode.deployment.is_star:
         for check in (checks.check_capacity, checks.check_throughput, checks.check_reasons):
             check(episode, draws)
         return
     tree_checks.check_flows(episode, draws)
     tree_checks.check_broken_links(episode, draws)
-    if case.keys["channel"]["shadowing"] != "per-superframe":  # under which links never settle
+    links_settle = case.keys["channel"]["shadowing"] != "per-superframe"
+    if links_settle and not episode.timetable.is_overloaded:
         tree_checks.check_healing(episode, draws, QUIET_SUPERFRAMES)
     checks.check_reasons(episode, draws, tree_checks.OWN_REASONS)

@@ -1,13 +1,12 @@
 """What must hold of a backhaul with relays."""
 
-import math
 import re
 from collections import Counter
 
 import numpy as np
 
 from faults import graphs
-from faults.checks import ROUNDING
+from faults.checks import ROUNDING, efficiency
 from faults.episodes import Episode, Superframe
 from faults.graphs import NONE
 from iabsim.iab.schemes.da import Da
@@ -39,8 +38,7 @@ def check_flows(episode: Episode, draws: Draws) -> None:
             assert ue in frame.cell_shares[cell], f"ue{ue} gets data from a cell that refused it"
             flows_gbps.update(dict.fromkeys(paths[cell][:-1], rate_gbps))
             if is_in_band:
-                efficiency = math.log1p(draws.snr[now, ue, cell]) / math.log(2)
-                busy[cell] += rate_gbps / (band_ghz * efficiency)
+                busy[cell] += rate_gbps / (band_ghz * efficiency(episode, draws.snr[now, ue, cell]))
         for child, share in enumerate(relays.shares):
             assert share >= 0, "a negative share"
             if not share:
@@ -50,7 +48,7 @@ def check_flows(episode: Episode, draws: Draws) -> None:
             parent = paths[child][1]
             busy.update({child: share, parent: share})
             snr = draws.mesh.snr[now, child, parent] / (1 if is_shared else share)
-            alone_gbps = band_ghz * share * math.log2(1 + snr)
+            alone_gbps = band_ghz * share * efficiency(episode, snr)
             capacity_gbps = relays.capacities_gbps[child]
             assert capacity_gbps <= alone_gbps * (1 + ROUNDING), "interference adds capacity"
             assert flows_gbps[child] <= capacity_gbps * (1 + ROUNDING), "a link is over capacity"

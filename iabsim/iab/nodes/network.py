@@ -33,6 +33,7 @@ class Network:
     routing: Routing  # the scenario's [routing]
     planning: Planning  # figures for the network as a whole, worked out before the run
     measurements: str  # control.measurements: "float" or "nr"
+    has_random_access: bool  # so that a message can fail although nothing is lost
     efficiency: Efficiency  # the bit/s/Hz that a link carries at a given SINR
     has_queues: bool  # False while every UE has an endless backlog
 
@@ -55,6 +56,7 @@ class Network:
             scenario.routing,
             Planning(deployment),
             scenario.control.measurements,
+            scenario.control.is_random,
             Efficiency.of(deployment),
             scenario.traffic.has_queues,
         )

@@ -286,9 +286,8 @@ class Control(sections.Control):
 
     def first_fault(self) -> str | None:
         """A key that is set, and that an engine without messages would ignore."""
-        return next(
-            (name for name in ("loss", "jitter_ms", "outages") if getattr(self, name)), None
-        )
+        faults = (name for name in ("loss", "jitter_ms", "outages") if getattr(self, name))
+        return next(faults, "access" if self.is_random else None)
 
 
 class Keys(sections.Scenario):

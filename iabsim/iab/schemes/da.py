@@ -55,7 +55,7 @@ class Da(Scheme):
             if (
                 ue.superframe > 0
                 and ue.superframe % RETRY_NEARER_EVERY == 0
-                and planning.places_change
+                and (planning.places_change or self.network.has_random_access)
             ):
                 full.clear()
             distance_m = ue.distances_m()

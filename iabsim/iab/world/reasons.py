@@ -35,6 +35,10 @@ REASONS = {
         "Its report or request never arrived.",
         "attached to no cell, as its {detail} never reached {station}",
     ),
+    "collided": (
+        "Its report or request never arrived, and the last attempt collided.",
+        "attached to no cell, as its {detail} to {station} collided",
+    ),
     "downlink-lost": (
         "It missed its answer, allocation or assignment.",
         "attached to no cell, as it missed the {detail} of {station}",
@@ -153,7 +157,8 @@ class Inquiry:
         missed = [(station, kind) for station, kind, has_sent in failures if not has_sent]
         for station, kind, has_sent in failures:
             if has_sent and (holder == NO_CELL or not missed):
-                return "cell-down" if self._is_down(station) else "uplink-lost", station, kind
+                word = "collided" if (address, kind) in self._collisions else "uplink-lost"
+                return "cell-down" if self._is_down(station) else word, station, kind
         for station in self._committed.refusing - {self._deployment.mbs}:
             if (address, self._deployment.stations.addresses[station]) in self._pairs:
                 return "overloaded", station, ""
@@ -218,6 +223,11 @@ class Inquiry:
     def _holders(self) -> dict[int, int]:
         admissions = self._committed.admissions
         return {ue: s for s, ues in admissions.items() if not self._is_down(s) for ue in ues}
+
+    @cached_property
+    def _collisions(self) -> set[tuple[int, str]]:
+        messages = self._timetable.messages
+        return {(src, messages[code].kind) for src, code in self._log.collisions(self._rows)}
 
     @cached_property
     def _senders(self) -> set[int]:

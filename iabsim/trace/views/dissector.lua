@@ -44,7 +44,7 @@ end
 protocol.fields = registered
 
 local troubled = ProtoExpert.new(
-  "iabsim.troubled", "Lost, late or missed", expert.group.SEQUENCE, expert.severity.WARN)
+  "iabsim.troubled", "Lost, collided, late or missed", expert.group.SEQUENCE, expert.severity.WARN)
 local foreign = ProtoExpert.new(
   "iabsim.foreign", "Written from another trace: load the dissector exported with this capture",
   expert.group.UNDECODED, expert.severity.ERROR)

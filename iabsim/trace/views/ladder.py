@@ -57,7 +57,8 @@ class Lanes:
         self.idle = "".join("|".ljust(self._pitch) for _ in titles)[: self._width]
 
     def arrow(self, line: Transmission) -> str:
-        """`-` is unicast and `=` broadcast; the head is `x` if lost there and `!` if late."""
+        """`-` is unicast and `=` broadcast; the head is `x` if lost, `!` if late and `#` if it
+        collided."""
         is_broadcast = line["dst"] == BROADCAST_NAME
         by_lane: dict[int, list[str]] = {}
         for name in self._excerpt.receivers(line):
@@ -72,9 +73,9 @@ class Lanes:
 
         for lane, names in by_lane.items():
             name, column = printable(BROADCAST_NAME if names[1:] else names[0]), lane * self._pitch
-            mark = {"lost": "x", "late": "!"}.get(line["outcome"])
+            mark = {"lost": "x", "late": "!", "collided": "#"}.get(line["outcome"])
             if set(names).issubset(line["missed"]):
-                mark = "x"
+                mark = mark or "x"
             if lane < home:
                 put(column, name + (mark or "<"))
             elif lane > home:

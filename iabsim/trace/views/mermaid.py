@@ -13,7 +13,7 @@ FRAME_CHARACTERS = 200  # the first line and the closing note
 LABEL_WIDTH = 48
 SYNTAX = re.compile(r"[^A-Za-z0-9 .,=()\[\]+_-]")
 PLAIN_NAME = re.compile(r"[a-z]+\d+|[b-df-hj-np-tv-z]+|all")  # a keyword has vowels, and no digit
-ARROWS = {"delivered": "->>", "late": "-->>", "lost": "-x"}
+ARROWS = {"delivered": "->>", "late": "-->>", "lost": "-x", "collided": "--x"}
 
 Statement = tuple[str, tuple[str, ...]]  # its text, and the nodes that it mentions
 

@@ -95,10 +95,10 @@ class Traffic:
     last: int = 0
 
     def add(self, line: Transmission) -> None:
-        if not self.messages:
+        if not (self.messages or self.failed):
             self.first = line["superframe"]
         self.last = line["superframe"]
-        self.messages += 1
+        self.messages += line["bytes"] > 0  # which one that was never sent has not
         self.size_bytes += line["bytes"]
         self.failed += line["outcome"] != "delivered"
 
