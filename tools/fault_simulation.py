@@ -45,7 +45,7 @@ def draw_case(number: int) -> Case:
         length = random.randint(1, FAULTY_SUPERFRAMES - start)
         outages.append({"node": node, "start_superframe": start, "superframes": length})
     # A UE that DA turned away waits before it asks again, and may then ask each cell in turn.
-    recovery = RETRY_NEARER_EVERY + cells if scheme == "da" else 3
+    recovery = RETRY_NEARER_EVERY + cells if scheme in ("da", "a3") else 3
     keys = {
         "seed": number,
         "topology": {"ues": ues, "sbs": cells, "radius_m": pick([30.0, 80.0, 200.0])},

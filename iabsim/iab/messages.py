@@ -199,6 +199,48 @@ ALLOCATION = Broadcast(
     blocks=list[int],
 )
 
+# The standard handover
+
+A3_REPORT = Message(
+    "measurement-report",
+    "ue",
+    "sbs",
+    "Event A3: its cell, then the neighbours that beat it, and the smoothed SNR of each.",
+    sbs=list[int],
+    snr_db=SNRS_DB,
+)
+HANDOVER_REQUEST = Message("handover-request", "sbs", "sbs", "Asks the target for a place.", ue=int)
+HANDOVER_ANSWER = Message(
+    "handover-answer", "sbs", "sbs", "Whether the target keeps one.", ue=int, accepted=bool
+)
+HANDOVER_COMMAND = Message("handover-command", "sbs", "ue", "Go to this cell.", sbs=int)
+RANDOM_ACCESS = Message("random-access", "ue", "sbs", "The UE knocks at a new cell.")
+ACCESS_RESPONSE = Message("access-response", "sbs", "ue", "Whether it has a place.", accepted=bool)
+HANDOVER_COMPLETE = Message(
+    "handover-complete",
+    "ue",
+    "sbs",
+    "The UE has come: its count of such messages, and the cells that may still hold it.",
+    number=int,
+    previous=list[int],
+)
+CONTEXT_RELEASE = Message(
+    "context-release",
+    "sbs",
+    "sbs",
+    "Let the UE go, unless it has come back since the completion with this number.",
+    ue=int,
+    number=int,
+)
+LOAD_GRANT = Message(
+    "backhaul-grant",
+    "mbs",
+    "sbs",
+    "Until further notice, the cell has `ues` in every `parts` of its donor's band.",
+    ues=int,
+    parts=int,
+)
+
 # The MBS alone
 
 ATTACH_REQUEST = Message("access-request", "ue", "mbs", "Asks the MBS itself for access.")

@@ -136,7 +136,7 @@ PRESENTATION = Presentation(
     terminal_column="ue",
     station_column="cell",
     colours={"maddqn": 0, "hl": 1, "sl": 2, "da": 3, "mbs-only": 4}
-    | {"matched": 5, "maddqn-plus": 6, "joint": 7, "max-weight": 8},
+    | {"matched": 5, "maddqn-plus": 6, "joint": 7, "max-weight": 8, "a3": 9},
     distributions=(THROUGHPUT, *LINK_QUALITIES),
     paired_bars=(BALANCE,),
     breakdowns=(REASONS,),

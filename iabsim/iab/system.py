@@ -31,6 +31,10 @@ TREE_METRICS = (
     Metric("connected_sbs", "SBSs with a path", ".1f"),
     Metric("route_changes", "Route changes", ".3f"),
 )
+HANDOVER_METRICS = (
+    Metric("handovers", "Handovers", ".2f"),
+    Metric("ping_pongs", "Ping-pongs", ".2f"),
+)
 TRAFFIC_METRICS = (
     Metric("throughput_gbps", "Delivered (Gbit/s)", ".1f"),
     Metric("delay_mean_ms", "Mean delay (ms)", ",.1f"),
@@ -41,7 +45,7 @@ TRAFFIC_METRICS = (
     Metric("user_throughput_mbps", "User throughput (Mbit/s)", ",.0f"),
     Metric("p5_user_throughput_mbps", "5th pct. user (Mbit/s)", ",.0f"),
     Metric("overloaded_ues", "Overloaded UEs", ".0f"),
-    Metric("handovers", "Handovers", ".1f"),
+    *HANDOVER_METRICS,
 )
 UNFINISHED_FLOW = Metric("unfinished_mb", "Unfinished (MB)", ",.0f")
 
@@ -59,6 +63,7 @@ class Iab(System):
         "maddqn-plus": "iabsim.iab.schemes.maddqn_plus.scheme:MaddqnPlus",
         "joint": "iabsim.iab.schemes.joint:Joint",
         "max-weight": "iabsim.iab.schemes.max_weight:MaxWeight",
+        "a3": "iabsim.iab.schemes.a3.scheme:A3",
     }
     companions = Companions("backhaul.routing", "routing.options", Routing, ROUTINGS)
     further_figures = (
@@ -72,7 +77,7 @@ class Iab(System):
         Metric("served_ues", "UEs served", ".1f"),
         Metric("jain_index", "Jain's index"),
         Metric("p5_ue_gbps", "5th pct. UE (Gbit/s)"),
-        Metric("handovers", "Handovers", ".1f"),
+        *HANDOVER_METRICS,
     )
 
     yardstick = Metric("bound_gbps", "Upper bound for schemes served by SBSs (Gbit/s)", ".1f")

@@ -1,6 +1,7 @@
 """The names that `iabsim.iab` offers to those who write their own scheme."""
 
 from iabsim.iab.messages import LinkState, Reason
+from iabsim.iab.nodes.meter import Meter
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.routing import Router, Routing
@@ -11,6 +12,7 @@ from iabsim.iab.schemes.maddqn.agent import Observation, Outcome, QueueObservati
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
 from iabsim.iab.schemes.mbs_chooses import MbsChooses
 from iabsim.iab.schemes.ue_chooses import UeChooses
+from iabsim.iab.world.meters import Better, Found, Weak
 from iabsim.iab.world.routes import Routes
 from iabsim.kernel.emulator import Program, Steps
 from iabsim.kernel.messages import Broadcast, Load, Message
@@ -28,8 +30,10 @@ __all__ = [
     "NO_PARENT",
     "START",
     "Agent",
+    "Better",
     "Broadcast",
     "Candidate",
+    "Found",
     "LinkState",
     "Load",
     "Mbs",
@@ -37,6 +41,7 @@ __all__ = [
     "Mean",
     "Measurement",
     "Message",
+    "Meter",
     "Network",
     "Observation",
     "Outcome",
@@ -57,5 +62,6 @@ __all__ = [
     "Transition",
     "Ue",
     "UeChooses",
+    "Weak",
     "key",
 ]

@@ -40,6 +40,9 @@ class Arrivals:
                 if dst in boxes.listeners:
                     self._alarm(arrival_ns, boxes, dst)
 
+    def are_pending(self) -> bool:
+        return bool(self._letters or self._runs)
+
     def land(self, now_ns: int) -> None:
         """Put all that has arrived by now into the mailboxes, oldest first."""
         letters, by_code = self._letters, self._by_code

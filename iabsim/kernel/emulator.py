@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import Any, Protocol, TypeVar
 
 from simpy import Event
@@ -12,7 +13,8 @@ from iabsim.kernel.channel import control_channel
 from iabsim.kernel.clock import AFTER_NODES, LAST, Clock
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.mailboxes import Mailboxes
-from iabsim.kernel.timetable import DATA, START, Layout, Timetable
+from iabsim.kernel.news import News
+from iabsim.kernel.timetable import DATA, START, Layout, Phase, Timetable
 
 Result = TypeVar("Result")
 Steps = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
@@ -36,6 +38,24 @@ class Emulator:
         self.timetable = timetable
         self.clock = Clock([START, *(window.phase.name for window in timetable.windows)])
         self.link = control_channel(self.clock, timetable, loss_seed)
+        self._news: list[News] = []
+        self._was_down: frozenset[int] = frozenset()  # in the superframe before
+
+    def add_news(
+        self, phases: Sequence[Phase], changed: Callable[[], Iterable[int]], from_start: bool
+    ) -> News:
+        """For programs that send the messages of these phases. Without `from_start`, the end of
+        the first phase takes the place of the superframe's start."""
+        messages = dict.fromkeys(load.message for phase in phases for load in phase.loads)
+        names = [START] * from_start + [phase.name for phase in phases]
+        mailboxes = [self.link.mailboxes[message] for message in messages]
+
+        def changed_or_switched() -> list[int]:
+            return [*changed(), *sorted(self.link.down ^ self._was_down)]
+
+        woken = changed_or_switched if from_start else changed
+        self._news.append(news := News(self.clock, names, mailboxes, woken))
+        return news
 
     def launch(self, programs: Sequence[Program], after_superframes: int = 0) -> None:
         """A node may have any number of programs."""
@@ -66,6 +86,7 @@ class Emulator:
         observe: Callable[[int, SuperframeLog], None],
     ) -> None:
         """`observe` is called as each superframe ends."""
+        self.clock.superframe = superframes.start
         self.launch(list(programs))
         self.finished = self.clock.env.process(self._keep_time(physics, superframes, observe))
 
@@ -79,20 +100,28 @@ class Emulator:
     ) -> Program:
         clock, link = self.clock, self.link
         usual, opening = map(self._schedule, (self.timetable.usual, self.timetable.opening))
+        env, arrivals = clock.env, link.arrivals
+        needed = {DATA, usual[-1][0], *(news.first_phase for news in self._news), START}
         for superframe in superframes:
             clock.begin_superframe(superframe)
+            self._was_down = link.down
             link.begin_superframe(physics.begin(superframe))
             for phase, deadline_ns, dues in usual if superframe else opening:
-                if deadline_ns > clock.woken_ns:
-                    yield clock.env.timeout(deadline_ns - clock.woken_ns)
-                elif phase != START:
-                    yield clock.later(LAST)
+                is_awaited = phase in needed or clock.deadlines[phase].callbacks
+                if is_busy := is_awaited or env.peek() < inf or arrivals.are_pending():
+                    if deadline_ns > clock.woken_ns:
+                        yield env.timeout(deadline_ns - clock.woken_ns)
+                    elif phase != START:
+                        yield clock.later(LAST)
                 if phase == DATA:
                     physics.settle(link.log)
                 for boxes, due_ns in dues:
                     boxes.due_ns = due_ns
-                link.arrivals.land(deadline_ns)
-                clock.announce(phase, deadline_ns)
+                if is_busy:  # a phase in which nothing happens costs no event
+                    arrivals.land(deadline_ns)
+                    clock.announce(phase, deadline_ns)
+                    for news in self._news:
+                        news.end_phase(phase)
             yield clock.later(LAST)
             observe(superframe, link.log)
 

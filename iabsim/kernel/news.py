@@ -5,24 +5,26 @@ from collections.abc import Callable, Iterable, Sequence
 
 from simpy import Event
 
-from iabsim.kernel.emulator import Emulator, Program
-from iabsim.kernel.timetable import Phase
+from iabsim.kernel.clock import Clock
+from iabsim.kernel.mailboxes import Mailboxes
 
 
 class News:
-    """Wakes a node as one of `phases` ends, if one of their messages waits in its mailbox.
+    """Wakes a node as one of `phases` ends, if something waits for it in one of `mailboxes`.
 
     As the first phase ends, it also wakes the nodes whose time has come, those whose messages went
     unconfirmed, and those that `changed` names. It is no node, and it tells them nothing.
     """
 
     def __init__(
-        self, emulator: Emulator, phases: Sequence[Phase], changed: Callable[[], Iterable[int]]
+        self,
+        clock: Clock,
+        phases: Sequence[str],
+        mailboxes: Sequence[Mailboxes],
+        changed: Callable[[], Iterable[int]],
     ) -> None:
-        self._clock, self._changed = emulator.clock, changed
-        self._phases = [phase.name for phase in phases]
-        messages = dict.fromkeys(load.message for phase in phases for load in phase.loads)
-        self._mailboxes = [emulator.link.mailboxes[message] for message in messages]
+        self.first_phase, self._phases = phases[0], set(phases)
+        self._clock, self._mailboxes, self._changed = clock, mailboxes, changed
         self._sleepers: dict[int, Event] = {}  # by address
         self._alarms: dict[int, int | None] = {}  # by address, the superframe
         self._alarmed: defaultdict[int, list[int]] = defaultdict(list)  # by superframe
@@ -39,21 +41,20 @@ class News:
         self._sleepers[address] = event = self._clock.env.event()
         return event
 
-    def run(self) -> Program:
-        clock, (first, *others) = self._clock, self._phases
-        while True:
-            yield clock.deadlines[first]
-            self._last_superframe = now = clock.superframe
-            due = [at for at in self._alarmed.pop(now, ()) if self._alarms[at] == now]
-            failed = (at for boxes in self._mailboxes for at in boxes.failed)
-            self._wake([*due, *self._changed(), *failed], first)
-            for phase in others:
-                yield clock.deadlines[phase]
-                self._wake([], phase)
+    def end_phase(self, phase: str) -> None:
+        if phase == self.first_phase:
+            self._last_superframe = now = self._clock.superframe
+            if self._alarms:  # and else no program uses it
+                due = [at for at in self._alarmed.pop(now, ()) if self._alarms[at] == now]
+                failed = (at for boxes in self._mailboxes for at in boxes.failed)
+                self._wake([*due, *self._changed(), *failed], phase)
+        elif self._sleepers and phase in self._phases:
+            self._wake([], phase)
 
     def _wake(self, addresses: list[int], phase: str) -> None:
         for boxes in self._mailboxes:
-            addresses += boxes.mail
+            if boxes.mail:
+                addresses += boxes.mail
         for address in addresses:
             if event := self._sleepers.pop(address, None):
                 event.succeed(phase)

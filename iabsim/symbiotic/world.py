@@ -39,6 +39,9 @@ class World:
         self.decoded: dict[int, list[Link]] = {}  # by user
         return self.off
 
+    def news(self) -> list[int]:
+        return []
+
     def settle(self, log: SuperframeLog) -> None:
         collisions = log.collisions(len(log)) if self._is_random else ()
         self._collided = {src for src, _ in collisions}

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from simpy import Event
 
+from iabsim.errors import UsageError
 from iabsim.kernel import node
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.news import News
@@ -26,7 +28,7 @@ class Surroundings(NamedTuple):
     episode: int
     agents: Mapping[str, Sequence[Any]]  # by role
     roles_using_agents: set[str]  # those in which a program has asked for its node's agent
-    news: News | None  # for the programs of the scheme's companion
+    news: Mapping[str, News]  # by role
 
 
 class Node(node.Node, Generic[World]):
@@ -52,6 +54,21 @@ class Node(node.Node, Generic[World]):
     def rng(self) -> "np.random.Generator":
         """Random numbers for this node alone, which the scenario's seed fixes."""
         return sealed_stream(self._surroundings.seed, *self._stream_key())
+
+    def until_news(self, superframe: int | None = None) -> Event:
+        """Sleep, over any number of superframes, until there is something new for this node.
+
+        A message wakes it as the phase in which that arrived ends. These do as a superframe starts:
+        an event that it watches for, being switched off or on, a message of its own that went
+        unconfirmed, and the coming of `superframe`. Yielding it gives the phase's name, or START.
+        """
+        if not (news := self._surroundings.news.get(self.role)):
+            raise UsageError(f"{self.name} waits for news, but its `phases` gives no phases.")
+        if not (superframe is None or isinstance(superframe, int | np.integer)):
+            raise UsageError(
+                f"{self.name} waits for the superframe {superframe!r:.40}. Give a whole number."
+            )
+        return news.wait(self.address, superframe)
 
     def record(self, key: str, value: float = 1) -> None:
         """Add a value to one of the scheme's `metrics`."""

@@ -1,7 +1,7 @@
 """One scheme on one network: how its episodes are put together, for training and evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -9,10 +9,9 @@ from iabsim.arrays import Arrays
 from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator, Physics, Program
 from iabsim.kernel.log import SuperframeLog
-from iabsim.kernel.news import News
 from iabsim.kernel.settings import Roster
 from iabsim.kernel.streams import stream
-from iabsim.kernel.timetable import Timetable
+from iabsim.kernel.timetable import Phase, Timetable
 from iabsim.system.agent import Agent
 from iabsim.system.node import Node, Surroundings
 from iabsim.system.own_metrics import OwnMetrics
@@ -45,6 +44,9 @@ class World(Physics, Protocol):
     def delays(self) -> Sequence[Note]:
         """Why data that arrived in this superframe was slow. Ask in every superframe or in none."""
 
+    def news(self) -> Iterable[int]:
+        """The addresses of the nodes for which something that they measure wakes their program."""
+
     def curve_point(self) -> Row:
         """A finished training episode's means, among them the system's headline figure."""
 
@@ -54,8 +56,8 @@ class World(Physics, Protocol):
 class Watched(Protocol):
     """A world in which a scheme can have a companion."""
 
-    def addresses_with_news(self) -> Sequence[int]:
-        """Of the nodes whose measurements for the companion have changed in this superframe."""
+    def news_for_companion(self) -> Sequence[int]:
+        """The addresses of the nodes whose measurements for it have changed in this superframe."""
 
 
 # Is called as each superframe ends, with its number, its signaling, its figures and the world.
@@ -73,6 +75,7 @@ class Trial(ABC):
         self.listed, self.scenarios, self.roster = listed, scenarios, roster
         self.parts = [Part(part, scenarios, roster, self.network) for part in listed.parts]
         self.options = self.parts[0].options
+        self._phases_by_stage: dict[str, list[list[Phase]]] = {}
         self._timetables: dict[str, Timetable] = {}
         self.prelude_superframes = sum(part.prelude_superframes for part in self.parts)
         self.teams = {role: team for part in self.parts for role, team in part.teams.items()}
@@ -91,10 +94,16 @@ class Trial(ABC):
 
     def timetable(self, stage: str) -> Timetable:
         if stage not in self._timetables:
-            phases = [phase for part in self.parts for phase in part.phases(stage)]
+            phases = [phase for own in self._phases(stage) for phase in own]
             settings = self.scenarios[stage].control.channel_settings()
             self._timetables[stage] = Timetable(phases, self.roster, settings)
         return self._timetables[stage]
+
+    def _phases(self, stage: str) -> list[list[Phase]]:
+        """By part."""
+        if stage not in self._phases_by_stage:
+            self._phases_by_stage[stage] = [part.phases(stage) for part in self.parts]
+        return self._phases_by_stage[stage]
 
     def train(self, episode: int, observe: Observer | None) -> Row:
         """Play and learn from one episode; return its point on the learning curve.
@@ -165,11 +174,14 @@ class Trial(ABC):
         declared = [metric for part in self.parts for metric in part.types[stage].metrics]
         metrics = OwnMetrics(declared)
         agents = {role: self.teams[role].agents(stage, episode) for role in self._hosted(stage)}
-        news = None
-        for companion in self.parts[1:]:
-            if phases := companion.phases(stage):
-                news = News(emulator, phases, cast(Watched, world).addresses_with_news)
-                emulator.launch([news.run()])
+        scheme, *companions = self.parts
+        news = dict.fromkeys(
+            scheme.roles, emulator.add_news(self._phases(stage)[0], world.news, True)
+        )
+        for companion, phases in zip(companions, self._phases(stage)[1:], strict=True):
+            if phases:
+                changed = cast(Watched, world).news_for_companion
+                news[companion.roles[0]] = emulator.add_news(phases, changed, False)
         surroundings = Surroundings(
             emulator, world, metrics, scenario.seed, stage, episode, agents, set(), news
         )

@@ -4,7 +4,6 @@ from kernel.radio import no_radio
 
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.messages import Broadcast, Message
-from iabsim.kernel.news import News
 from iabsim.kernel.node import Node
 from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, Phase, Timetable
@@ -23,7 +22,9 @@ def wakings(act=lambda _: None, at="look", alarms=None, changed=None, down=()):
     """
     phases = [Phase(DATA), Phase("own", OTHER.load(4)), *WATCHED]
     emulator, woken = Emulator(Timetable(phases, ROSTER, SETTINGS), 1), []
-    news = News(emulator, WATCHED, lambda: (changed or {}).get(emulator.clock.superframe, ()))
+    news = emulator.add_news(
+        WATCHED, lambda: (changed or {}).get(emulator.clock.superframe, ()), False
+    )
 
     def actor(node):
         yield node.until(at)
@@ -40,7 +41,7 @@ def wakings(act=lambda _: None, at="look", alarms=None, changed=None, down=()):
             node.collect(WORD), node.collect(SHOUT)
 
     first, *others = (Node(emulator, "peer", index) for index in range(4))
-    programs = [news.run(), actor(first), *map(sleeper, others)]
+    programs = [actor(first), *map(sleeper, others)]
     emulator.start(programs, no_radio(ROSTER, down), range(6), lambda *_: None)
     emulator.run()
     return sorted(woken)

@@ -19,6 +19,7 @@ from iabsim.trace.records import Note
 
 ROUNDING = 1e-6
 MBS_ADDRESS = 0
+A3_SEARCH_SUPERFRAMES = 8
 STANDING = ("da", "mbs-only")  # schemes whose attachments outlast a superframe
 
 
@@ -251,6 +252,9 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
     assert all(sent.fate not in (logs.LATE, logs.UNSENT) for sent in last.transmissions), (
         "still late"
     )
+    if case.scheme == "a3":
+        check_handovers_ended(episode, draws)
+        return
     held = sorted((ue, cell) for cell, shares in last.cell_shares.items() for ue in shares)
     attached = [(ue, cell) for ue, cell in enumerate(last.ue_cells) if cell >= 0]
     assert held == attached, "UEs and cells still disagree"
@@ -269,3 +273,20 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
         and episode.deployment.scenario.mobility.model == "static"
     ):
         assert len(attached) == places, "a place stays empty"
+
+
+def check_handovers_ended(episode: Episode, draws: Draws) -> None:
+    """Under `a3`, each UE's cell holds it and no other does, the band goes by the loads, and no UE
+    stays without a cell while one with room has long been strong enough."""
+    last, network = episode.superframes[-1], episode.network
+    for ue, cell in enumerate(last.ue_cells):
+        holders = [holder for holder, shares in last.cell_shares.items() if ue in shares]
+        assert holders == [cell] if cell >= 0 else len(holders) <= 1, f"ue{ue} is held by {holders}"
+        assert draws.ue_is_on[-1, ue] or not holders, f"ue{ue} is off, and still held"
+        for other in np.flatnonzero((draws.snr[-A3_SEARCH_SUPERFRAMES:, ue] > 1).all(0)).tolist():
+            recent = episode.superframes[-A3_SEARCH_SUPERFRAMES:]
+            loads = [len(frame.cell_shares.get(other, ())) for frame in recent]
+            has_had_one = any(frame.ue_cells[ue] >= 0 for frame in recent)
+            assert has_had_one or max(loads) >= network.max_ues_per_sbs, f"ue{ue} found no cell"
+    shares = [share for shares in last.cell_shares.values() for share in shares.values()]
+    assert all(_close(share, 1 / len(shares)) for share in shares), "the shares are not equal"

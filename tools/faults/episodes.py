@@ -125,6 +125,17 @@ def scripted_policy(levels: int) -> Any:
     return policy
 
 
+def _cut_to_fit(admissions: dict[int, dict], grants: dict[int, float]) -> dict[int, dict]:
+    """Lasting admissions count only as far as their cell's grant goes."""
+    cut = {}
+    for cell, shares in admissions.items():
+        claim, grant = sum(shares.values()), grants.get(cell, 0.0)
+        cut[cell] = {
+            ue: one * grant / claim if claim > grant else one for ue, one in shares.items()
+        }
+    return cut
+
+
 def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
     """Emulate one episode, and keep all that happened in it. Agents follow a policy that is
     scripted, and learn nothing."""
@@ -163,6 +174,8 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
 
     def observe(number: int, log: logs.SuperframeLog, figures: Any, world: Any) -> None:
         episode.tally.add(log)
+        admissions = dict(world.committed.admissions)
+        grants = dict(world.committed.grants.get(network.mbs_cell, {}))
         rows = zip(*map(log.column, logs.COLUMNS), strict=True)
         (episode.superframes if number >= 0 else episode.setup).append(
             Superframe(
@@ -170,8 +183,8 @@ def play(trial: IabTrial, stage: str, policy: Any = None) -> Episode:
                 [Transmission(kinds[row[4]], *row) for row in rows],
                 dict(log.missed),
                 list(world.committed.attachments),
-                dict(world.committed.admissions),
-                dict(world.committed.grants.get(network.mbs_cell, {})),
+                _cut_to_fit(admissions, grants) if world.standing else admissions,
+                grants,
                 list(world.throughput_gbps),
                 dict(figures),
                 world.notes(),

@@ -1,5 +1,6 @@
 """The configuration that every node is given, as `self.network`."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -64,6 +65,10 @@ class Network:
     def as_reported(self, values: Floats, field: Measurement) -> Floats:
         """What a receiver would get of these measurements, but for a float's rounding."""
         return field.in_nr.rounded(values) if self.measurements == "nr" else values
+
+    def superframes_in(self, duration_ms: float) -> int:
+        """Rounded up, and at least one."""
+        return max(1, math.ceil(duration_ms / self.superframe_ms - 1e-9))
 
     @property
     def mbs_cell(self) -> int:

@@ -1,12 +1,13 @@
 """A node's contact with the radio world: its own measurements, and what it commits to.
 
-A commitment holds for one superframe.
+A commitment holds for one superframe, or with `lasting`, until the node makes another.
 """
 
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
 from iabsim.errors import UsageError
+from iabsim.iab.nodes.meter import Meter
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.scenario.traffic import MBIT_PER_MB
 from iabsim.iab.world.draws import ExplorationStreams, exploration_streams
@@ -53,7 +54,11 @@ class Ue(Node[World]):
         With full buffers there are none."""
         return self._world.plane.delays_ms(self.index) if self._world.plane else []
 
-    def attach(self, cell: int) -> None:
+    def meter(self, weight: float = 1.0) -> Meter:
+        """Its measurements, smoothed with this weight for each new sample, to watch for events."""
+        return Meter(self._world, self.index, self.name, weight)
+
+    def attach(self, cell: int, lasting: bool = False) -> None:
         """Commit to this cell: an SBS's index, or NO_CELL."""
         cells = self._world.deployment.column_of
         if cell not in cells and cell != NO_CELL:
@@ -62,6 +67,8 @@ class Ue(Node[World]):
                 f"{max(cells)}, or NO_CELL."
             )
         self._world.committed.attachments[self.index] = cell
+        if lasting or self._world.standing:
+            self._world.stand().attachments[self.index] = cell if lasting else NO_CELL
 
 
 class Station(Node[World]):
@@ -74,13 +81,17 @@ class Station(Node[World]):
         world = self._world
         return not world.off or bool(world.measured.draws.ue_is_on[world.now].all())
 
-    def admit(self, shares: dict[int, float]) -> None:
+    def admit(self, shares: dict[int, float], lasting: bool = False) -> None:
         """Serve these UEs, each with its share of the backhaul band."""
         world = self._world
         station = world.deployment.station_at[self.address]
         if station not in world.deployment.column_of:
             raise UsageError(f"{self.name} admitted UEs, but serves none under this scheme.")
-        world.committed.admissions[station] = self._checked(shares, world.deployment.ue_count)
+        world.committed.admissions[station] = shares = self._checked(
+            shares, world.deployment.ue_count
+        )
+        if lasting or world.standing:
+            _keep(world.stand().admissions, station, shares, lasting)
 
     def note_violation(self) -> None:
         """Record that the UEs' choices broke (22) or (23), so the superframe is not effective."""
@@ -141,11 +152,22 @@ class Mbs(Station):
         """The backhaul's trees, as the routing in this MBS last heard of them."""
         return self._world.read_routes()
 
-    def grant(self, shares: dict[int, float]) -> None:
+    def grant(self, shares: dict[int, float], lasting: bool = False) -> None:
         """Give these SBSs their shares of the backhaul band, each of its own donor's."""
-        deployment = self._world.deployment
-        self._world.committed.grants[deployment.mbs] = self._checked(shares, deployment.cell_count)
+        world, mbs = self._world, self._world.deployment.mbs
+        world.committed.grants[mbs] = shares = self._checked(shares, world.deployment.cell_count)
+        if lasting or world.standing:
+            _keep(world.stand().grants, mbs, shares, lasting)
 
     def exploration_streams(self) -> ExplorationStreams:
         """The random numbers of the network controller that it hosts in training."""
         return exploration_streams(self._surroundings.seed, self._surroundings.episode)
+
+
+def _keep(
+    standing: dict[int, dict[int, float]], station: int, shares: dict[int, float], lasting: bool
+) -> None:
+    if lasting:
+        standing[station] = shares
+    else:
+        standing.pop(station, None)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from simpy import Event
 
 from iabsim.errors import UsageError
 from iabsim.iab.nodes.network import Network
@@ -30,7 +29,12 @@ class Feed(NamedTuple):
 
 
 class Router(Node[World]):
-    """An SBS or the MBS, as its routing meets it. SBS j is station j, and the MBS is the last."""
+    """An SBS or the MBS, as its routing meets it. SBS j is station j, and the MBS is the last.
+
+    `until_news` wakes it only as the routing's phases end. The first of them stands for the start
+    of the superframe, and is also when it learns of a usable link that has changed, or of a station
+    that has failed or returned.
+    """
 
     def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
         super().__init__(surroundings, role, index)
@@ -38,16 +42,6 @@ class Router(Node[World]):
         self._backhaul, self._relaying = self._world.backhaul, self._world.deployment.relaying
         self.is_donor = index in self._relaying.donors
         self.is_mbs = index == self._relaying.mbs
-
-    def until_news(self, superframe: int | None = None) -> Event:
-        """Sleep until one of the routing's phases ends with something new for this station: a
-        message, or at the first phase, a usable link that has changed, a station that has failed
-        or returned, an unconfirmed message or that `superframe`. Yielding it gives the phase."""
-        if not self._surroundings.news:
-            raise UsageError(
-                f"{self.name} waits for news, but its routing's `phases` gives no phases."
-            )
-        return self._surroundings.news.wait(self.address, superframe)
 
     def snr_db(self) -> list[float]:
         """From each station, over the whole band and with both beams aligned. It is minus infinity
@@ -122,4 +116,4 @@ class Routing(scheme.Scheme):
 
     def superframes_in(self, duration_ms: float) -> int:
         """Rounded up, and at least one."""
-        return max(1, int(np.ceil(duration_ms / self.network.superframe_ms - 1e-9)))
+        return self.network.superframes_in(duration_ms)

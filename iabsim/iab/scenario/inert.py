@@ -120,8 +120,8 @@ SMALL_CELLS = Condition(
     "schemes lists more than mbs-only", lambda s: s.used_schemes != {"mbs-only"}
 )
 COUNTS_BLOCKS = Condition(
-    "schemes lists more than sl, da and mbs-only, which share the band in fractions",
-    lambda s: not s.used_schemes <= {"sl", "da", "mbs-only"},
+    "schemes lists more than sl, da, a3 and mbs-only, which share the band in fractions",
+    lambda s: not s.used_schemes <= {"sl", "da", "a3", "mbs-only"},
 )
 HELD_TO_MAX_BLOCKS = Condition(
     f"{PAPER_LEARNER.wording}, or backhaul.limit_all_schemes holds a listed scheme to it",
@@ -144,7 +144,9 @@ BUILT_IN_NEEDS: Needs = {
     "training.sit_out_penalty": [lists("maddqn-plus")],
     "trace.every_episodes": [LEARNER],
     "control.link_states": [PAPER_LEARNER],
-    "control.measurements": [lists("hl", "sl", "matched", "maddqn-plus", "joint", "max-weight")],
+    "control.measurements": [
+        lists("hl", "sl", "matched", "maddqn-plus", "joint", "max-weight", "a3")
+    ],
     "control.retries": [FALLIBLE],
     "backhaul.blocks": [COUNTS_BLOCKS],
     "backhaul.floor_blocks": [MATCHING],

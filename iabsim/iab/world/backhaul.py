@@ -47,6 +47,7 @@ class Backhaul:
         ]
         self.last_parents = list(self.parents)  # each SBS's latest, though it may have none now
         self.has_news = True  # whether a station has committed to anything since `settle`
+        self.has_published = False  # since the scheme was last woken for it
         self.route_changes = 0
         self.carried: Carried | None = None  # in the latest data phase
         self._loads = np.zeros((3, len(self.parents)))  # sums of superframes, UEs and their rates
@@ -103,7 +104,7 @@ class Backhaul:
             self._unsummed.clear()
 
     def publish(self, parents: list[int], snr_db: list[float]) -> None:
-        self._published = parents, snr_db
+        self._published, self.has_published = (parents, snr_db), True
         vars(self).pop("routes", None)
 
     @cached_property

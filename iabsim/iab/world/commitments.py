@@ -1,5 +1,6 @@
 """What the nodes have committed to in a superframe, link by link, and where they agree."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from iabsim.iab.rules import NO_CELL, NO_DONOR
@@ -19,6 +20,12 @@ class Commitments:
         self.grants: dict[int, dict[int, float]] = {}  # by parent and child station, the share
         self.refusing: set[int] = set()  # the stations whose demands broke (22) or (23)
 
+    def copy(self) -> "Commitments":
+        copy = Commitments(0)
+        copy.attachments, copy.admissions = self.attachments.copy(), self.admissions.copy()
+        copy.grants = self.grants.copy()
+        return copy
+
 
 class Breach(NamedTuple):
     """A rule that a cell broke."""
@@ -37,11 +44,16 @@ class Agreement(NamedTuple):
 
 
 def agree(
-    deployment: Deployment, committed: Commitments, off: frozenset[int], routes: Routes | None
+    deployment: Deployment,
+    committed: Commitments,
+    off: frozenset[int],
+    routes: Routes | None,
+    lasting: Container[int] = (),
 ) -> Agreement:
     """A node that is off agrees to nothing, and a cell that breaks a rule carries nothing.
 
-    `routes` are those by which the MBS must keep to (22); None in the paper's star.
+    `routes` are those by which the MBS must keep to (22); None in the paper's star. `lasting` has
+    the stations whose admissions last. A grant can shrink under those, so they are cut to fit it.
     """
     stations, attachments, mbs = deployment.stations, committed.attachments, deployment.mbs
     down = set()
@@ -67,6 +79,8 @@ def agree(
             continue
         is_alone, is_donor = is_wired[station] and not routes, is_wired[station] and routes
         claim, grant = sum(admitted.values()), 1 if is_alone else granted.get(station, 0)
+        if claim > grant + ROUNDING and station in lasting:
+            admitted, claim = {ue: share * grant / claim for ue, share in admitted.items()}, grant
         is_granted = claim <= grant + ROUNDING
         if is_donor:  # its UEs need no grant; in-band, one keeps time free for them
             is_granted &= deployment.relaying.is_in_band

@@ -140,7 +140,7 @@ class Inquiry:
         if is_admitted and self._draws.states.item(link) == OUTAGE:
             return "link-outage", station, ""
         is_wired = self._backhaul and self._deployment.stations.is_wired[station]
-        if is_admitted and (is_wired or self._committed.admissions[station][ue]):
+        if is_admitted and (is_wired or self._shares.get(ue)):
             return "no-time", station, ""
         address = self._deployment.stations.addresses.item(station)
         if is_admitted and self._was_refused_by_the_mbs(address, "backhaul-reject"):
@@ -218,6 +218,10 @@ class Inquiry:
 
     def _is_down(self, station: int) -> bool:
         return not self._station_is_on[station]
+
+    @cached_property
+    def _shares(self) -> dict[int, float]:
+        return dict(zip(self._agreement.ues, self._agreement.shares, strict=True))
 
     @cached_property
     def _holders(self) -> dict[int, int]:

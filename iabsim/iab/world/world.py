@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from iabsim.arrays import Ints
+from iabsim.arrays import Floats, Ints
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.backhaul import Backhaul, configured_routes, star_hops
-from iabsim.iab.world.commitments import Commitments, agree
+from iabsim.iab.world.commitments import Agreement, Commitments, agree
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.handovers import PingPongs
 from iabsim.iab.world.ledger import Ledger
 from iabsim.iab.world.measurements import Measurements
+from iabsim.iab.world.meters import Meters
 from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
 from iabsim.iab.world.reasons import Inquiry
 from iabsim.iab.world.routes import Routes
@@ -23,6 +25,7 @@ from iabsim.iab.world.traffic.slow_files import SlowFiles
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
+from iabsim.system.stages import EVALUATION
 from iabsim.trace.records import Note
 
 
@@ -47,6 +50,10 @@ class World:
         self._last_stations = np.full(deployment.ue_count, NO_CELL)
         self._last_log = SuperframeLog()
         self._has_begun = False
+        self.off: frozenset[int] = frozenset()  # the addresses that are off
+        self.standing: Commitments | None = None  # those that last, once a node has made any
+        self._meters: dict[float, Meters] = {}  # by their weight
+        self._ping_pongs = PingPongs(deployment.ue_count, deployment.scenario.control.superframe_ms)
         self._star_hops = star_hops(deployment)
         self._read_routes: Routes | None = None
         self.backhaul = None if deployment.is_star else Backhaul(deployment)
@@ -60,23 +67,57 @@ class World:
     def _star(self) -> Routes:
         return configured_routes(self.deployment)
 
+    def stand(self) -> Commitments:
+        self.standing = self.standing or Commitments(self.deployment.ue_count)
+        return self.standing
+
+    def meters_with(self, weight: float) -> Meters:
+        if weight not in self._meters:
+            self._meters[weight] = Meters(weight, self.measured.draws.snr, self.now)
+        return self._meters[weight]
+
     def begin(self, superframe: int) -> frozenset[int]:
         """A scheme's prelude takes place on the draws of superframe 0."""
+        new_snr = None
         if superframe > 0:
             self.now += 1
             if self.now == self.measured.length:
                 self.measured, self.now = Measurements(self.deployment, next(self._stretches)), 0
+                new_snr = self.measured.draws.snr
         self._superframe = superframe
-        self.committed = Commitments(self.deployment.ue_count)
-        self.off = self.measured.off.get(self.now, frozenset())  # the addresses that are off
+        for meters in self._meters.values() if superframe >= 0 else ():
+            meters.advance(self.now, new_snr)
+        standing = self.standing
+        self.committed = standing.copy() if standing else Commitments(self.deployment.ue_count)
+        self._inherited = standing and standing.copy()
+        self._was_off, self.off = self.off, self.measured.off.get(self.now, frozenset())
         return self.off
+
+    def news(self) -> list[int]:
+        """Besides a UE's events: a cell learns that one of its lasting UEs has switched off, and
+        the MBS that its routing has new routes."""
+        deployment, addresses = self.deployment, self.deployment.ue_addresses
+        woken = [addresses[ue] for meters in self._meters.values() for ue in meters.fired]
+        if self.standing and (gone := self.off - self._was_off):
+            ues = {addresses.index(at) for at in gone if at in addresses}
+            cells, held = (
+                deployment.roster.members[deployment.serving_role],
+                self.standing.admissions,
+            )
+            woken += [cells[deployment.column_of[s]] for s in held if not ues.isdisjoint(held[s])]
+        if self.backhaul and self.backhaul.has_published:
+            self.backhaul.has_published = False
+            woken.append(deployment.stations.addresses.item(deployment.mbs))
+        return woken
 
     def settle(self, log: SuperframeLog) -> None:
         deployment, draws = self.deployment, self.measured.draws
         backhaul, now = self.backhaul, self.now
         routes = (self._read_routes or backhaul.routes) if backhaul else None
-        agreement = agree(deployment, self.committed, self.off, routes)
+        lasting = self.standing.admissions if self.standing else ()
+        agreement = agree(deployment, self.committed, self.off, routes, lasting)
         ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
+        before = self._last_stations[ue]
         handed_over = note_handovers(self._last_stations, ue, station)
         allocation = Allocation(self.now, ue, station, np.array(agreement.shares), handed_over)
         relayed = Relayed(backhaul.settle(self.off), slice(now, now + 1), 0) if backhaul else None
@@ -84,25 +125,37 @@ class World:
         if backhaul:
             backhaul.note(allocation, rates)
         setup_ns = self._timetable.layout(self._superframe).setup_ns
+        waits_ms = self._waits_ms(agreement, setup_ns / NS_PER_MS)
         if self.plane and self._superframe >= 0:
-            self.throughput_gbps = self._serve_queues(self.plane, allocation, rates, setup_ns)
+            self.throughput_gbps = self._serve_queues(self.plane, allocation, rates, waits_ms)
             rates = rates._replace(throughput_gbps=np.take(self.throughput_gbps, ue))
-            flowing = 1.0  # what was delivered has paid for the set-up already
+            waits_ms = 0.0  # what was delivered has paid for them already
         else:
             by_ue_gbps = np.zeros(deployment.ue_count)
             by_ue_gbps[ue] = 0.0 if self.plane else rates.throughput_gbps
             self.throughput_gbps = by_ue_gbps.tolist()
-            flowing = 1 - setup_ns / self._timetable.settings.superframe_ns
 
-        total_gbps = sum(self.throughput_gbps)
+        total_gbps, superframe_ms = (
+            sum(self.throughput_gbps),
+            deployment.scenario.control.superframe_ms,
+        )
+        missed = (
+            total_gbps * waits_ms
+            if isinstance(waits_ms, float)
+            else rates.throughput_gbps @ waits_ms
+        )
         self._figures: dict[str, Any] = {
             "throughput_gbps": total_gbps,
-            "goodput_gbps": total_gbps * flowing,
+            "goodput_gbps": total_gbps - float(missed) / superframe_ms,
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": deployment.ue_count - self.throughput_gbps.count(0.0),
-            "handovers": int(np.count_nonzero(handed_over)),
+            "handovers": (handovers := int(np.count_nonzero(handed_over))),
+            "ping_pongs": 0,
             **self._tree_figures(station),
         }
+        if handovers and deployment.stage == EVALUATION:
+            moves = (column[handed_over].tolist() for column in (ue, before, station))
+            self._figures["ping_pongs"] = self._ping_pongs.count(self._superframe, *moves)
         if self.plane:
             self._figures |= self.plane.figures()
         # A scheme with no set-up signals while data flows, for the superframe that follows.
@@ -112,12 +165,31 @@ class World:
         if self._superframe >= 0:
             self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
 
+    def _waits_ms(self, agreement: Agreement, setup_ms: float) -> float | Floats:
+        """For each attached UE, or for all. One whose link stood as the superframe began, with
+        lasting commitments all along it, does not wait for the set-up."""
+        if not (setup_ms and (stood := self._inherited)):
+            return setup_ms
+        is_wired, granted = (
+            self.deployment.stations.is_wired,
+            stood.grants.get(self.deployment.mbs, {}),
+        )
+        waiting = [
+            not (
+                stood.attachments[ue] == station
+                and ue in stood.admissions.get(station, ())
+                and (is_wired[station] or station in granted)
+            )
+            for ue, station in zip(agreement.ues, agreement.stations, strict=True)
+        ]
+        return setup_ms * np.array(waiting) if any(waiting) else 0.0
+
     def _serve_queues(
-        self, plane: DataPlane, allocation: Allocation, rates: Rates, setup_ns: int
+        self, plane: DataPlane, allocation: Allocation, rates: Rates, waits_ms: float | Floats
     ) -> list[float]:
         hops = self.backhaul.hops if self.backhaul else self._star_hops
         is_on = self.measured.draws.ue_is_on[self.now].tolist() if self.off else None
-        return plane.carry(allocation, rates, setup_ns / NS_PER_MS, hops.tolist(), is_on)
+        return plane.carry(allocation, rates, waits_ms, hops.tolist(), is_on)
 
     def _tree_figures(self, stations: Ints) -> dict[str, float | None]:
         """`stations` are the attached UEs'."""
@@ -133,7 +205,7 @@ class World:
                 connected = int(is_on[:-1].sum() * is_on[-1])
         return {"mean_hops": mean_hops, "connected_sbs": connected, "route_changes": changes}
 
-    def addresses_with_news(self) -> list[int]:
+    def news_for_companion(self) -> list[int]:
         """A prelude takes place on one set of draws, so it has no news after its beginning."""
         has_begun = self._superframe <= 0 and self._has_begun
         self._has_begun = True
