@@ -7,9 +7,6 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from iabsim.arrays import Floats
 from iabsim.errors import UsageError
 
 MOST_STEPS = 2**32 - 1  # beyond which a level takes more bytes than a 32-bit float
@@ -47,12 +44,10 @@ class Quantized:
     def value(self, level: int) -> float:
         return round(self.low + level * self.step, self._decimals)
 
-    def rounded(self, values: Any) -> Floats:
-        """What a receiver gets of each value in an array."""
-        within = np.clip(np.asarray(values, float), self.low, self.high)
-        return (self.low + np.rint((within - self.low) / self.step) * self.step).round(
-            self._decimals
-        )
+    def rounded(self, values: Any) -> Any:
+        """What a receiver gets of each value in a NumPy array."""
+        levels = ((values.astype(float).clip(self.low, self.high) - self.low) / self.step).round()
+        return (self.low + levels * self.step).round(self._decimals)
 
     @cached_property
     def _decimals(self) -> int:

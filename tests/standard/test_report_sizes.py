@@ -53,7 +53,7 @@ def test_the_wire_has_the_level_and_the_receiver_the_nearest_value(sent, level, 
 @given(st.floats(-200, 100), st.sampled_from([m.NR_SINR, m.NR_RSRP, Quantized(-1, 1, 0.01)]))
 def test_arrays_are_rounded_as_messages_are(value, scale):
     _, [received] = there_and_back(Message("x", "ue", "mbs", "", x=scale), value)
-    assert scale.rounded([value]).tolist() == [received]
+    assert scale.rounded(np.array([value])).tolist() == [received]
     assert abs(received - np.clip(value, scale.low, scale.high)) <= 0.5001 * scale.step
 
 

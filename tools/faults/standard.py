@@ -11,6 +11,7 @@ from faults.episodes import Episode, Superframe, Transmission
 from iabsim.iab.world.draws import Draws
 from iabsim.kernel import log as logs
 from iabsim.kernel.settings import ChannelSettings
+from iabsim.radio.units import to_db
 
 # By field: the lowest value, the highest and the step.
 NR_SCALES = {"sinr_db": (-23, 40, 0.5), "snr_db": (-33, 92, 1)}
@@ -99,7 +100,7 @@ def check_reports(episode: Episode, draws: Draws) -> None:
                 cells = fields.get("sbs", [deployment.station_at[sent.dst]])
                 truth = draws.sinr if name == "sinr_db" else draws.snr
                 links = frame.number, deployment.ue_addresses.index(sent.src), cells
-                true_db, wire = 10 * np.log10(truth[links]), np.atleast_1d(fields[name])
+                true_db, wire = to_db(truth[links]), np.atleast_1d(fields[name])
                 if not is_nr:
                     assert np.allclose(wire, true_db, atol=1e-3), "a report is wrong"
                     continue
