@@ -51,9 +51,12 @@ def fitted_ns(needs: list[Need], setup_windows: int, superframe_ns: int) -> list
 
 
 def _shrunk_ns(needs: list[Need], room_ns: int) -> list[int]:
-    """Further rounds go first, from the last. Then the longest windows are cut to one length, so
-    that a short one, such as a single broadcast's, stays whole."""
-    lengths_ns = [0 if need.is_further_round else need.least_ns for need in needs]
+    """The time for collisions is cut before that for first attempts. Of each, further rounds lose
+    theirs first, from the last. Then the longest windows are cut, so that a short one, such as a
+    single broadcast's, stays whole."""
+    lengths_ns = [min(need.once_ns, need.wanted_ns) for need in needs]
+    if sum(lengths_ns) > room_ns:
+        lengths_ns = [0 if need.is_further_round else need.least_ns for need in needs]
     room_ns = max(room_ns - sum(lengths_ns), 0)
     extras = [(need.wanted_ns - lengths_ns[place], place) for place, need in enumerate(needs)]
     first_rounds = sorted(extra for extra in extras if not needs[extra[1]].is_further_round)

@@ -34,6 +34,8 @@ BACKHAULS = {
     "donors": {"topology.wired": 1, "backhaul.power": "shared", "access.mbs_serves": True},
     "in-band": FIXED | IN_BAND | {"topology.wired": [2], "access.mbs_serves": True},
     "in-band, changing": FIXED | IN_BAND | DYNAMICS | {"channel.model": "umi"},
+    "capped, rounded": FIXED
+    | {"topology.wired": [2], "channel.max_efficiency": 4.4, "control.measurements": "nr"},
     "per-episode": {"topology.wired": 2, "training.topology": "per-episode"},
 }
 GAMES = {

@@ -161,6 +161,13 @@ def test_an_overloaded_channel_carries_what_fits_and_builds_no_queue():
         assert totals["bytes"] == totals["payload_bytes"] + totals["header_bytes"] == 14 * fitting
 
 
+def test_the_time_for_collisions_is_cut_before_any_round():
+    phases = [Phase("ask", PING.load(30)), Phase("ask again", PING.load(30)), Phase(DATA)]
+    timetable = timetable_of(phases, 30, retries=2, superframe_ns=10 * MS)
+    once_ns = MS + 30 * AIRTIME_NS + LATENCY_NS
+    assert [window.end_ns for window in timetable.windows] == [5 * MS - once_ns, 5 * MS, 10 * MS]
+
+
 def test_further_rounds_go_first_and_short_windows_stay_whole():
     asking, answering = PING.load(2000), PONG.load(10)
     phases = [Phase("ask", asking), Phase("answer", answering), Phase("ask again", asking)]
