@@ -41,7 +41,10 @@ class Entrant(NamedTuple):
 ENTRANTS = [
     Entrant("`maddqn`", {"schemes": ["signaling_studies:EqualDemands"]}, FLOAT),
     Entrant("`maddqn-plus`", {"schemes": ["always_yield:AlwaysYield"]}, BOTH),
-    *(Entrant(f"`{name}`", {"schemes": [name]}, BOTH) for name in ("hl", "joint", "sl", "matched")),
+    *(
+        Entrant(f"`{name}`", {"schemes": [name]}, BOTH)
+        for name in ("hl", "joint", "sl", "matched", "max-weight", "a3")
+    ),
     Entrant("`da`", {"schemes": ["da"]}, FLOAT),
 ]
 

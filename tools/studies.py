@@ -74,12 +74,15 @@ class Sweeps(Lab):
         super().__init__("dense", out, {"evaluation.detailed_superframes": 1}, overrides)
         self._most_seeds, self._jobs = most_seeds, jobs
 
+    def seeds(self, wanted: int) -> int:
+        return min(wanted, self._most_seeds)
+
     def sweep(self, name: str, seeds: int, keys: Keys) -> list[Row]:
         sweep = iabsim.sweep(
             self.scenario,
             {},
             self.keys(keys),
-            seeds=min(seeds, self._most_seeds),
+            seeds=self.seeds(seeds),
             jobs=self._jobs,
             out=self.folder / name,
             resume=True,
@@ -140,7 +143,7 @@ def comparison(rows: list[Row], schemes: Iterable[str]) -> Table:
 
 
 def schemes(lab: Sweeps) -> Table:
-    rows = lab.all_schemes()
+    rows = lab.all_schemes() + lab.sweep("others", MAIN_SEEDS, listing("max-weight", "a3"))
     yield from comparison(rows, dict.fromkeys(row["scheme"] for row in rows))
 
 
@@ -173,17 +176,56 @@ def baselines(lab: Sweeps) -> Table:
 
 
 def signaling(lab: Sweeps) -> Table:
-    yield ["Blockage", "Scheme", "Messages", "Bytes", "Set-up ms", "Gbit/s", "Goodput"]
-    figures = {"control_messages": ".0f", "control_bytes": ",.0f", "setup_ms": ".1f"}
-    figures |= {THROUGHPUT: ".1f", "goodput_gbps": ".1f"}
-    for blockage in ("independent", "markov"):
-        for mode in ("on-change", "packed", "local"):
-            tested = ["maddqn", "hl", "matched"] if mode == "local" else ["maddqn"]
-            changes = {"channel.blockage": blockage, "control.link_states": mode}
-            rows = lab.again(f"{blockage}-{mode}", FEW_SEEDS, changes | {"schemes": tested})
+    blockages = {"independent": {}}
+    for hold_ms in (300, 3000):
+        keys = {"channel.blockage": "markov", "channel.blockage_hold_ms": hold_ms}
+        blockages[f"lasts {hold_ms:,} ms"] = keys
+    reporting = ["hl", "joint", "sl", "matched", "maddqn-plus", "a3"]
+    variants = {
+        "on-change": ({}, ["maddqn"]),
+        "packed": ({"control.link_states": "packed"}, ["maddqn"]),
+        "local": ({"control.link_states": "local"}, ["maddqn"]),
+        "float": ({}, reporting),
+        "nr": ({"control.measurements": "nr"}, reporting),
+    }
+    cells: dict[tuple[str, str], list[str]] = {}
+    for number, blockage in enumerate(blockages.values()):
+        for name, (keys, tested) in variants.items():
+            changes = blockage | keys | {"schemes": tested, "evaluation.superframes": 500}
+            rows = lab.again(f"signaling-{number}-{name}", FEW_SEEDS, changes)
             for scheme in tested:
-                name = f"`{scheme}`" + f", {mode}" * (scheme == "maddqn")
-                yield [blockage, name, *(mean(rows, scheme, *item) for item in figures.items())]
+                figures = {
+                    "control_messages": ".0f",
+                    "control_bytes": ",.0f",
+                    "goodput_gbps": ".1f",
+                }
+                text = " / ".join(mean(rows, scheme, *item) for item in figures.items())
+                cells.setdefault((scheme, name), []).append(text)
+    yield ["Scheme", *(f"Blockage {name}" for name in blockages)]
+    for scheme, name in sorted(cells, key=lambda row: ["maddqn", *reporting].index(row[0])):
+        yield [f"`{scheme}`, {name}", *cells[scheme, name]]
+
+
+def handover(lab: Sweeps) -> Table:
+    variants = {"a3": (3, 0), "no-margin": (0, 0), "wide": (6, 0), "widest": (12, 0)}
+    variants |= {"slow": (3, 160), "slowest": (3, 640)}
+    keys: Keys = {"schemes": ["sl", *variants], "mobility.model": "waypoint"}
+    for name, (margin_db, trigger_ms) in variants.items():
+        options = {"use": "a3", "hysteresis_db": margin_db, "time_to_trigger_ms": trigger_ms}
+        keys[f"scheme.{name}"] = options
+    headings = ["Blockage lasts", "Scheme", "Throughput, of `sl`", "Control bytes, of `sl`"]
+    yield [*headings, "Handovers", "Ping-pongs"]
+    for hold_ms in (3000, 300):
+        blockage = {"channel.blockage": "markov", "channel.blockage_hold_ms": hold_ms}
+        rows = lab.sweep(f"handover-{hold_ms}", LEARNING_SEEDS, keys | blockage)
+        for name in ("sl", *sorted(variants, key=lambda name: variants[name][::-1])):
+            label = "`sl`" if name == "sl" else "`a3`, {} dB, {} ms".format(*variants[name])
+            ratios = (
+                "1" if name == "sl" else multiple(values(rows, name, key), values(rows, "sl", key))
+                for key in (THROUGHPUT, "control_bytes")
+            )
+            counts = (mean(rows, name, key, ".2f") for key in ("handovers", "ping_pongs"))
+            yield [f"{hold_ms:,} ms", label, *ratios, *counts]
 
 
 def loss(lab: Sweeps) -> Table:
@@ -322,7 +364,7 @@ def ablation(lab: Sweeps) -> Table:
         yield [label, *learned(rows, references)]
 
 
-STUDIES = by_name(schemes, margins, limited, baselines, signaling, loss)
+STUDIES = by_name(schemes, margins, limited, baselines, signaling, handover, loss)
 STUDIES |= by_name(learners, carry_over, places, against_price, engines, ablation)
 
 

@@ -107,13 +107,15 @@ def trial_of(
 ) -> IabTrial:
     """`scheme` is a built-in name or a class. Without `routing`, it runs over the scenario's."""
     name = scenario.backhaul.routing
+    given = {}
     if isinstance(scheme, str):
+        given = scenario.scheme.get(scheme, {})
         scheme = resolve_name(Iab.schemes[scheme])
     if not routing and (reference := ROUTINGS.get(name, name)):
         routing = resolve_name(reference)
     options = scenario.routing.options
     companion = routing and Listed(name, routing, options, options_key="routing.options")
-    return Iab(scenario).trial(Listed(scheme.__name__, scheme, {}, companion))
+    return Iab(scenario).trial(Listed(scheme.__name__, scheme, given, companion))
 
 
 def scripted_policy(levels: int) -> Any:

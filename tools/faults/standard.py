@@ -18,7 +18,7 @@ NR_SCALES = {"sinr_db": (-23, 40, 0.5), "snr_db": (-33, 92, 1)}
 
 
 def with_standard_keys(keys: dict[str, Any], number: int) -> dict[str, Any]:
-    """Each of the three comes into about a third of the cases."""
+    """Each of the three comes into about a third of the cases. The options are for `a3`."""
     random = Random(f"standard {number}")
     pick, control, channel = random.choice, dict(keys["control"]), dict(keys["channel"])
     if random.random() < 1 / 3:
@@ -31,7 +31,9 @@ def with_standard_keys(keys: dict[str, Any], number: int) -> dict[str, Any]:
     if random.random() < 1 / 3:
         channel |= {"efficiency_factor": pick([0.3, 0.75, 1.0])}
         channel |= {"max_efficiency": pick([None, 1.5, 4.4, 7.4])}
-    return keys | {"control": control, "channel": channel}
+    a3 = {"hysteresis_db": pick([0.0, 3.0]), "time_to_trigger_ms": pick([0.0, 0.0, 500.0])}
+    a3 |= {"filter_k": pick([0, 4]), "t310_ms": pick([0.0, 1e3]), "t304_ms": pick([500.0, 1500.0])}
+    return keys | {"control": control, "channel": channel, "scheme": {"a3": a3}}
 
 
 def check_random_access(episode: Episode, draws: Draws) -> None:
@@ -86,10 +88,21 @@ def busy_ms(transmissions: list[Transmission], settings: ChannelSettings) -> flo
     return busy_ns / 1e6
 
 
+def _smoothed(snr: np.ndarray, weight: float) -> np.ndarray:
+    """A weighted mean in dB is a geometric one. It begins anew after an outage."""
+    smoothed = snr.astype(float)
+    for now in range(1, len(snr)):
+        last = np.where(smoothed[now - 1] > 0, smoothed[now - 1], smoothed[now])
+        smoothed[now] = last ** (1 - weight) * smoothed[now] ** weight
+    return smoothed
+
+
 def check_reports(episode: Episode, draws: Draws) -> None:
     """What a UE reports of a link is the truth: as a float, or as its nearest level."""
     deployment = episode.deployment
     is_nr = deployment.scenario.control.measurements == "nr"
+    options = episode.trial.options[deployment.stage]
+    smoothed = _smoothed(draws.snr, 2 ** (-getattr(options, "filter_k", 0) / 4))
     for frame in episode.superframes:
         for sent in frame.transmissions:
             if sent.src not in deployment.ue_addresses:
@@ -98,7 +111,7 @@ def check_reports(episode: Episode, draws: Draws) -> None:
             fields = dict(zip(names, msgpack.unpackb(sent.payload)[1:], strict=True))
             for name in NR_SCALES.keys() & fields.keys():
                 cells = fields.get("sbs", [deployment.station_at[sent.dst]])
-                truth = draws.sinr if name == "sinr_db" else draws.snr
+                truth = draws.sinr if name == "sinr_db" else smoothed
                 links = frame.number, deployment.ue_addresses.index(sent.src), cells
                 true_db, wire = to_db(truth[links]), np.atleast_1d(fields[name])
                 if not is_nr:

@@ -89,8 +89,10 @@ def check_bytes(episode: Episode, draws: Draws, served: list[Served]) -> None:
 def check_links(episode: Episode, frame: Superframe, now: Served, before: Served | None) -> None:
     """No UE, cell or backhaul link carries more than it can, and a long queue gets its share."""
     deployment, superframe_ms = episode.deployment, episode.network.superframe_ms
+    is_lasting = episode.trial.listed.name == "A3"  # its links that stood do not wait
     flowing = 1 - episode.timetable.layout(frame.number).setup_ns / 1e6 / superframe_ms
     interrupted = deployment.scenario.mobility.handover_interruption_ms / superframe_ms
+    longest = 1.0 if is_lasting else flowing
     loads = Counter(cell for cell, _, _ in now.rates_gbps.values())
     times, fed_gbps = defaultdict[int, float](float), defaultdict[int, float](float)
     for ue, gbps in enumerate(frame.ue_gbps):
@@ -101,7 +103,8 @@ def check_links(episode: Episode, frame: Superframe, now: Served, before: Served
         own_time = max(flowing - interrupted * (ue in now.handed_over), 0)
         alone_gbps = access_gbps * (1 if episode.is_direct else loads[cell])
         most_gbps = alone_gbps if deployment.stations.is_wired[cell] else backhaul_gbps
-        assert gbps <= min(alone_gbps, most_gbps) * own_time + ROUNDING, f"ue{ue} got too much"
+        most_time = own_time if ue in now.handed_over else longest
+        assert gbps <= min(alone_gbps, most_gbps) * most_time + ROUNDING, f"ue{ue} got too much"
         fair_gbps = min(access_gbps, backhaul_gbps) * own_time
         if before and before.queued_mbit[ue] >= fair_gbps * superframe_ms:
             assert gbps >= fair_gbps - ROUNDING, f"ue{ue} had data, and got less than its share"
@@ -109,9 +112,9 @@ def check_links(episode: Episode, frame: Superframe, now: Served, before: Served
         while gbps and frame.relays and not deployment.stations.is_wired[cell]:
             fed_gbps[cell] += gbps
             cell = frame.relays.parents[cell]
-    assert episode.is_direct or max(times.values(), default=0) <= flowing + ROUNDING, "a busy cell"
+    assert episode.is_direct or max(times.values(), default=0) <= longest + ROUNDING, "a busy cell"
     for child, gbps in fed_gbps.items():
-        most_gbps = frame.relays.capacities_gbps[child] * flowing
+        most_gbps = frame.relays.capacities_gbps[child] * longest
         assert gbps <= most_gbps + ROUNDING, "a backhaul link carried more than it can"
 
 

@@ -146,7 +146,7 @@ class Inquiry:
         if is_admitted and self._was_refused_by_the_mbs(address, "backhaul-reject"):
             return "overdrawn", station, ""
         for other, kind, _ in self._failures.get(address, ()):
-            if other != NO_CELL and station != mbs:  # the MBS's own cell needs no radio to hear it
+            if other == mbs != station:  # the MBS's own cell needs no radio to hear it
                 return "cell-message-lost", station, kind
         return "no-backhaul" if is_admitted else "not-admitted", station, ""
 
