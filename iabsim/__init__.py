@@ -4,13 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from iabsim.api import Loaded, Run, Sweep, UsageError, evaluate, load, run, sweep, write_report
+    from iabsim.api import (
+        Loaded,
+        Run,
+        Sweep,
+        UsageError,
+        coverage,
+        evaluate,
+        load,
+        run,
+        sweep,
+        write_report,
+    )
 
 __all__ = [
     "Loaded",
     "Run",
     "Sweep",
     "UsageError",
+    "coverage",
     "evaluate",
     "load",
     "run",

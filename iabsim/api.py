@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iabsim.errors import UsageError as UsageError
 from iabsim.experiment import loading
@@ -12,6 +12,9 @@ from iabsim.experiment.folder import Run as Run
 from iabsim.experiment.loading import Loaded as Loaded
 from iabsim.experiment.monitor import LogLevel, Monitor, Progress
 from iabsim.experiment.sweep_folder import Sweep as Sweep
+
+if TYPE_CHECKING:
+    from iabsim.report.coverage import Coverage
 
 Source = str | Path | Mapping[str, Any] | Loaded
 Overrides = Mapping[str, Any] | None
@@ -86,6 +89,19 @@ def sweep(
     with TemporaryDirectory(prefix="iabsim-", ignore_cleanup_errors=True) as scratch:
         grid = Grid(base, overrides or {}, vary or {}, zipped, seeds, Path(scratch).resolve())
         return sweeping.sweep(grid, _path(out), resume, jobs, scheduler, *watchers)
+
+
+def coverage(
+    scenario: Source,
+    overrides: Overrides = None,
+    *,
+    step_m: float = 5.0,
+    out: str | Path | None = None,
+) -> "Coverage":
+    """Map the best cell's signal over the outdoors, into `out` or a new folder under `runs/`."""
+    from iabsim.report.coverage import write_coverage  # imports matplotlib
+
+    return write_coverage(load(scenario, overrides), step_m, _path(out))
 
 
 def write_report(folder: Run | Sweep | str | Path) -> Path:

@@ -164,6 +164,25 @@ def report(
 
 
 @app.command()
+def coverage(
+    scenario: Scenario,
+    step_m: Annotated[float, Option(metavar="METRES", help="The spacing of the points.")] = 5.0,
+    settings: Settings = None,
+    out: Out = None,
+) -> None:
+    """Map the best cell's signal over the outdoors, and find the SBSs with no clear backhaul."""
+    from iabsim import api
+    from iabsim.cli.results import print_remark
+
+    loaded = api.load(scenario, _overrides(settings))
+    for remark in loaded.remarks:
+        print_remark(remark)
+    done = api.coverage(loaded, step_m=step_m, out=out)
+    print(*done.findings, sep="\n", flush=True)
+    print(f"\nMap: {done.path / 'coverage.png'}\nResults: {done.path}", file=sys.stderr)
+
+
+@app.command()
 def check(scenario: Scenario, settings: Settings = None) -> None:
     """Validate a scenario; print its defaults, its timeline, and the memory and disk it needs."""
     from iabsim.cli.check import print_plan

@@ -23,7 +23,7 @@ def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
     return [
         f"{key} was {_as_typed(then.get(key))}, not {_as_typed(now.get(key))}"
         for key in now | then
-        if now.get(key) != then.get(key)
+        if now.get(key) != then.get(key) and key not in stored.scenario.labels
     ]
 
 

@@ -22,6 +22,7 @@ SCENARIO_FILE, SUMMARY_FILE = "scenario.toml", "summary.json"
 LABEL_FILE, LOG_FILE, LOCK_FILE = "label.json", "run.log", ".lock"
 ORIGIN_FILE = "trained-with.toml"  # only in a run that evaluates another's agents
 PAGE_FILE, FIGURES_FOLDER, SCHEMES_FOLDER = "report.html", "figures", "schemes"
+GIS_FILE = "network.geojson"
 SHARED_TABLES = ("superframes", "learning", "nodes", "associations")
 STAGES = ("evaluation", "training", "setup")
 GROUPINGS = ("kind", "node", "link", "superframe")
@@ -78,7 +79,7 @@ def may_be_written_by_a_run(pattern: str, system_tables: Iterable[str]) -> bool:
     if first == SCHEMES_FOLDER and pattern.count("/") == 1 and "." in pattern:
         return False  # iabsim puts only folders there
     names = [FIGURES_FOLDER, SCHEMES_FOLDER, SCENARIO_FILE, SUMMARY_FILE, LABEL_FILE, LOG_FILE]
-    names += [LOCK_FILE, ORIGIN_FILE, PAGE_FILE]
+    names += [LOCK_FILE, ORIGIN_FILE, PAGE_FILE, GIS_FILE]
     names += [f"{table}.csv" for table in (*SHARED_TABLES, *system_tables)]
     return any(fnmatchcase(name, first.removesuffix(".partial")) for name in names)
 

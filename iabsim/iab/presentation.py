@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from iabsim.system.presentation import (
     Breakdown,
@@ -9,6 +10,7 @@ from iabsim.system.presentation import (
     Distribution,
     PairedBars,
     Presentation,
+    Scenery,
     Tree,
 )
 from iabsim.tables import read_table
@@ -77,6 +79,12 @@ BACKHAUL = Tree(
 )
 
 
+def _scenery(keys: Mapping[str, Any]) -> Scenery:
+    topology = keys["topology"]
+    rings = [[one["outline"], *one["courtyards"]] for one in topology.get("buildings", ())]
+    return Scenery(rings, topology.get("origin_deg"), topology.get("origin_m"))
+
+
 def _first_version_sizes(
     folder: Path, derived: Mapping[str, int], schemes: int
 ) -> tuple[int, int, dict[str, int]]:
@@ -96,6 +104,7 @@ PRESENTATION = Presentation(
     paired_bars=(BALANCE,),
     breakdowns=(REASONS,),
     tree=BACKHAUL,
+    scenery=_scenery,
     reference_scheme="hl",
     yardstick_caption="No scheme that serves through SBSs can exceed the dashed line.",
     first_version_sizes=_first_version_sizes,

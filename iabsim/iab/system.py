@@ -16,10 +16,12 @@ from iabsim.iab.scenario.sections import MAX_LINKS
 from iabsim.iab.schemes.grants import Granter
 from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.coverage import survey
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import ChannelDraws
 from iabsim.system.contract import Companions, Metric, System, roster_rows
-from iabsim.system.idle import no_effect, set_in_vain
+from iabsim.system.idle import set_in_vain
+from iabsim.system.presentation import Survey
 from iabsim.system.scheme import Listed
 from iabsim.system.stages import EVALUATION
 from iabsim.tables import Row
@@ -59,7 +61,7 @@ class Iab(System):
     yardstick = Metric("bound_gbps", "Upper bound for schemes served by SBSs (Gbit/s)", ".1f")
     needs = inert.NEEDS
     built_in_needs = inert.BUILT_IN_NEEDS
-    file_keys = ("topology.sbs", "topology.ues", "mobility.tracks")
+    file_keys = ("topology.sbs", "topology.ues", "topology.buildings", "mobility.tracks")
     hidden_by: ClassVar = {"topology.ues": "mobility.tracks"}
     presentation = PRESENTATION
 
@@ -89,7 +91,16 @@ class Iab(System):
         if deployment.is_star:
             return rows
         donors = {deployment.stations.names[donor] for donor in deployment.relaying.donors}
-        return [row | {"wired": int(row["node"] in donors)} for row in rows]
+        rows = [row | {"wired": int(row["node"] in donors)} for row in rows]
+        if streets := deployment.streets:
+            heights_m = streets.antennas.height_m.tolist()
+            for station, at in enumerate(deployment.stations.addresses.tolist()):
+                rows[at] |= {"height_m": heights_m[station], "mount": streets.mounts[station]}
+        return rows
+
+    def survey(self, step_m: float) -> Survey:
+        role = "sbs" if inert.SMALL_CELLS.holds(self.scenario) else "mbs"
+        return survey(self._deploy(EVALUATION, role)[0], self.nodes(), step_m)
 
     def derived(self) -> dict[str, Any]:
         network = self._network
@@ -110,11 +121,7 @@ class Iab(System):
         return {"bound_gbps": total_gbps / superframes}
 
     def idle_keys(self, schemes: Sequence[Listed]) -> dict[str, str]:
-        return super().idle_keys(schemes) | {
-            f"topology.{name}": no_effect(f"topology.{name}", wording)
-            for name, wording in inert.SITE_KEYS.items()
-            if getattr(self.scenario.topology, name) is not None
-        }
+        return super().idle_keys(schemes) | inert.unapplied_site_keys(self.scenario)
 
     def _remarked_on_loading(self) -> Iterable[str]:
         return set_in_vain(self.needs, [self.scenario, self.scenario.in_stage(EVALUATION)])

@@ -1,1 +1,1 @@
-"""A user's own sites and tracks: from CSV and GeoJSON files to metres around the MBS."""
+"""A user's own sites, tracks and buildings: from their files to metres around the MBS."""

@@ -3,12 +3,13 @@
 import csv
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 from unicodedata import normalize
 
-from iabsim.places.source import Source, encoding_advice
+from iabsim.places.numbers import readings
+from iabsim.places.source import Source, encoding_advice, what_it_seems
 
 MAX_TITLE_LINES = 50
 MAX_HEADING_LINES = 200  # that the line breaks within headings can spread a header over
@@ -25,7 +26,11 @@ HEADINGS = {  # matched in lower case, without spaces or punctuation
     "date": re.compile("date|day"),
     "ue": re.compile("(ue|user|track)(id)?"),
 }
-MEANINGS = {"ue": "which UE a row belongs to", "time": "seconds, clock times or ISO 8601 dates"}
+LOGGERS_HEADINGS = {  # taken only in tracks, and where no column has one of the above
+    "time": re.compile("(t|time|timestamp)(ms|us|ns|utc)|datetime(utc)?"),
+    "ue": re.compile("(device|vehicle|person|node)(id)?"),
+}
+Forms = list[tuple[str, re.Pattern[str]]]
 
 
 class Header(NamedTuple):
@@ -35,22 +40,21 @@ class Header(NamedTuple):
     separator: str
     headings: list[str]
     names: list[str | None]  # of HEADINGS, for each column
+    passed_over: list[str]  # the lines above the data, in a file whose columns are numbered
 
     @property
     def offered_axes(self) -> list[tuple[str, str]]:
         return [axes for axes in (METRES, DEGREES) if {*axes} <= {*self.names}]
 
     def says_metres(self) -> bool:
-        return _letters(self.headings[self.column("x")])[-1] in "ms"
+        return "x" in self.source.columns or letters(self.headings[self.column("x")])[-1] in "ms"
 
     def column(self, name: str) -> int:
+        key = f"{self.source.columns_key}.{name}"
         if (count := self.names.count(name)) > 1:
-            self.refuse(f"the header has {count} columns for {name}.", "Give it exactly one.")
+            self.refuse(f"the header has {count} columns for {name}.", f"Name one as {key}.")
         if not count:
-            self.refuse(
-                f"the header has no column for {name}.",
-                f"Head one column {name}, for {MEANINGS[name]}.",
-            )
+            self.refuse(f"the header has no column for {name}.", f"Name it as {key}.")
         return self.names.index(name)
 
     def refuse(self, cause: str, fix: str) -> NoReturn:
@@ -63,18 +67,45 @@ class Header(NamedTuple):
 
 def find_header(source: Source, lines: list[str], others: tuple[str, ...]) -> Header:
     """The first row that names both columns of a position."""
-    rows = []
-    for row in _first_rows(source, lines):
-        if row.offered_axes:
+    kinds = set(map(type, source.columns.values()))
+    if len(kinds) > 1:
+        source.refuse(f"{source.columns_key} mixes headings and numbers. Give one kind.")
+    rows, forms = [], [*HEADINGS.items(), *(LOGGERS_HEADINGS.items() if others else ())]
+    for row in _first_rows(source, lines, SEPARATORS + " " * (int in kinds), forms):
+        if row.offered_axes and int not in kinds:
+            for name in source.columns:
+                row.column(name)
             return row
+        if row.offered_axes and _has_a_position(row):
+            return _numbered(row, lines)
         rows.append(row)
+    if seems := what_it_seems("".join(lines[:MAX_HEADING_LINES])):
+        is_read = "tracks" in seems
+        fix = "Give it as mobility.tracks." if is_read else "Convert it to CSV or GPX."
+        source.refuse(f"it seems to be {seems}. {fix}")
     return _refuse_lack_of_header(source, rows, others)
 
 
+def _has_a_position(row: Header) -> bool:
+    return all(readings(row.headings[row.column(axis)], axis) for axis in row.offered_axes[0])
+
+
+def _numbered(row: Header, lines: list[str]) -> Header:
+    """A header that is not in the file, for data that begins with this row."""
+    for name in row.source.columns:
+        row.column(name)
+    above = [f"line {n}" for n, line in enumerate(lines[: row.first_line - 1], 1) if line.strip()]
+    headings = [f"column {number + 1}" for number in range(len(row.headings))]
+    return row._replace(last_line=row.first_line - 1, headings=headings, passed_over=above)
+
+
 def _refuse_lack_of_header(source: Source, rows: list[Header], others: tuple[str, ...]) -> NoReturn:
-    fix = "Give it a header, with the columns x and y (in metres), or latitude and longitude."
-    if others:
-        fix += f" It also needs {' and '.join(others)}."
+    fix = (
+        "Name the columns x and y (in metres), or latitude and longitude, "
+        + "and the time and any ue, " * bool(others)
+        + f'as in {source.columns_key} = {{x = "EAST", y = "NORTH"}}. In a file with no header, '
+        "give their numbers, from 1."
+    )
     if not rows:
         source.refuse(f"no header was found in its first {MAX_TITLE_LINES + 1} lines. {fix}")
     likeliest = max(rows, key=lambda row: (sum(map(bool, row.names)), len(row.headings)))
@@ -90,10 +121,12 @@ def tidy(cells: list[str]) -> list[str]:
     return [normalize("NFKC", cell).strip() for cell in cells]
 
 
-def _first_rows(source: Source, lines: list[str]) -> Iterator[Header]:
+def _first_rows(
+    source: Source, lines: list[str], separators: str, forms: Forms
+) -> Iterator[Header]:
     """The row that begins at each line, under each separator. A quoted cell may span lines."""
     for start in range(min(len(lines), MAX_TITLE_LINES + 1)):
-        for separator in SEPARATORS:
+        for separator in separators:
             nearby = (
                 line[:MAX_LINE_CHARACTERS] for line in lines[start : start + MAX_HEADING_LINES]
             )
@@ -101,14 +134,29 @@ def _first_rows(source: Source, lines: list[str]) -> Iterator[Header]:
             with suppress(csv.Error):  # a title's stray quote, or a cell too long for a heading
                 cells = tidy(next(rows))
             if any(cells):
-                names = [_column_name(heading) for heading in cells]
-                yield Header(source, start + 1, start + rows.line_num, separator, cells, names)
+                names = _column_names(cells, source.columns, forms)
+                yield Header(source, start + 1, start + rows.line_num, separator, cells, names, [])
 
 
-def _letters(heading: str) -> str:
+def letters(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-def _column_name(heading: str) -> str | None:
-    letters = _letters(heading)
-    return next((name for name, form in HEADINGS.items() if form.fullmatch(letters)), None)
+def _column_names(
+    headings: list[str], named: Mapping[str, str | int], forms: Forms
+) -> list[str | None]:
+    """What the scenario names is not guessed, and neither is the other kind of position."""
+    given = {str(column).strip().casefold(): name for name, column in named.items()}
+    if int in map(type, named.values()):
+        return [given.get(str(number + 1)) for number in range(len(headings))]
+    given = dict(zip(tidy([*given]), given.values(), strict=True))
+    names, settled = [given.get(heading.casefold()) for heading in headings], {*named}
+    for axes, other_axes in ((METRES, DEGREES), (DEGREES, METRES)):
+        settled.update(other_axes if named.keys() & axes else ())
+    plain = [letters(heading) for heading in headings]
+    for name, form in forms:
+        if name not in settled and name not in names:
+            names = [
+                old or (form.fullmatch(p) and name) for old, p in zip(names, plain, strict=True)
+            ]
+    return names

@@ -1,6 +1,6 @@
 """From a file's coordinates to metres east and north of the MBS."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,7 @@ class Area(NamedTuple):
 
 def metres_from_mbs(positions: Positions, area: Area, least_spacing_m: float) -> Floats:
     """x and y are taken for degrees if most lie closer to a neighbour than `least_spacing_m`."""
-    if not positions.places:
-        positions.source.refuse("it has no positions. Add at least one.")
+    positions.require_some()
     if positions.in_degrees:
         xy_m = _from_degrees(positions, area)
     else:
@@ -65,22 +64,28 @@ def _look_like_degrees(positions: Positions, area: Area, least_spacing_m: float)
 def _from_metres(positions: Positions, area: Area, least_spacing_m: float) -> Floats:
     if not area.centre_m and _look_like_degrees(positions, area, least_spacing_m):
         positions.source.refuse(
-            "x and y look like degrees. If they are, head the columns longitude and latitude; if "
-            f"they are metres, set {METRE_KEYS}.",
+            "x and y look like degrees. If they are, name them as longitude and latitude in "
+            f"{positions.source.columns_key}; if they are metres, set {METRE_KEYS}.",
             positions.places[0],
         )
     return positions.east_north - (area.centre_m or (0, 0))
 
 
+def projection_around(longitude: float, latitude: float) -> Any:
+    """Azimuthal equidistant: true distances and bearings from the MBS, anywhere on the globe."""
+    from pyproj import Proj
+
+    return Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+
+
 def _from_degrees(positions: Positions, area: Area) -> Floats:
     source, given, places = positions.source, positions.east_north, positions.places
     if not area.centre_deg:
-        source.refuse(f"it is in degrees, so the MBS needs a place. Set {DEGREE_KEYS}.")
-    from pyproj import Proj
-
-    # Azimuthal equidistant: true distances and bearings from the MBS, anywhere on the globe.
-    longitude, latitude = area.centre_deg
-    projection = Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+        source.refuse(
+            f"it is in degrees, so the MBS needs a place. Set {DEGREE_KEYS}. (For GeoJSON in "
+            f"metres, set {METRE_KEYS}.)"
+        )
+    projection = projection_around(*area.centre_deg)
 
     def project(east_north: Floats) -> Floats:
         return np.column_stack(projection(*east_north.T.tolist()))

@@ -1,4 +1,4 @@
-"""Replaces the files that a scenario names with the positions and tracks in them."""
+"""Replaces the files that a scenario names with the sites, tracks and buildings in them."""
 
 from pathlib import Path
 from typing import Any
@@ -7,10 +7,13 @@ import numpy as np
 
 from iabsim.arrays import Floats
 from iabsim.places import geojson
+from iabsim.places.heights import BY_DEFAULT, BY_LEVELS, Heights
 from iabsim.places.projection import Area, metres_from_mbs
+from iabsim.places.recordings import format_of, read_recording
 from iabsim.places.selection import Thinning, clip, thin
 from iabsim.places.source import Positions, Source
 from iabsim.places.table import Table
+from iabsim.places.times import Clock
 from iabsim.places.tracks import notes_on_names, paths_from_zero, tracks_of
 from iabsim.radio.mobility import nearest_approach_m, spans_s
 
@@ -19,21 +22,20 @@ LEAST_SITE_SPACING_M, LEAST_WAYPOINT_SPACING_M = 0.1, 0.01
 
 
 class Resolver:
-    """Gathers a remark on each file, and which of the MBS's two positions were needed."""
+    """Gathers a remark on each file. It takes each key that it applies out of the scenario's."""
 
-    def __init__(self, folder: Path, area: Area) -> None:
-        self._folder = folder
-        self._area = area
+    def __init__(self, folder: Path, area: Area, keys: dict[str, Any]) -> None:
+        self._folder, self._area, self._keys = folder, area, keys
         self.remarks: list[str] = []
-        self.units_read: set[str] = set()
+        self._units_read: set[str] = set()
 
     def sites(self, key: str, given: str | list[Any], thinning: Thinning) -> list[list[float]]:
         if isinstance(given, str):
             source = Source(key, self._folder / given)
             if source.path.suffix.lower() in geojson.SUFFIXES:
-                positions, notes = geojson.read_points(source), []
+                positions, notes = geojson.read_points(source, self._area), []
             else:
-                table = Table(source, (), self._area.prefers_degrees)
+                table = Table(self._with_columns(source), (), self._area.prefers_degrees)
                 positions, notes = table.positions(), _notes_on_times(table)
             xy_m = self._in_metres(positions, LEAST_SITE_SPACING_M)
             account = [f"{len(xy_m):,} sites read from {source.path.name}", *notes]
@@ -64,15 +66,55 @@ class Resolver:
         self.remarks.append(f"{key}: {', '.join(account)}.")
         return paths
 
+    def buildings(self, name: str, within_m: float) -> tuple[list[dict[str, Any]], bool]:
+        """Those within that distance of the MBS on both axes, and whether there were others."""
+        from iabsim.places.buildings import buildings_within, read_outlines  # imports shapely
+
+        source = self._with_columns(Source("topology.buildings", self._folder / name))
+        outlines, topology = read_outlines(source, self._area), self._keys["topology"]
+        xy_m = self._in_metres(outlines.corners._replace(says_metres=True), 0)
+        heights = Heights(source, topology.get("default_height_m"), topology.get("level_height_m"))
+        kept, is_clipped, account = buildings_within(outlines, xy_m, self._area, within_m, heights)
+        for kind, key in ((BY_DEFAULT, "default_height_m"), (BY_LEVELS, "level_height_m")):
+            if heights.counts[kind]:
+                topology.pop(key, None)
+        self.remarks.append(f"{source.key}: {account}")
+        return kept, is_clipped
+
+    def record_origin(self) -> None:
+        """After the last file: the MBS's place has been applied, and is kept only for exports."""
+        topology, area = self._keys["topology"], self._area
+        if "degrees" in self._units_read and area.centre_deg:
+            del topology["mbs_latitude_deg"], topology["mbs_longitude_deg"]
+            topology["origin_deg"] = list(area.centre_deg)
+        if "metres" in self._units_read and area.centre_m:
+            self._take("topology.mbs_x_m")
+            self._take("topology.mbs_y_m")
+            topology["origin_m"] = list(area.centre_m)
+        if len(self._units_read) > 1 and topology["buildings"]:
+            self.remarks.append(
+                "Some files are in degrees and some in metres. They fit together only if y points "
+                "to true north, which on a UTM grid is up to 3 degrees off. Look at the map."
+            )
+
+    def _take(self, key: str) -> Any:
+        section, _, name = key.partition(".")
+        return self._keys[section].pop(name, None)
+
+    def _with_columns(self, source: Source) -> Source:
+        return source._replace(columns=self._take(source.columns_key) or {})
+
     def _read_tracks(self, source: Source, thinning: Thinning) -> tuple[list[Floats], list[str]]:
-        if source.path.suffix.lower() in geojson.SUFFIXES:
-            source.refuse("tracks are not read from JSON. Convert it to CSV.")
-        table = Table(source, ("ue", "time"), self._area.prefers_degrees)
-        positions = table.positions()
+        kind, clock = format_of(source), Clock()
+        if kind == "csv":
+            source = self._with_columns(source)
+            clock = Clock(self._take("mobility.time_unit"), self._take("mobility.time_format"))
+        fixes = read_recording(source, kind, self._area, clock)
+        positions = fixes.positions
         xy_m = self._in_metres(positions, LEAST_WAYPOINT_SPACING_M)
-        tracks = tracks_of(table, xy_m)
+        tracks = tracks_of(fixes, xy_m)
         account = [f"{len(tracks):,} tracks read from {len(xy_m):,} rows of {source.path.name}"]
-        account += notes_on_names(tracks)
+        account += fixes.notes + notes_on_names(tracks)
         nearest_m = np.array([nearest_approach_m(track.waypoints) for track in tracks])
         tracks = [tracks[index] for index in clip(nearest_m, positions, self._area, account)]
         first_xy_m = starts_m([track.waypoints for track in tracks])
@@ -80,7 +122,7 @@ class Resolver:
         return paths_from_zero(source, tracks), account
 
     def _in_metres(self, positions: Positions, least_spacing_m: float) -> Floats:
-        self.units_read.add("degrees" if positions.in_degrees else "metres")
+        self._units_read.add("degrees" if positions.in_degrees else "metres")
         return metres_from_mbs(positions, self._area, least_spacing_m)
 
 
@@ -105,8 +147,8 @@ def _notes_on_times(table: Table) -> list[str]:
     if "time" not in header.names:
         return []
     if "ue" in header.names:
-        ues = table.texts(header.names.index("ue"))
-        if len(set(ues)) < len(ues) and len(set(table.texts(header.names.index("time")))) > 1:
+        ues = table.column(header.names.index("ue"))
+        if len(set(ues)) < len(ues) and len(set(table.column(header.names.index("time")))) > 1:
             header.refuse(
                 "it holds tracks, and each row would become a node of its own.",
                 'Give it as mobility.tracks, with mobility.model = "tracks" or "static".',

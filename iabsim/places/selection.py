@@ -27,9 +27,7 @@ def clip(nearest_m: Floats, positions: Positions, area: Area, account: list[str]
             f"nearest is {nearest_m.min():,.0f} m away. Raise the radius, or check "
             f"{DEGREE_KEYS if positions.in_degrees else METRE_KEYS}."
         )
-    for reason, places in positions.left_out.items():
-        if places:
-            account.append(f"{len(places):,} more {reason} (first at {places[0]})")
+    account += positions.notes()
     clipped = len(nearest_m) - len(inside)
     account.append(f"{clipped:,} clipped (over {area.radius_m:g} m from the MBS at {centre})")
     return inside

@@ -1,7 +1,9 @@
 """A file of positions, and what reading it yields whatever its format."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, NoReturn
 
 from iabsim.arrays import Floats
@@ -11,23 +13,44 @@ MAX_FILE_BYTES = 64_000_000
 MAX_POSITIONS = 200_000  # as many as a saved scenario can comfortably hold
 UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" leaves of other encodings
 UNPACK, SAVE = "Unpack it first.", "Save it as CSV, in UTF-8."
-# By its first bytes, what a file is that cannot be read, and what to do.
+# By a pattern of its first bytes, what a file is that cannot be read, and what to do.
 FOREIGN = {
     b"\x1f\x8b": f"it is compressed with gzip. {UNPACK}",
     b"BZh": f"it is compressed with bzip2. {UNPACK}",
     b"\xfd7zXZ": f"it is compressed with xz. {UNPACK}",
-    b"\x28\xb5\x2f\xfd": f"it is compressed with Zstandard. {UNPACK}",
+    b"\\(\xb5\x2f\xfd": f"it is compressed with Zstandard. {UNPACK}",
     b"7z\xbc\xaf": f"it is compressed with 7-Zip. {UNPACK}",
     b"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     b"\xff\xfe": f"its encoding is UTF-16. {SAVE}",
     b"\xfe\xff": f"its encoding is UTF-16. {SAVE}",
-    b"<?xml": "it is XML, such as GPX, KML or SUMO's output. Convert it to CSV.",
+    b".{6}OSMHeader": "it is OpenStreetMap's PBF. Export what you need as GeoJSON.",
+    b"[\x0c\x0e].{7}\\.FIT": "it is Garmin's FIT. Export it as GPX.",
+    b"PAR1": "it is a Parquet file. Export it as CSV, or as GeoJSON.",
+    b"SQLite f": "it is a GeoPackage, or another SQLite file. Export the layer as GeoJSON.",
+    b"\0\0\x27\n": "it is a shapefile. Convert it to GeoJSON.",
+}
+# By how its text begins, what a file is that was given in the wrong place, or is not read at all.
+OPENINGS = {
+    r"<(\w+:)?gpx\b": "GPX, which holds tracks",
+    r"<fcd-export\b|\Atimestep_time": "SUMO's floating-car output, which holds tracks",
+    r"<(routes|net|tripinfos|netstate|\w*[cC]onfiguration)\b": "another of SUMO's files",
+    r"<(\w+:)?kml\b": "KML",
+    r"<osm\b": "OpenStreetMap's own XML",
+    r"<TrainingCenterDatabase\b": "Garmin's TCX",
+    r"\A\s*<": "XML",
+    r"\$node_? ?\(\d": "an ns-2 movement file, which holds tracks",
+    r"(\A|\n)\$G[A-Z]{4},": "a GPS receiver's NMEA sentences",
 }
 
 
 class Source(NamedTuple):
     key: str  # the scenario key that names the file
     path: Path
+    columns: Mapping[str, str | int] = MappingProxyType({})  # those that the scenario names
+
+    @property
+    def columns_key(self) -> str:
+        return f"{self.key}_columns"
 
     def refuse(self, cause: str, where: str = "") -> NoReturn:
         raise UsageError(f"{self.key}: {self.path}{where and ', '}{where}: {cause}") from None
@@ -42,17 +65,23 @@ class Source(NamedTuple):
             text = self.path.read_text(encoding="utf-8-sig", errors="surrogateescape")
         except OSError as error:
             self.refuse(f"it cannot be read ({error.strerror}). Check the path and permissions.")
-        start = text[:8].encode(errors="surrogateescape")
+        start = text[:20].encode(errors="surrogateescape")
         for signature, cause in FOREIGN.items():
-            if start.startswith(signature):
+            if re.match(signature, start, re.DOTALL):
                 self.refuse(cause)
         if text.count("\0") > len(text) / 10:
             self.refuse(f"it is a binary file, or text in UTF-16. {SAVE}")
         return text
 
-    def check_count(self, positions: int) -> None:
-        if positions > MAX_POSITIONS:
-            self.refuse(f"it has more than {MAX_POSITIONS:,} positions. Cut it to your area.")
+    def check_count(self, positions: int, most: int | None = None) -> None:
+        if positions > (most := most or MAX_POSITIONS):
+            self.refuse(f"it has more than {most:,} positions. Cut it to your area.")
+
+
+def what_it_seems(text: str) -> str:
+    """For text that is being refused. Empty if it is of no kind that is known."""
+    kinds = (kind for sign, kind in OPENINGS.items() if re.search(sign, text[:20_000]))
+    return next(kinds, "")
 
 
 def encoding_advice(text: str) -> str:
@@ -69,4 +98,12 @@ class Positions(NamedTuple):
     in_degrees: bool
     places: list[str]  # where each stands in the file, such as "line 7"
     left_out: dict[str, list[str]]  # the same for other entries, by the reason in words
-    says_metres: bool = False  # its headings name the unit
+    says_metres: bool = False  # the file or the scenario names the unit
+
+    def require_some(self) -> None:
+        if not self.places:
+            self.source.refuse("it has no positions. Add at least one.")
+
+    def notes(self) -> list[str]:
+        left_out = self.left_out.items()
+        return [f"{len(at):,} more {reason} (first at {at[0]})" for reason, at in left_out if at]

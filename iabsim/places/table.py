@@ -1,106 +1,78 @@
-"""CSV files as spreadsheets save them: the columns that matter, as text and as numbers."""
+"""CSV files as spreadsheets and loggers save them."""
 
+import re
 import reprlib
-from functools import cached_property
 from io import StringIO
 
-import numpy as np
-
-from iabsim.places.header import DEGREES, METRES, find_header
-from iabsim.places.numbers import readings
+from iabsim.places.cells import Cells
+from iabsim.places.header import DEGREES, METRES, Header, find_header
 from iabsim.places.rows import data_rows
-from iabsim.places.source import Positions, Source, encoding_advice
+from iabsim.places.source import Source
 
-MAX_MAGNITUDE = 1e11
-ADVICE = {
-    "time": "Write seconds (not milliseconds), 09:30:15 or 2024-05-17T09:30:15",
-    **dict.fromkeys(METRES, "Write a number of metres"),
-    **dict.fromkeys(DEGREES, "Write a number of decimal degrees"),
-}
+ANY_DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}")
 
 
-class Table:
-    """The rows that have a position, as the text of the columns that matter.
+class Table(Cells):
+    """The rows that have a position.
 
+    `others` are the further columns to read. Of those, only the time must be there.
     `prefer_degrees` settles a file that has both kinds of position; None refuses such a file.
     """
 
     def __init__(self, source: Source, others: tuple[str, ...], prefer_degrees: bool | None):
-        self.source = source
         lines = StringIO(source.text()).readlines()
-        self.header = find_header(source, lines, others)
-        self.axes = self._choose_axes(prefer_degrees)
-        columns = {name: self.header.column(name) for name in (*self.axes, *others)}
-        rows, self._commented = data_rows(self.header, lines)
+        self.header = header = find_header(source, lines, others)
+        axes = _choose_axes(header, prefer_degrees)
+        wanted = (name for name in others if name == "time" or name in header.names)
+        columns = {name: header.column(name) for name in (*axes, *wanted)}
+        rows, commented = data_rows(header, lines)
         self._rows: list[list[str]] = []
-        self.places: list[str] = []
-        self._blank: list[str] = []
+        places, blank = [], []
         for place, cells in rows:
-            if not any(cells[columns[axis]] for axis in self.axes):
-                self._blank.append(place)
+            if not any(cells[columns[axis]] for axis in axes):
+                blank.append(place)
                 continue
             for name, column in columns.items():
                 if not cells[column]:
                     source.refuse(f"{name} is empty. Fill it in, or delete the row.", place)
             self._rows.append(cells)
-            self.places.append(place)
-        self.cells = {name: self.texts(column) for name, column in columns.items()}
+            places.append(place)
+        left_out = {"without a position": blank, "commented out": commented}
+        left_out["above the first row of numbers"] = header.passed_over
+        texts = {name: self.column(column) for name, column in columns.items()}
+        super().__init__(source, texts, places, left_out)
+        self.usual_mark = "," if header.separator == ";" else "."
+        self.says_metres = axes == METRES and header.says_metres()
 
-    def texts(self, column: int) -> list[str]:
+    def column(self, column: int) -> list[str]:
         return [cells[column] for cells in self._rows]
 
-    def positions(self) -> Positions:
-        east_north = np.column_stack([self.numbers(axis) for axis in self.axes])
-        left_out = {"without a position": self._blank, "commented out": self._commented}
-        in_degrees = self.axes == DEGREES
-        says_metres = not in_degrees and self.header.says_metres()
-        return Positions(self.source, east_north, in_degrees, self.places, left_out, says_metres)
+    def dates(self) -> list[str] | None:
+        return self.column(self.header.column("date")) if "date" in self.header.names else None
 
-    def numbers(self, name: str) -> list[float]:
-        values = []
-        for place, text, by_mark in zip(
-            self.places, self.cells[name], self._readings[name], strict=True
-        ):
-            choices = set(by_mark.values())
-            if len(choices) > 1 and self._decimal_mark in by_mark:
-                is_usual = self._marks_shown or self._decimal_mark in text
-                choices = {by_mark[self._decimal_mark]} if is_usual else choices
-            if len(choices) > 1:
-                self.source.refuse(
-                    f"{name} is {text}, which could mean {min(choices):g} or {max(choices):g}. "
-                    "Write it without a thousands separator, or with another number of decimals.",
-                    place,
+    def differing_dates(self) -> list[str] | None:
+        """Dates under another heading might be the rows' own."""
+        header = self.header
+        if dates := self.dates():
+            return dates if len(set(dates)) > 1 else None
+        for column, heading in enumerate(header.headings):
+            texts = self.column(column)
+            if not header.names[column] and ANY_DATE.fullmatch(texts[0]) and len(set(texts)) > 1:
+                header.refuse(
+                    f"the column {reprlib.repr(heading)} holds several dates.",
+                    f"If they belong to the times, name it as {self.source.columns_key}.date. "
+                    "Otherwise delete it.",
                 )
-            if not choices or abs(value := choices.pop()) > MAX_MAGNITUDE:
-                fix = encoding_advice(text) or f"{ADVICE[name]}, or delete the row."
-                self.source.refuse(f"{name} is {reprlib.repr(text)}. {fix}", place)
-            values.append(value)
-        return values
+        return None
 
-    @cached_property
-    def _readings(self) -> dict[str, list[dict[str, float]]]:
-        numeric = (name for name in self.cells if name != "ue")
-        return {name: [readings(text, name) for text in self.cells[name]] for name in numeric}
 
-    @cached_property
-    def _marks_shown(self) -> set[str]:
-        """The decimal marks of the numbers that can be read in only one way."""
-        cells = (by_mark for column in self._readings.values() for by_mark in column)
-        return {mark for by_mark in cells if len(by_mark) == 1 for mark in by_mark}
-
-    @cached_property
-    def _decimal_mark(self) -> str:
-        """Empty if the file uses both."""
-        marks = self._marks_shown or {"," if self.header.separator == ";" else "."}
-        return min(marks) if len(marks) == 1 else ""
-
-    def _choose_axes(self, prefer_degrees: bool | None) -> tuple[str, str]:
-        if len(offered := self.header.offered_axes) == 1:
-            return offered[0]
-        if prefer_degrees is None:
-            self.source.refuse(
-                "it has both metres and degrees. Choose by placing the MBS in one of them: set "
-                "topology.mbs_x_m and mbs_y_m, or topology.mbs_latitude_deg and mbs_longitude_deg.",
-                f"line {self.header.first_line}",
-            )
-        return DEGREES if prefer_degrees else METRES
+def _choose_axes(header: Header, prefer_degrees: bool | None) -> tuple[str, str]:
+    if len(offered := header.offered_axes) == 1:
+        return offered[0]
+    if prefer_degrees is None:
+        header.source.refuse(
+            "it has both metres and degrees. Name the two columns to read in "
+            f"{header.source.columns_key}.",
+            f"line {header.first_line}",
+        )
+    return DEGREES if prefer_degrees else METRES

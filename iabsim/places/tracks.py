@@ -1,4 +1,4 @@
-"""From the rows of a CSV file to a path for each UE."""
+"""From the timed positions of a file to a path for each UE."""
 
 import re
 import reprlib
@@ -8,13 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from iabsim.arrays import Floats
-from iabsim.places.source import Source
-from iabsim.places.table import Table
-from iabsim.places.times import times_s
+from iabsim.places.source import Positions, Source
 from iabsim.radio.mobility import MAX_SPEED_M_S
 
 TIME_DECIMALS = 6  # a float holds today's Unix time to a microsecond
-SERIAL_DAYS = (20_000, 80_000)  # the years 1954 to 2119, as spreadsheets count
+ROUNDING_M = 0.002  # what rounding both ends of a step to the millimetre can add to it
+# A GPS receiver may give two fixes the same second. Two devices would do so far more often.
+SAME_FIX_M, MOST_REPEATED_SHARE = 30.0, 0.2
+
+
+class Fixes(NamedTuple):
+    """A file's rows, whatever its format."""
+
+    positions: Positions
+    names: list[str]  # of each row's UE
+    times_s: Floats
+    notes: list[str]  # on how they were read, for the user
 
 
 class Track(NamedTuple):
@@ -23,17 +32,23 @@ class Track(NamedTuple):
     places: list[str]  # where each stands in the file
 
 
-def tracks_of(table: Table, xy_m: Floats) -> list[Track]:
+def tracks_of(fixes: Fixes, xy_m: Floats) -> list[Track]:
     """In the order of the UEs' names."""
-    waypoints = np.column_stack([times_s(table), xy_m])
+    waypoints = np.column_stack([fixes.times_s, xy_m])
     rows_by_ue = defaultdict(list)
     for row in np.argsort(waypoints[:, 0], kind="stable").tolist():
-        rows_by_ue[table.cells["ue"][row]].append(row)
-    tracks = []
+        rows_by_ue[fixes.names[row]].append(row)
+    tracks, repeats = [], 0
     for ue in sorted(rows_by_ue, key=_in_counting_order):
         rows = np.array(rows_by_ue[ue])
         rows = rows[np.append(True, np.diff(waypoints[rows], axis=0).any(1))]  # without repeats
-        tracks.append(Track(ue, waypoints[rows], [table.places[row] for row in rows]))
+        lapses_s, *steps_m = np.diff(waypoints[rows], axis=0).T
+        is_repeat = (lapses_s == 0) & (np.hypot(*steps_m) < SAME_FIX_M)
+        if fixes.positions.in_degrees and is_repeat.sum() <= MOST_REPEATED_SHARE * len(rows):
+            rows, repeats = rows[np.append(True, ~is_repeat)], repeats + int(is_repeat.sum())
+        tracks.append(Track(ue, waypoints[rows], [fixes.positions.places[row] for row in rows]))
+    if repeats:
+        fixes.notes.append(f"{repeats:,} of those left out for repeating the time of a nearby fix")
     return tracks
 
 
@@ -63,19 +78,18 @@ def paths_from_zero(source: Source, tracks: list[Track]) -> list[Floats]:
 
 def _check_speeds(source: Source, track: Track, steps: Floats) -> None:
     lengths_m, ue = np.hypot(*steps[:, 1:].T), f"UE {reprlib.repr(track.name)}"
-    for step in np.flatnonzero(lengths_m > MAX_SPEED_M_S * steps[:, 0]):
+    for step in np.flatnonzero(lengths_m > MAX_SPEED_M_S * steps[:, 0] + ROUNDING_M):
         before, place, lapse_s = track.places[step], track.places[step + 1], steps[step, 0]
         if not lapse_s:
             source.refuse(
-                f"{ue} is somewhere else at the same time in {before}. Delete one of the two rows.",
+                f"{ue} is somewhere else at the same time in {before}. Delete one of the two rows, "
+                f"or if they are of two devices, name their column as {source.columns_key}.ue.",
                 place,
             )
-        fix = "Check that times are in seconds and positions in metres, or delete the wrong row."
-        if SERIAL_DAYS[0] < track.waypoints[step, 0] < SERIAL_DAYS[1] and lapse_s < 0.1:
-            fix = "The times look like a spreadsheet's days. Format them as 2024-05-17 09:30:15."
         source.refuse(
             f"{ue} moves {lengths_m[step]:,.1f} m in the {lapse_s:g} s since {before}, and the "
-            f"limit is {MAX_SPEED_M_S} m/s. {fix}",
+            f"limit is {MAX_SPEED_M_S} m/s. Delete the wrong row. Or, if the times are a "
+            'spreadsheet\'s days, set mobility.time_unit = "days".',
             place,
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from iabsim.arrays import Bools, Floats
+from iabsim.report.scenery import rings_m
 from iabsim.report.source import Source
 from iabsim.report.trees import Trees, read_trees
 
@@ -74,20 +75,31 @@ def animation_data(source: Source, associations: Associations) -> dict[str, Any]
         return None
     terminals = np.flatnonzero(associations.is_terminal)
     places = associations.xy_m[:, terminals].round(1).reshape(len(associations.superframes), -1)
-    return {
-        "superframes": list(associations.superframes),
-        "square_m": square_around(associations),
-        "nodes": [[row["node"], row["role"], row["x_m"], row["y_m"]] for row in source.nodes],
-        "terminals": terminals.tolist(),
-        "places": _changes(places.tolist()),
-        "off": _changes([np.flatnonzero(~on).tolist() for on in associations.is_on[:, terminals]]),
-        "schemes": [
-            {"name": name, "colour": source.looks[name].colour}
-            | {"stations": _changes(stations[:, terminals].tolist())}
-            | _links(associations.trees, name)
-            for name, stations in associations.stations.items()
-        ],
-    } | _tree_key(associations.trees)
+    return (
+        {
+            "superframes": list(associations.superframes),
+            "square_m": square_around(associations),
+            "nodes": [[row["node"], row["role"], row["x_m"], row["y_m"]] for row in source.nodes],
+            "terminals": terminals.tolist(),
+            "places": _changes(places.tolist()),
+            "off": _changes(
+                [np.flatnonzero(~on).tolist() for on in associations.is_on[:, terminals]]
+            ),
+            "schemes": [
+                {"name": name, "colour": source.looks[name].colour}
+                | {"stations": _changes(stations[:, terminals].tolist())}
+                | _links(associations.trees, name)
+                for name, stations in associations.stations.items()
+            ],
+        }
+        | _tree_key(associations.trees)
+        | _buildings_key(source)
+    )
+
+
+def _buildings_key(source: Source) -> dict[str, Any]:
+    rings = [xy_m.round(1).ravel().tolist() for xy_m in rings_m(source.scenery)]
+    return {"buildings": rings} if rings else {}
 
 
 def _tree_key(trees: Trees | None) -> dict[str, Any]:

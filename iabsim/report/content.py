@@ -46,6 +46,7 @@ class Page(NamedTuple):
     footer: str = ""
     scenario: str = ""
     intervals: Sequence[Row] = ()  # the numbers behind a sweep's figures
+    geojson: bytes | None = None
 
 
 def first_of(shown: int, total: int, what: str) -> str:

@@ -10,6 +10,7 @@ from iabsim.experiment.files import write_bytes
 from iabsim.experiment.folder import FIGURES_FOLDER, Run, scheme_folder
 from iabsim.report import style
 from iabsim.report.associations import read_associations
+from iabsim.report.scenery import draw_buildings
 from iabsim.report.source import Source
 from iabsim.report.topology import draw_frame, new_maps
 
@@ -34,6 +35,7 @@ def write_animation(folder: str | Path, scheme: str | None = None) -> Path:
     with style.house_style(), TemporaryDirectory() as scratch:
         draft = Path(scratch, path.name)  # the writer takes only a path, and writes it in place
         figure, (axes,) = new_maps(associations, [], side_in=4.8 if associations.trees else 3.9)
+        draw_buildings([axes], source.scenery)
         writer.setup(figure, draft, DPI)
         for frame, superframe in enumerate(associations.superframes):
             for drawn in (*axes.lines, *axes.collections, *axes.texts):

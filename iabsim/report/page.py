@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from iabsim.errors import UsageError
 from iabsim.experiment.files import write_bytes
-from iabsim.experiment.folder import FIGURES_FOLDER, PAGE_FILE, SCENARIO_FILE, Run
+from iabsim.experiment.folder import FIGURES_FOLDER, GIS_FILE, PAGE_FILE, SCENARIO_FILE, Run
 from iabsim.experiment.sweep_folder import SWEEP_FILE, Sweep
 from iabsim.kernel.emulator import rarer_garbage_collection
 from iabsim.report.content import Page
@@ -41,6 +41,8 @@ def write_report(folder: Path) -> Path:
     html = templates.get_template("page.html").render(page=page, images=images)
     for name, content in figures.items():
         write_bytes(folder / FIGURES_FOLDER / name, content)
+    if page.geojson:
+        write_bytes(folder / GIS_FILE, page.geojson)
     write_bytes(folder / PAGE_FILE, html.encode(errors="replace"))
     return folder / PAGE_FILE
 

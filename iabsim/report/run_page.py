@@ -5,6 +5,7 @@ from iabsim.report import performance, signaling
 from iabsim.report.associations import animation_data, read_associations
 from iabsim.report.comparison import comparison
 from iabsim.report.content import Page, Part, Table
+from iabsim.report.gis import run_geojson
 from iabsim.report.ladder import ladders
 from iabsim.report.performance import breakdown, by_depth, distribution, paired_bars
 from iabsim.report.source import Source
@@ -57,4 +58,5 @@ def run_page(run: Run) -> Page:
         parts,
         footer=f"Run with {versions}.",
         scenario=(run.path / SCENARIO_FILE).read_text(encoding="utf-8"),
+        geojson=run_geojson(source, associations.superframes[-1]),
     )

@@ -31,6 +31,7 @@ class Source:
         self.nodes = run.table("nodes")
         tree = self.presentation.tree
         self.tree = tree if tree and tree.root_column in self.nodes[0] else None
+        self.scenery = self.presentation.scenery(run.scenario)
         self.superframes: int = run.scenario["evaluation"]["superframes"]
 
     def has(self, table: str, column: str) -> bool:

@@ -16,6 +16,7 @@ from iabsim.arrays import Bools, Floats
 from iabsim.report import style
 from iabsim.report.associations import UNATTACHED, Associations, square_around
 from iabsim.report.content import Plate, first_of
+from iabsim.report.scenery import draw_buildings
 from iabsim.report.source import Source
 from iabsim.report.trees import NO_PARENT, Trees
 
@@ -37,6 +38,7 @@ def topology(source: Source, associations: Associations) -> Iterator[Plate]:
     among_others_in, alone_in = (3.3, 4.4) if associations.trees else (2.2, 3.8)
     side_in = among_others_in if len(schemes) > 1 else alone_in
     figure, panels = new_maps(associations, [style.shorten(name) for name in schemes], side_in)
+    draw_buildings(panels, source.scenery)
     entries: dict[str, Artist] = {}
     for axes, scheme in zip_longest(panels, schemes):
         entries |= draw_frame(axes, source, associations, scheme, STILL)
@@ -47,6 +49,7 @@ def topology(source: Source, associations: Associations) -> Iterator[Plate]:
             f"Superframe {associations.superframes[-1]:,}. A line joins each terminal to the node "
             "that it is attached to."
             + _tree_caption(associations.trees)
+            + " Buildings are grey." * bool(source.scenery.buildings)
             + first_of(len(schemes), len(associations.stations), "schemes")
         )
     yield Plate("topology", "Topology and associations", caption, figure)
@@ -136,16 +139,19 @@ def _draw_links(
 
 
 def _name_stations(axes: Axes, source: Source, xy_m: Floats, trees: Trees) -> None:
-    backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
     for node in np.flatnonzero(trees.is_root | trees.needs_parent).tolist():
-        axes.annotate(
-            source.nodes[node]["node"],
-            xy_m[node],
-            (0, 7.5 if trees.is_root[node] else 4.5),
-            textcoords="offset points",
-            ha="center",
-            size=5.5,
-            bbox=backing,
-            zorder=2.7,
-            in_layout=False,
-        )
+        name_node(axes, source.nodes[node]["node"], xy_m[node], trees.is_root[node])
+
+
+def name_node(axes: Axes, name: str, xy_m: Any, is_ringed: bool) -> None:
+    axes.annotate(
+        name,
+        xy_m,
+        (0, 7.5 if is_ringed else 4.5),
+        textcoords="offset points",
+        ha="center",
+        size=5.5,
+        bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3},
+        zorder=2.7,
+        in_layout=False,
+    )

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from iabsim.arrays import Floats
+from iabsim.errors import UsageError
 from iabsim.kernel.settings import Roster
 from iabsim.system import idle
-from iabsim.system.presentation import Presentation
+from iabsim.system.presentation import Presentation, Survey
 from iabsim.system.scheme import Listed, Scheme
 from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
@@ -64,6 +65,10 @@ class System(ABC):
     @abstractmethod
     def nodes(self) -> list[Row]:
         """A row for each node: `node`, `role`, `x_m` and `y_m`."""
+
+    def survey(self, step_m: float) -> Survey:
+        """The signal on a grid of points, for `iabsim coverage`."""
+        raise UsageError(f"The system '{self.scenario.system}' has no cells, and so no coverage.")
 
     def derived(self) -> dict[str, Any]:
         """The numbers behind the scenario's "auto" values, and the network's size."""

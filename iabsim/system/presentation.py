@@ -1,8 +1,11 @@
 """What a system declares about its tables, so that a report can draw them without knowing it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from iabsim.arrays import Array
+from iabsim.tables import Row
 
 
 class Distribution(NamedTuple):
@@ -70,6 +73,27 @@ class Tree(NamedTuple):
     by_depth: ByDepth
 
 
+class Scenery(NamedTuple):
+    """What lies under a map, and where on Earth or on the user's own grid its origin is."""
+
+    buildings: Sequence[Sequence[Any]] = ()  # for each, its outline and then its courtyards
+    origin_deg: Sequence[float] | None = None  # longitude, latitude
+    origin_m: Sequence[float] | None = None
+
+
+class Survey(NamedTuple):
+    """The signal on a grid of points, and the stations that send it."""
+
+    step_m: float
+    columns: Mapping[str, Array]  # of its table, with x_m and y_m; NaN is an empty entry
+    maps: Mapping[str, str]  # the columns to draw, each with its label
+    nodes: list[Row]  # as in nodes.csv
+    links: list[Row]  # each with its parent and child
+    depth_column: str  # if the nodes have it: 0 for a root, and None for one with no path
+    labels: tuple[str, str, str]  # of a point with no signal, a link, and a node with no path
+    findings: list[str]  # sentences for the terminal
+
+
 class Presentation(NamedTuple):
     tables: tuple[str, ...]  # besides nodes, superframes, learning and associations
     terminal_column: str  # in associations.csv: the node that a row is about,
@@ -79,6 +103,7 @@ class Presentation(NamedTuple):
     paired_bars: tuple[PairedBars, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
     tree: Tree | None = None
+    scenery: Callable[[Mapping[str, Any]], Scenery] = lambda _: Scenery()  # from a scenario's keys
     reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme
     yardstick_caption: str = "No scheme can exceed the dashed line."
     # Version 0.1.0 recorded no row counts. From such a run's folder, its derived numbers and its

@@ -3,7 +3,7 @@
 import re
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -125,6 +125,8 @@ class Tracing(Section):
 
 class Scenario(Section):
     """A system's scenario adds its own sections, among them `channel`."""
+
+    labels: ClassVar[tuple[str, ...]] = ()  # dotted keys that change no result
 
     system: str
     seed: int = key(1, "Fixes the topology and every random draw.", ge=0, lt=2**63)

@@ -5,9 +5,10 @@ over the key that switches it on.
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from iabsim.iab.scenario.recipes import Training
-from iabsim.iab.scenario.sections import STANDING_ROUTINGS
+from iabsim.iab.scenario.sections import PASSING_BLOCKAGES, STANDING_ROUTINGS
 from iabsim.system.idle import SHARED_NEEDS, Condition, Needs, lists, messages_can_fail, set_in_vain
 from iabsim.system.idle import no_effect as no_effect
 from iabsim.system.sections import Scenario
@@ -25,6 +26,15 @@ PER_LINK = Condition('channel.shadowing is "per-link"', lambda s: s.channel.shad
 SHADOWED = Condition('channel.shadowing is not "off"', lambda s: s.channel.shadowing != "off")
 MARKOV = Condition('channel.blockage is "markov"', lambda s: s.channel.blockage == "markov")
 BLOCKED = Condition('channel.blockage is not "off"', lambda s: s.channel.blockage != "off")
+BUILT_UP = Condition("topology.buildings is set", lambda s: bool(s.topology.buildings))
+NOT_BUILT_UP = Condition("there are no topology.buildings", lambda s: not s.topology.buildings)
+CAN_BE_NLOS = Condition(
+    f"{BLOCKED.wording} (or {BUILT_UP.wording})", lambda s: BLOCKED.holds(s) or BUILT_UP.holds(s)
+)
+COMES_AND_GOES = Condition(
+    'channel.blockage is "independent" or "markov"',
+    lambda s: s.channel.blockage_in_force in PASSING_BLOCKAGES,
+)
 PAPER = Condition('channel.model is "paper"', lambda s: s.channel.model == "paper")
 SWITCHING = Condition("activity.mean_off_s is above 0", lambda s: s.activity.mean_off_s > 0)
 BATCHED = Condition('training.engine is "batched"', lambda s: s.training.engine == "batched")
@@ -35,12 +45,15 @@ RANDOM_TOPOLOGY = Condition(
         isinstance(s.topology.sbs, int)
         or isinstance(s.topology.ues, int)
         or PER_LINK.holds(s)
-        or s.backhaul.los_decay_m is not None
-        or s.channel.blockage_in_force == "static"
+        or (s.backhaul.los_decay_m is not None and NOT_BUILT_UP.holds(s))
+        or (s.channel.blockage_in_force == "static" and (PAPER.holds(s) or NOT_BUILT_UP.holds(s)))
     ),
 )
 
-OBSTRUCTED = Condition("backhaul.los_decay_m is set", lambda s: s.backhaul.los_decay_m is not None)
+OBSTRUCTED = Condition(
+    "backhaul.los_decay_m or topology.buildings is set",
+    lambda s: s.backhaul.los_decay_m is not None or BUILT_UP.holds(s),
+)
 PASSING = Condition(
     "backhaul.blocked_fraction is above 0", lambda s: s.backhaul.blocked_fraction > 0
 )
@@ -72,10 +85,13 @@ NEEDS: Needs = {
     "activity.mean_on_s": [SWITCHING],
     "channel.blockage_hold_ms": [MARKOV],
     "access.los_exponent": [PAPER],
-    "access.nlos_exponent": [PAPER, BLOCKED],
+    "access.nlos_exponent": [PAPER, CAN_BE_NLOS],
     "access.los_shadowing_db": [PAPER, SHADOWED],
-    "access.nlos_shadowing_db": [PAPER, SHADOWED, BLOCKED],
-    "access.los_decay_m": [PAPER, BLOCKED],
+    "access.nlos_shadowing_db": [PAPER, SHADOWED, CAN_BE_NLOS],
+    "access.los_decay_m": [PAPER, BLOCKED, NOT_BUILT_UP],
+    "access.blocked_fraction": [BUILT_UP, COMES_AND_GOES],
+    **{f"topology.{role}_height_m": [BUILT_UP] for role in ("mbs", "sbs", "ue")},
+    "backhaul.los_decay_m": [NOT_BUILT_UP],
     "access.outage_decay_m": [PAPER, BLOCKED],
     "access.outage_offset": [PAPER, BLOCKED],
     "backhaul.shadowing_db": [SHADOWED],
@@ -145,6 +161,7 @@ BUILT_IN_NEEDS: Needs = {
     "access.max_ues_per_sbs": [SMALL_CELLS],
     "access.mbs_serves": [SMALL_CELLS],
     "topology.wired": [SMALL_CELLS],
+    "topology.sbs_height_m": [SMALL_CELLS],
     **{
         f"backhaul.{name}": [SMALL_CELLS]
         for name in ("routing", "band", "power", "los_decay_m", "blocked_fraction", "blockages")
@@ -154,13 +171,27 @@ BUILT_IN_NEEDS: Needs = {
 
 # Loading clears each of these once it has applied it to the sites, so one that is left did nothing.
 SITE_KEYS = {
-    "keep_sbs": "topology.sbs is a file or a list",
-    "keep_ues": "topology.ues is a file or a list",
-    "mbs_latitude_deg": "a file in degrees is read",
-    "mbs_longitude_deg": "a file in degrees is read",
-    "mbs_x_m": "a file in metres is read",
-    "mbs_y_m": "a file in metres is read",
+    "topology.keep_sbs": "topology.sbs is a file or a list",
+    "topology.keep_ues": "topology.ues is a file or a list",
+    "topology.mbs_latitude_deg": "a file in degrees is read",
+    "topology.mbs_longitude_deg": "a file in degrees is read",
+    "topology.mbs_x_m": "a file in metres is read",
+    "topology.mbs_y_m": "a file in metres is read",
+    "topology.sbs_columns": "topology.sbs is a CSV file",
+    "topology.ues_columns": "topology.ues is a CSV file",
+    "topology.buildings_columns": "topology.buildings is a file",
+    "topology.default_height_m": "a building has no height and no levels",
+    "topology.level_height_m": "a building in a file has levels and no height",
+    "mobility.tracks_columns": "mobility.tracks is a CSV file",
+    "mobility.time_unit": "mobility.tracks is a CSV file",
+    "mobility.time_format": "mobility.tracks is a CSV file",
 }
+
+
+def unapplied_site_keys(scenario: Scenario) -> dict[str, str]:
+    """Of a scenario with its files read in, each with the sentence that says why."""
+    left = (key for key in SITE_KEYS if attrgetter(key)(scenario) is not None)
+    return {key: no_effect(key, SITE_KEYS[key]) for key in left}
 
 
 def remarks_on_inert_keys(stages: Sequence[Scenario]) -> list[str]:

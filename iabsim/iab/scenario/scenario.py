@@ -1,11 +1,12 @@
 """A whole IAB scenario: what its keys must satisfy together, and reading its files in."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from iabsim.iab.scenario.inert import RANDOM_TOPOLOGY, no_effect, remarks_on_inert_keys
+from iabsim.iab.scenario.buildings import check_buildings, read_in_buildings
+from iabsim.iab.scenario.inert import RANDOM_TOPOLOGY, remarks_on_inert_keys, unapplied_site_keys
 from iabsim.iab.scenario.plausibility import refuse_impossible
 from iabsim.iab.scenario.recipes import RECIPES
 from iabsim.iab.scenario.sections import (
@@ -24,10 +25,11 @@ from iabsim.system import sections
 from iabsim.system.stages import EVALUATION
 
 MAX_RANDOM_WAYPOINTS = 10_000_000  # of all UEs in one episode
-MBS_KEYS = {"degrees": ("mbs_latitude_deg", "mbs_longitude_deg"), "metres": ("mbs_x_m", "mbs_y_m")}
 
 
 class Scenario(Keys):
+    labels: ClassVar = ("topology.origin_deg", "topology.origin_m")
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for name in ("max_blocks_per_ue", "floor_blocks"):
@@ -46,7 +48,7 @@ class Scenario(Keys):
         mobility, ues = self.mobility, self.topology.ues
         if mobility.model == "waypoint" and not isinstance(ues, str):
             superframes = max(self.training.superframes_per_episode, self.evaluation.superframes)
-            leg_s = self.topology.radius_m / mobility.speed_m_s + mobility.pause_s  # roughly
+            leg_s = self.topology.typical_leg_m / mobility.speed_m_s + mobility.pause_s
             legs_each = superframes * self.control.superframe_ms / 1000 / leg_s
             if legs_each * (ues if isinstance(ues, int) else len(ues)) > MAX_RANDOM_WAYPOINTS:
                 raise ValueError(
@@ -57,7 +59,9 @@ class Scenario(Keys):
 
     @classmethod
     def forget_implied(cls, keys: dict[str, Any], changed_key: str) -> None:
-        training = keys.get("training")
+        training, topology = keys.get("training"), keys.get("topology")
+        if changed_key == "topology.buildings" and isinstance(topology, dict):
+            topology.pop("buildings_within_m", None)
         if changed_key == "training.recipe" and isinstance(training, dict):
             for name, implied in RECIPES.get(str(training.get("recipe", "tuned")), {}).items():
                 if training.get(name) == implied:
@@ -68,6 +72,10 @@ class Scenario(Keys):
         topology = self.topology
         is_random = isinstance(topology.sbs, int) or isinstance(topology.ues, int)
         keys: dict[str, Any] = {"topology.sbs": topology.sbs, "topology.ues": topology.ues}
+        keys["topology.buildings"] = topology.buildings
+        if topology.buildings:
+            heights = (f"{role}_height_m" for role in ("mbs", "sbs", "ue"))
+            keys |= {f"topology.{name}": getattr(topology, name) for name in heights}
         keys |= {"topology.radius_m": topology.radius_m} if is_random else {}
         return keys | {"topology.seed": self.topology_seed if RANDOM_TOPOLOGY.holds(self) else None}
 
@@ -100,7 +108,7 @@ class Scenario(Keys):
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
         """Keys that were applied to the files are cleared, so a second pass changes nothing."""
         keys = self.model_dump(exclude_none=True)
-        topology, resolver = keys["topology"], Resolver(folder, self.topology.area())
+        topology, resolver = keys["topology"], Resolver(folder, self.topology.area(), keys)
         ue_rng = stream(self.topology_seed, "thinning") if self.topology.keep_ues else None
         thinnings = {
             "sbs": Thinning("topology.keep_sbs", self.topology.keep_sbs, MAX_SBS, None),
@@ -113,19 +121,15 @@ class Scenario(Keys):
             if not isinstance(topology[role], int):
                 topology[role] = resolver.sites(f"topology.{role}", topology[role], thinning)
                 topology.pop(f"keep_{role}", None)
-            elif thinning.keep:
-                remarks.append(no_effect(thinning.key, f"topology.{role} is a file or a list"))
-        for kind, names in MBS_KEYS.items():
-            for name in (name for name in names if name in topology):
-                if kind in resolver.units_read:
-                    del topology[name]
-                else:
-                    remarks.append(no_effect(f"topology.{name}", f"a file in {kind} is read"))
+        read_in_buildings(keys, resolver)
+        resolver.record_origin()
         scenario = self.model_validate(keys)
+        remarks += unapplied_site_keys(scenario).values()
         stages = [scenario, scenario.in_stage(EVALUATION)]
         for stage in stages:
             refuse_impossible(stage)
         refuse_wrong_stations(scenario)
+        remarks += check_buildings(scenario)
         remarks += remarks_on_inert_keys(stages) + scenario.remarks_on_late_outages()
         return scenario, remarks + remarks_on_late_blockages(scenario)
 

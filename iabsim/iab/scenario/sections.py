@@ -3,9 +3,10 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from iabsim.iab.scenario.recipes import Training
+from iabsim.places.heights import DEFAULT_HEIGHT_M, LEVEL_HEIGHT_M, MAX_HEIGHT_M
 from iabsim.places.projection import Area
 from iabsim.places.source import MAX_POSITIONS
 from iabsim.radio.mobility import MAX_SPEED_M_S
@@ -20,6 +21,8 @@ MAX_LINKS = 3_000_000
 MAX_COORDINATE_M = 1e7
 MAX_HOPS = 32
 STANDING_ROUTINGS = ("direct", "fixed")  # they send no messages
+PASSING_BLOCKAGES = ("independent", "markov")  # under which a still link's state comes and goes
+STREET_LEG_M = 20.0  # a low guess at how far a walker goes before a building turns it
 PAPER_DECORRELATION_M = 10.0  # the paper's UEs stand still, so this is UMi's distance in LOS
 
 Auto = Literal["auto"]
@@ -41,6 +44,41 @@ SbsCount = Annotated[int, Field(ge=1, le=MAX_SBS)]
 Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
 Waypoint = Annotated[list[float], Field(min_length=3, max_length=3)]
 Track = Annotated[list[Waypoint], Field(min_length=1, max_length=MAX_POSITIONS)]
+Height = Annotated[float, Field(gt=0, le=MAX_HEIGHT_M)]
+Ring = Annotated[list[Point], Field(min_length=3, max_length=MAX_POSITIONS)]
+Column = Annotated[str, Field(min_length=1)] | Annotated[int, Field(ge=1)] | None
+
+
+class Building(Section):
+    outline: Ring
+    courtyards: list[Ring] = Field([])
+    height_m: Height | None = None
+
+
+def _as_buildings(given: Any) -> Any:
+    """Apart from the union with a file's name, whose branches would hide the key that is wrong."""
+    return TypeAdapter(list[Building]).validate_python(given) if isinstance(given, list) else given
+
+
+class SiteColumns(Section):
+    """Each is a heading, or a number that counts from 1."""
+
+    x: Column = None
+    y: Column = None
+    latitude: Column = None
+    longitude: Column = None
+
+
+class TrackColumns(SiteColumns):
+    ue: Column = None
+    time: Column = None
+    date: Column = None
+
+
+class BuildingColumns(Section):
+    height_m: str | None = None
+    height_ft: str | None = None
+    levels: str | None = None
 
 
 class Topology(Section):
@@ -67,6 +105,34 @@ class Topology(Section):
     mbs_y_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
     keep_sbs: SbsCount | None = key(None, "Thin the SBS sites to this many, spread out.")
     keep_ues: UeCount | None = key(None, "Thin the UE sites or tracks to this many, at random.")
+    sbs_columns: SiteColumns | None = key(
+        None, "The columns of a CSV file of SBSs: `x` and `y`, or `latitude` and `longitude`."
+    )
+    ues_columns: SiteColumns | None = key(None, "The same for a CSV file of UEs.")
+    buildings: Annotated[list[Building] | str, BeforeValidator(_as_buildings)] = key(
+        [], "A GeoJSON file, or a list of tables with `outline`, `height_m` and any `courtyards`."
+    )
+    buildings_columns: BuildingColumns | None = key(
+        None, "The properties of that file that hold `height_m` or `height_ft`, and `levels`."
+    )
+    default_height_m: Height | None = key(
+        None, f"Of a building with no height and no levels; {DEFAULT_HEIGHT_M:g} if not given."
+    )
+    level_height_m: Height | None = key(
+        None, f"Of each level, for a building with no height; {LEVEL_HEIGHT_M:g} if not given."
+    )
+    mbs_height_m: Height = key(25.0, "The MBS's antenna above the ground, among buildings.")
+    sbs_height_m: Height = key(10.0, "Each SBS's antenna, likewise.")
+    ue_height_m: Height = key(1.5, "Each UE's antenna, likewise.")
+    buildings_within_m: Annotated[float, Field(gt=0)] | None = key(
+        None, "Set by loading, if it clipped the buildings: how far from the MBS it kept them all."
+    )
+    origin_deg: Point | None = key(
+        None, "Set by loading, from a file in degrees: the MBS's longitude and latitude."
+    )
+    origin_m: Annotated[list[float], Field(min_length=2, max_length=2)] | None = key(
+        None, "Set by loading, from a file in metres: the MBS's x and y, if they were given."
+    )
 
     @model_validator(mode="after")
     def _check_mbs(self) -> Self:
@@ -75,6 +141,11 @@ class Topology(Section):
                 "topology.mbs_latitude_deg and mbs_longitude_deg go together. Set both."
             )
         return self
+
+    @property
+    def typical_leg_m(self) -> float:
+        """Between two random waypoints, roughly."""
+        return min(self.radius_m, STREET_LEG_M) if self.buildings else self.radius_m
 
     def area(self) -> Area:
         centre_deg = centre_m = None
@@ -100,6 +171,12 @@ class Access(Section):
     los_decay_m: Decay = key(50.0, "1 / a_los in (11).")
     outage_decay_m: Decay = key(50.0, "1 / a_out in (13).")
     outage_offset: float = key(1.8, "b_out in (13).")
+    blocked_fraction: Annotated[float, AS_SHARE] = key(
+        0.1,
+        "Among buildings, the share of the time for which something blocks a clear link.",
+        ge=0,
+        le=1,
+    )
 
 
 class Blockage(Section):
@@ -224,8 +301,17 @@ class Mobility(Section):
     pause_s: float = key(0.0, "The wait at each random waypoint.", ge=0, le=1e9)
     tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
         None,
-        "A CSV file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the UEs, and each is "
-        "on from its first waypoint to its last, or always if it has only one.",
+        "A CSV, GPX, SUMO or ns-2 file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the "
+        "UEs, and each is on from its first waypoint to its last, or always if it has only one.",
+    )
+    tracks_columns: TrackColumns | None = key(
+        None, "The columns of a CSV file of tracks: those of a site, `ue`, `time` and `date`."
+    )
+    time_unit: Literal["s", "ms", "us", "ns", "days"] | None = key(
+        None, "Of the times in that file, if they are numbers: `s`, `ms`, `us`, `ns` or `days`."
+    )
+    time_format: str | None = key(
+        None, "Of those times, if they are text and not ISO 8601, such as `%d/%m/%Y %H:%M:%S`."
     )
     decorrelation_m: Annotated[float, Field(gt=0)] | Auto = key(
         "auto",
@@ -237,9 +323,13 @@ class Mobility(Section):
     @model_validator(mode="after")
     def _check_tracks(self) -> Self:
         if self.model == "tracks" and self.tracks is None:
-            raise ValueError('mobility.model is "tracks". Set mobility.tracks to a CSV file.')
+            raise ValueError('mobility.model is "tracks". Set mobility.tracks to a file.')
         if self.tracks is not None and "model" not in self.model_fields_set:
             raise ValueError('mobility.tracks is set. Also set mobility.model = "tracks".')
+        if self.time_unit and self.time_format:
+            raise ValueError(
+                "mobility.time_unit is for numbers, and time_format for text. Set one."
+            )
         listed = self.tracks if isinstance(self.tracks, list) else []
         if sum(map(len, listed)) > MAX_POSITIONS:
             raise ValueError(f"mobility.tracks has over {MAX_POSITIONS:,} waypoints. Use fewer.")
@@ -310,7 +400,9 @@ class Keys(sections.Scenario):
         backhaul = self.backhaul
         rules = (backhaul.routing, backhaul.band, backhaul.power)
         obstacles = (backhaul.los_decay_m, backhaul.blocked_fraction, backhaul.blockages)
-        has_more = any((*obstacles, self.topology.wired, self.access.mbs_serves))
+        has_more = any(
+            (*obstacles, self.topology.buildings, self.topology.wired, self.access.mbs_serves)
+        )
         return rules == ("direct", "out-of-band", "per-link") and not has_more
 
     @property

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from iabsim.arrays import Floats
+from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.scenario.buildings import city_in
 from iabsim.iab.scenario.scenario import Scenario
-from iabsim.iab.scenario.sections import PAPER_DECORRELATION_M
+from iabsim.iab.scenario.sections import PAPER_DECORRELATION_M, PASSING_BLOCKAGES
 from iabsim.iab.world.mesh import Mesh
 from iabsim.iab.world.relaying import Relaying
 from iabsim.iab.world.stations import renumbered, spread_out, stations_of
+from iabsim.iab.world.streets import Streets, streets_of
 from iabsim.kernel.settings import Group, Role, Roster
 from iabsim.kernel.streams import stream
 from iabsim.radio.antenna import Sector
@@ -36,6 +38,7 @@ class Deployment:
         """Each `variant` is another random topology, which no evaluation ever meets."""
         self.scenario = scenario = scenario.in_stage(stage)
         self.stage, self.serving_role, self.variant = stage, serving_role, variant
+        self.city = city_in(scenario.topology)
         self.sbs_xy_m, wired = self._sbs_sites()
         self.ue_xy_m = self._positions("ues", scenario.topology.ues)
         self.sbs_count, self.ue_count = len(self.sbs_xy_m), len(self.ue_xy_m)
@@ -92,7 +95,16 @@ class Deployment:
     @cached_property
     def mesh(self) -> Mesh:
         """The links between all stations. The paper's star does without."""
-        return Mesh(self.scenario, self.stations, self.lasting_stream)
+        is_clear = self.streets.backhaul_is_clear if self.streets else None
+        return Mesh(self.scenario, self.stations, self.lasting_stream, is_clear)
+
+    @cached_property
+    def streets(self) -> Streets | None:
+        return self.city and streets_of(self.city, self.scenario.topology, self.stations.xy_m)
+
+    def clear_links(self, ue_xy_m: Floats, stations: Ints) -> Bools | None:
+        """By (..., UE, station), those that no building obstructs. None without buildings."""
+        return self.streets.access_is_clear(ue_xy_m, stations) if self.streets else None
 
     @property
     def max_blocks_per_ue(self) -> int:
@@ -132,7 +144,8 @@ class Deployment:
     def _positions(self, role: str, given: int | list[list[float]] | str) -> Floats:
         if isinstance(given, int):
             rng = self.lasting_stream("positions", role)
-            return uniform_in_disc(rng, given, self.scenario.topology.radius_m)
+            place = self.city.random_outdoors if self.city else uniform_in_disc
+            return place(rng, given, self.scenario.topology.radius_m)
         return np.array(given, float)
 
     @cached_property
@@ -149,11 +162,23 @@ class Deployment:
             access.outage_offset,
         )
 
-    def state_probabilities(self, distance_m: Floats) -> tuple[Floats, Floats]:
-        """The probability of LOS, and of LOS or NLOS."""
+    def state_probabilities(
+        self, distance_m: Floats, is_clear: Bools | None = None
+    ) -> tuple[Floats, Floats]:
+        """The probability of LOS, and of LOS or NLOS. `is_clear` is what `clear_links` gives.
+
+        Among buildings, a clear link is LOS unless something passes through it. Any other is NLOS,
+        or in outage with the chance that the link model gives its length.
+        """
         if self.blockage == "off":
-            return np.ones_like(distance_m), np.ones_like(distance_m)
-        return self.link_model.probabilities(distance_m)
+            los, reach = np.ones_like(distance_m), np.ones_like(distance_m)
+        else:
+            los, reach = self.link_model.probabilities(distance_m)
+        if is_clear is None:
+            return los, reach
+        passes = self.blockage in PASSING_BLOCKAGES
+        los = is_clear * (1.0 - passes * self.scenario.access.blocked_fraction)
+        return los, los + (1 - los) * reach
 
     def renewal_probability(self, moved_m: Floats | float) -> Floats:
         """The chance that a link's state is drawn again in a superframe in which its UE moves by

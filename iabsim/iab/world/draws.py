@@ -100,10 +100,14 @@ class ChannelDraws:
         self._spans_s = spans_s(self._paths) if self._paths else None
         if mobility.model == "waypoint":
             walk = (scenario.topology.radius_m, mobility.speed_m_s, mobility.pause_s)
+            wander = deployment.city.walk if deployment.city else random_waypoints
             self._paths = [
-                random_waypoints(rng("waypoints", ue), start, *walk, superframes * self._step_s)
+                wander(rng("waypoints", ue), start, *walk, superframes * self._step_s)
                 for ue, start in enumerate(deployment.ue_xy_m)
             ]
+        self._still_clear = None
+        if not self._paths:
+            self._still_clear = deployment.clear_links(deployment.ue_xy_m, serving)
         self._activity = None
         if scenario.activity.mean_off_s:
             on_s, off_s = scenario.activity.mean_on_s, scenario.activity.mean_off_s
@@ -142,15 +146,18 @@ class ChannelDraws:
             mbs_snr=self._of_the_mbs.take(count).snr[..., 0] if self._of_the_mbs else None,
         )
         chunk = max(1, CHUNK_LINKS // (self._shape[0] * self._shape[1]))
+        deployment = self._deployment
+        moving = deployment.clear_links(draws.ue_xy_m, deployment.cells) if self._paths else None
         for start in range(0, count, chunk):
-            self._fill_links(draws, slice(start, start + chunk))
+            span = slice(start, start + chunk)
+            self._fill_links(draws, span, self._still_clear if moving is None else moving[span])
         return draws
 
-    def _fill_links(self, draws: Draws, span: slice) -> None:
+    def _fill_links(self, draws: Draws, span: slice, is_clear: Bools | None) -> None:
         ue_xy_m, ue_is_on = draws.ue_xy_m[span], draws.ue_is_on[span]
         cell_is_on = draws.station_is_on[span][:, self._deployment.cells]
         moved_m = self._move_to(ue_xy_m)
-        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m)
+        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m, is_clear)
         uniforms = self._state_uniforms(moved_m)
         if not (ue_is_on.all() and cell_is_on.all()):
             uniforms = np.where(ue_is_on[:, :, None] & cell_is_on[:, None], uniforms, 2)
@@ -203,7 +210,9 @@ class ChannelDraws:
         decorrelation_m = np.reshape(self._deployment.decorrelation_m, (-1, 1, 1))
         return self._moving_shadowing.take(np.exp(-moved_m[:, None, :, None] / decorrelation_m))
 
-    def _links(self, ue_xy_m: Floats, moved_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _links(
+        self, ue_xy_m: Floats, moved_m: Floats, is_clear: Bools | None
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains."""
         if self._still_links:
             return self._still_links
@@ -215,9 +224,8 @@ class ChannelDraws:
         # The first process is that of LOS and the last that of NLOS; they may be the same one.
         los_power = from_db(self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :])
         nlos_power = from_db(self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :])
-        los_chance, reach_chance = (
-            chance.astype(np.float32) for chance in self._deployment.state_probabilities(distance_m)
-        )
+        chances = self._deployment.state_probabilities(distance_m, is_clear)
+        los_chance, reach_chance = (chance.astype(np.float32) for chance in chances)
         links = (los_chance, reach_chance, los_power, nlos_power)
         if not self._paths and mode != "per-superframe":
             self._still_links = links

@@ -6,6 +6,7 @@ The sizes are rounded up from the peak resident memory of large runs under 64-bi
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import STRETCH_LINKS
 from iabsim.iab.world.ledger import PENDING_SUPERFRAMES
+from iabsim.iab.world.planning import SAMPLE_TOPOLOGIES
 from iabsim.system.footprint import detail_bytes
 
 LINK_BYTES = 200  # its draws, and the steps that lead to them
@@ -16,6 +17,8 @@ LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
 WAYPOINT_BYTES = 120
+CORNER_BYTES = 2_500  # of a building, with the scenario's copies of it and the shapes made from it
+SIGHT_BYTES = 60_000_000  # shapely, and the rays that are followed at once
 
 
 def world_bytes(deployment: Deployment, heard_links: float) -> int:
@@ -29,7 +32,17 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
     path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)
     row_bytes = detail_bytes(scenario, ues + int(LINK_ROW_SIZE * deployment.sbs_count))
-    return link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes
+    return (
+        link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes + _street_bytes(deployment)
+    )
+
+
+def _street_bytes(deployment: Deployment) -> int:
+    if not (deployment.city and deployment.streets):
+        return 0
+    indexes = 2 + deployment.varies * (SAMPLE_TOPOLOGIES + 2)  # one is copied as it is put together
+    corner_bytes = CORNER_BYTES * len(deployment.city.walls.building)
+    return SIGHT_BYTES + corner_bytes + indexes * deployment.streets.sightlines.nbytes
 
 
 def _random_waypoints(deployment: Deployment) -> int:
@@ -37,5 +50,5 @@ def _random_waypoints(deployment: Deployment) -> int:
     if mobility.model != "waypoint":
         return 0
     superframes = max(scenario.training.superframes_per_episode, scenario.evaluation.superframes)
-    leg_s = scenario.topology.radius_m / mobility.speed_m_s + mobility.pause_s
+    leg_s = scenario.topology.typical_leg_m / mobility.speed_m_s + mobility.pause_s
     return int(deployment.ue_count * superframes * scenario.control.superframe_ms / 1000 / leg_s)

@@ -30,13 +30,20 @@ class MeshDraws(NamedTuple):
 class Mesh:
     """What lasts for a whole run. Matrices are by (receiver, sender)."""
 
-    def __init__(self, scenario: Scenario, stations: Stations, lasting_stream: Streams) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        stations: Stations,
+        lasting_stream: Streams,
+        is_clear: Bools | None = None,
+    ) -> None:
+        """`is_clear` has the links that no building obstructs, in place of the draw for LOS."""
         backhaul, band, self._scenario = scenario.backhaul, scenario.backhaul_band, scenario
         self._lasting_stream, self._addresses = lasting_stream, stations.addresses
         east_m, north_m = np.moveaxis(stations.xy_m - stations.xy_m[:, None], -1, 0)
         self.bearings_rad, distance_m = np.arctan2(north_m, east_m), np.hypot(east_m, north_m)
-        self.is_los = np.ones(distance_m.shape, bool)
-        if backhaul.los_decay_m:
+        self.is_los = np.ones(distance_m.shape, bool) if is_clear is None else is_clear
+        if backhaul.los_decay_m and is_clear is None:
             uniforms = self._by_pair("backhaul obstruction", lambda rng, count: rng.random(count))
             self.is_los = uniforms < np.exp(-distance_m / backhaul.los_decay_m)
         los_db, nlos_db = (

@@ -73,7 +73,23 @@ class Planning:
 
 
 def _most_heard_links(deployment: Deployment) -> float:
-    return _most_links(deployment, lambda apart_m: deployment.state_probabilities(apart_m)[1])
+    return _most_links(
+        deployment, lambda xy_m: deployment.state_probabilities(*_links(deployment, xy_m))[1]
+    )
+
+
+def _links(deployment: Deployment, ue_xy_m: Floats) -> tuple[Floats, Bools | None]:
+    """By (moment, UE, cell): their lengths, and which of them no building obstructs."""
+    is_clear = deployment.clear_links(ue_xy_m, np.arange(deployment.cell_count))
+    return distances_m(ue_xy_m, deployment.cell_xy_m), is_clear
+
+
+def _hidden_or_revealed(
+    deployment: Deployment, ue_xy_m: Floats, is_clear: Bools, step_m: Floats
+) -> Floats:
+    """The share of four steps, one in each direction, that take a link into or out of a shadow."""
+    ways = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
+    return np.mean([_links(deployment, ue_xy_m + step_m * way)[1] != is_clear for way in ways], 0)
 
 
 def _most_link_changes(deployment: Deployment) -> float:
@@ -84,13 +100,16 @@ def _most_link_changes(deployment: Deployment) -> float:
         returning = scenario.control.superframe_ms / 1000 / cycle_s
     is_timed = _links_of_timed_nodes(deployment)
 
-    def chances(distance_m: Floats) -> Floats:
-        los, reach = deployment.state_probabilities(distance_m)
+    def chances(ue_xy_m: Floats) -> Floats:
+        distance_m, is_clear = _links(deployment, ue_xy_m)
+        los, reach = deployment.state_probabilities(distance_m, is_clear)
         redrawn = 1 - los**2 - (reach - los) ** 2 - (1 - reach) ** 2
         changes = deployment.renewal_probability(step_m) * redrawn
         if step_m.any():  # a link that keeps its draw still changes as the odds move past it
-            next_los, next_reach = deployment.state_probabilities(distance_m + step_m)
+            next_los, next_reach = deployment.state_probabilities(distance_m + step_m, is_clear)
             changes += abs(next_los - los) + abs(next_reach - reach)
+            if is_clear is not None:
+                changes += _hidden_or_revealed(deployment, ue_xy_m, is_clear, step_m)
         # A node that returns, or a report that was lost, calls for each link heard then or now.
         anew = np.where(is_timed, 1, min(returning + scenario.control.loss, 1))
         return changes.clip(0, 1) * (1 - anew) + (1 - (1 - reach) ** 2) * anew
@@ -127,7 +146,7 @@ def _tracks(deployment: Deployment) -> list[Floats]:
 
 
 def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) -> float:
-    """For links that count independently, each with a chance that follows from its length.
+    """For links that count independently, each with a chance that follows from its UE's place.
 
     Where UEs move, this takes the pilot's worst moment, and allows for their going other ways.
     """
@@ -136,7 +155,7 @@ def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) 
         places = (draws.ue_xy_m for draws in _pilot(deployment))
     means, variance = [], 0.0
     for ue_xy_m in places:
-        chances = chances_at(distances_m(ue_xy_m, deployment.cell_xy_m))
+        chances = chances_at(ue_xy_m)
         means.append(chances.sum(2))
         variance = max(variance, (chances * (1 - chances)).sum((1, 2)).max())
     by_moment_and_ue = np.concatenate(means)

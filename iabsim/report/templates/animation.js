@@ -16,7 +16,24 @@
   const fixed = [...data.nodes.keys()].filter((node) => !terminals.has(node));
   const roles = [...new Set(fixed.map((node) => data.nodes[node][1]))];
   const pen = canvas.getContext("2d");
+  const buildings = new Path2D();  // in metres
+  for (const ring of data.buildings ?? []) {
+    buildings.moveTo(ring[0], ring[1]);
+    for (let at = 2; at < ring.length; at += 2) buildings.lineTo(ring[at], ring[at + 1]);
+    buildings.lineTo(ring[0], ring[1]);
+  }
   let timer = null, pixels = [];
+
+  function drawBuildings([x, y], pixelsPerM) {
+    pen.save();
+    pen.transform(pixelsPerM, 0, 0, -pixelsPerM, x, y);
+    pen.fillStyle = "#dcdad5";
+    pen.strokeStyle = "#b3b0a8";
+    pen.lineWidth = 0.5 / pixelsPerM;
+    pen.fill(buildings);
+    pen.stroke(buildings);
+    pen.restore();
+  }
 
   function polygon([x, y], radius, corners, turn) {
     pen.beginPath();
@@ -126,6 +143,7 @@
       pixels[node] = toPixels(...data.places[frame].slice(2 * at, 2 * at + 2));
     });
 
+    if (data.buildings) drawBuildings(toPixels(0, 0), pixelsPerM);
     drawMoves(scheme, frame, size);
     data.terminals.forEach((node, at) => {
       const [x, y] = pixels[node];
