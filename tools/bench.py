@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from districts import made_up_district
 from harness import Keys, Lab, by_name, print_tables
 
 import iabsim
@@ -259,7 +260,31 @@ def training(bench: Bench) -> Rows:
     yield "The same, batched", f"{batched_s:.1f} s", f"{batched_s / emulator_s:.2f} of the time"
 
 
-GROUPS = by_name(peers, evaluation, multihop, size, length, training, commands, scenarios)
+def buildings(bench: Bench) -> Rows:
+    """A square kilometre with 2,000 buildings, 100 SBSs and 200 UEs that walk."""
+    path = bench.new_folder().with_suffix(".geojson")
+    path.write_text(json.dumps(made_up_district(2000, radius_m=564)))
+    bare = {"topology.ues": 200, "topology.sbs": 100, "topology.radius_m": 564}
+    bare |= {"backhaul.blocks": 2000, "mobility.model": "waypoint", "control.rate_mbps": 100}
+    built = bare | {"topology.buildings": str(path)}
+    built |= {"topology.mbs_latitude_deg": 0.0, "topology.mbs_longitude_deg": 0.0}
+    settings = [f"--set={key}={json.dumps(value)}" for key, value in built.items()]
+    yield "2,000 buildings: `check`", f"{bench.command('check', 'dense', *settings)[0]:.1f} s", ""
+    for scheme in ("sl", "da", "maddqn"):
+        turns = [
+            [bench.evaluation(scheme, 300, keys, {})["rate"] for keys in (bare, built)]
+            for _ in range(2)
+        ]
+        bare_rate, rate = map(max, zip(*turns, strict=True))
+        ratio = f"{bare_rate / rate:.2f} times its time without them"
+        yield f"2,000 buildings: `{scheme}`", f"{rate:,.0f} superframes/s", ratio
+    wall_s, peak_mb = bench.command("coverage", "dense", *settings, "--out", bench.new_folder())
+    yield "2,000 buildings: `coverage` at 5 m", f"{wall_s:.1f} s, {peak_mb:.0f} MB", ""
+
+
+GROUPS = by_name(
+    peers, evaluation, multihop, buildings, size, length, training, commands, scenarios
+)
 
 
 def main() -> None:

@@ -100,6 +100,23 @@ CONDITIONS |= {
     "donors": ("iab", ["maddqn", "hl", "da"], OBSTRUCTED | DONORS | {"backhaul.power": "shared"}),
     "in-band": ("iab", ["matched", "maddqn-plus"], RELAYS | DONORS | {"backhaul.band": "in-band"}),
 }
+BLOCKS = [
+    {
+        "outline": [[10, 10], [70, 10], [70, 70], [10, 70]],
+        "courtyards": [[[30, 30], [50, 30], [40, 55]]],
+    },
+    {
+        "outline": [[-80, -60], [-10, -60], [-10, 40], [-40, 40], [-40, -20], [-80, -20]],
+        "height_m": 8,
+    },
+    {"outline": [[20, -90], [80, -70], [40, -15]], "height_m": 40},
+]
+STREETS = SMALL | {"topology.buildings": BLOCKS}
+WALKING = {"mobility.model": "waypoint", "mobility.speed_m_s": 20.0, "channel.blockage": "markov"}
+CONDITIONS |= {
+    "buildings": ("iab", ["hl", "mbs-only"], STREETS | {"channel.model": "umi"}),
+    "streets": ("iab", ["maddqn", "sl"], STREETS | WALKING | {"backhaul.routing": "widest-path"}),
+}
 CASES = [(name, scheme) for name, (_, schemes, _) in CONDITIONS.items() for scheme in schemes]
 FIGURES = (
     *("throughput_gbps", "goodput_gbps", "effective_fraction", "served_ues", "handovers"),

@@ -34,7 +34,7 @@ class Outlines(NamedTuple):
 def read_outlines(source: Source, area: Area) -> Outlines:
     file, left_out = GeoJson(source), defaultdict[str, list[str]](list)
     rings: list[Floats] = []
-    owners, tags_of, places, corner_places = [], [], [], list[str]()
+    owners, tags_of, places, corner_places = [], [], list[str](), list[str]()
     for place, feature in file.features():
         tags, is_empty = _tags(feature), True
         for geometry in file.geometries(feature):
@@ -45,6 +45,8 @@ def read_outlines(source: Source, area: Area) -> Outlines:
                 left_out["tagged as open ground or as underground"].append(place)
             else:
                 for polygon in _polygons(source, geometry, place):
+                    for ring in (ring for ring in polygon if 0 < len(ring) < 3):
+                        _corners(source, ring, place)  # it may be a corner, one bracket too high
                     if len(polygon[0]) < 3:
                         left_out["without an area"].append(place)
                         continue

@@ -42,7 +42,7 @@ class GeoJson:
                 self._features = features
             case _:
                 self._features = [root]
-        self._crs = root.get("crs") if isinstance(root, dict) else None
+        self._crs: Any = root.get("crs") if isinstance(root, dict) else None
         source.check_count(len(self._features))
 
     def features(self) -> Iterator[tuple[str, Any]]:

@@ -113,7 +113,8 @@ class Resolver:
         positions = fixes.positions
         xy_m = self._in_metres(positions, LEAST_WAYPOINT_SPACING_M)
         tracks = tracks_of(fixes, xy_m)
-        account = [f"{len(tracks):,} tracks read from {len(xy_m):,} rows of {source.path.name}"]
+        rows = "" if kind == "ns-2" else f"{len(xy_m):,} rows of "
+        account = [f"{len(tracks):,} tracks read from {rows}{source.path.name}"]
         account += fixes.notes + notes_on_names(tracks)
         nearest_m = np.array([nearest_approach_m(track.waypoints) for track in tracks])
         tracks = [tracks[index] for index in clip(nearest_m, positions, self._area, account)]

@@ -23,7 +23,7 @@ FOREIGN = {
     b"PK\x03\x04": "it is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     b"\xff\xfe": f"its encoding is UTF-16. {SAVE}",
     b"\xfe\xff": f"its encoding is UTF-16. {SAVE}",
-    b".{6}OSMHeader": "it is OpenStreetMap's PBF. Export what you need as GeoJSON.",
+    b".{5,6}OSMHeader": "it is OpenStreetMap's PBF. Export what you need as GeoJSON.",
     b"[\x0c\x0e].{7}\\.FIT": "it is Garmin's FIT. Export it as GPX.",
     b"PAR1": "it is a Parquet file. Export it as CSV, or as GeoJSON.",
     b"SQLite f": "it is a GeoPackage, or another SQLite file. Export the layer as GeoJSON.",

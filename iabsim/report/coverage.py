@@ -13,6 +13,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from scipy.ndimage import distance_transform_edt
 
 from iabsim.arrays import Floats
 from iabsim.catalog import system_type
@@ -71,7 +72,7 @@ def _rows(survey: Survey) -> Iterator[Row]:
 
 def coverage_figure(survey: Survey, scenery: Scenery, declared: Presentation) -> Figure:
     titles = list(survey.maps.values())
-    figure, panels = style.new_panels(titles, "x (m)", "y (m)", (4.6, 4.0))
+    figure, panels = style.new_panels(titles, "x (m)", "y (m)", (4.6, 4.3))
     draw_buildings(panels, scenery)
     entries: dict[str, Artist] = {}
     for axes, column in zip(panels, survey.maps, strict=True):
@@ -87,10 +88,14 @@ def draw_signal(axes: Axes, survey: Survey, column: str) -> dict[str, Artist]:
     east, north = (np.rint(survey.columns[axis] / step_m).astype(int) for axis in ("x_m", "y_m"))
     steps = max(np.abs(east).max(), np.abs(north).max())
     half_m, is_heard = (steps + 0.5) * step_m, ~np.isnan(values)
+    points = np.full((2 * steps + 1,) * 2, -1)
+    points[north + steps, east + steps] = np.arange(len(values))
+    # A square whose centre is indoors takes its neighbour's colour, so that no wall has a gap.
+    apart, nearest = distance_transform_edt(points < 0, return_indices=True)
+    points = np.where(apart < 1.5, points[tuple(nearest)], -1)
 
     def show(levels: Floats, **look: Any) -> Any:
-        grid = np.full((2 * steps + 1,) * 2, np.nan, np.float32)
-        grid[north + steps, east + steps] = levels
+        grid = np.where(points < 0, np.nan, levels[points])
         extent = (-half_m, half_m, -half_m, half_m)
         return axes.imshow(grid, origin="lower", extent=extent, interpolation="nearest", **look)
 

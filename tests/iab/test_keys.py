@@ -25,6 +25,7 @@ SECTIONS = (
 # These change where and how safely the work is done, and must not change its results.
 OF_THE_MACHINE = {"training.device", "training.threads", "training.checkpoint_every_s"}
 OF_USERS_CODE = {"routing.options"}
+OF_FILES = {"mobility.tracks_columns", "mobility.time_unit", "mobility.time_format"}
 BASE = sized(6, 3, 130.0) | {
     "backhaul.bandwidth_ghz": 1.0,
     "control.superframe_ms": 100.0,
@@ -48,6 +49,7 @@ PASSING = {"backhaul.blocked_fraction": 0.3, "backhaul.blocked_ms": 300.0}
 FAILING = RELAYED | PASSING | {"backhaul.blockage_loss_db": 60.0, "routing.failure_ms": 200.0}
 # What else must be set for a key to matter.
 CONTEXTS = {
+    "access.blocked_fraction": {"topology.buildings": [{"outline": [[9, 9], [19, 9], [9, 19]]}]},
     "backhaul.parents": CHAIN,
     "backhaul.max_hops": RELAYED,
     "backhaul.nlos_exponent": OBSTRUCTED,
@@ -100,7 +102,7 @@ KEYS = [
     f"{section}.{name}"
     for section in SECTIONS
     for name in Scenario.model_fields[section].annotation.model_fields
-    if f"{section}.{name}" not in OF_THE_MACHINE | OF_USERS_CODE
+    if f"{section}.{name}" not in OF_THE_MACHINE | OF_USERS_CODE | OF_FILES
 ]
 
 

@@ -35,7 +35,7 @@ def survey(deployment: Deployment, nodes: list[Row], step_m: float) -> Survey:
         f"Of {len(xy_m):,} outdoor points, the best link is LOS at {los:.1%} and NLOS at "
         f"{nlos:.1%}, and {outage:.1%} are in outage."
     ]
-    stations, links = [row for row in nodes if row["role"] != "ue"], []
+    stations, links = [row for row in nodes if row["role"] != "ue"], list[Row]()
     if deployment.streets and deployment.serving_role == "sbs":
         stations, links = _with_clear_paths(deployment, stations)
         findings.append(_finding_on_paths(deployment, stations))

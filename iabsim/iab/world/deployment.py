@@ -100,7 +100,9 @@ class Deployment:
 
     @cached_property
     def streets(self) -> Streets | None:
-        return self.city and streets_of(self.city, self.scenario.topology, self.stations.xy_m)
+        if not self.city:
+            return None
+        return streets_of(self.city, self.scenario.topology, self.stations.xy_m)
 
     def clear_links(self, ue_xy_m: Floats, stations: Ints) -> Bools | None:
         """By (..., UE, station), those that no building obstructs. None without buildings."""

@@ -12,6 +12,7 @@ from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.mesh import MeshChannel, MeshDraws
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
+from iabsim.iab.world.streets import walks
 from iabsim.kernel.streams import sealed_stream, stream
 from iabsim.radio.antenna import stray_gains
 from iabsim.radio.geometry import distances_m
@@ -100,11 +101,15 @@ class ChannelDraws:
         self._spans_s = spans_s(self._paths) if self._paths else None
         if mobility.model == "waypoint":
             walk = (scenario.topology.radius_m, mobility.speed_m_s, mobility.pause_s)
-            wander = deployment.city.walk if deployment.city else random_waypoints
-            self._paths = [
-                wander(rng("waypoints", ue), start, *walk, superframes * self._step_s)
-                for ue, start in enumerate(deployment.ue_xy_m)
-            ]
+            duration_s, starts_m = superframes * self._step_s, deployment.ue_xy_m
+            if deployment.city:
+                draw = (scenario.seed, deployment.stage, episode, starts_m.tobytes())
+                self._paths = walks(deployment.city, *draw, *walk, duration_s)
+            else:
+                self._paths = [
+                    random_waypoints(rng("waypoints", ue), start, *walk, duration_s)
+                    for ue, start in enumerate(starts_m)
+                ]
         self._still_clear = None
         if not self._paths:
             self._still_clear = deployment.clear_links(deployment.ue_xy_m, serving)

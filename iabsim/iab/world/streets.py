@@ -7,6 +7,7 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.scenario.sections import Topology
+from iabsim.kernel.streams import stream
 from iabsim.radio.sight import Sightlines, as_places
 
 if TYPE_CHECKING:
@@ -43,3 +44,14 @@ def streets_of(city: "City", topology: Topology, station_xy_m: Floats) -> Street
 def _streets(city: "City", packed_xy: bytes, sbs_m: float, mbs_m: float, ue_m: float) -> Streets:
     xy_m = np.frombuffer(packed_xy).reshape(-1, 2)
     return Streets(city, xy_m, np.array([sbs_m] * (len(xy_m) - 1) + [mbs_m]), ue_m)
+
+
+@lru_cache(maxsize=2)
+def walks(
+    city: "City", seed: int, stage: str, episode: int, packed_starts: bytes, *manner: float
+) -> list[Floats]:
+    """Each UE's random waypoints. Finding them is slow, and every scheme meets the same ones."""
+    return [
+        city.walk(stream(seed, "waypoints", ue, stage, episode), start_xy_m, *manner)
+        for ue, start_xy_m in enumerate(np.frombuffer(packed_starts).reshape(-1, 2))
+    ]
