@@ -270,14 +270,16 @@ def buildings(bench: Bench) -> Rows:
     built |= {"topology.mbs_latitude_deg": 0.0, "topology.mbs_longitude_deg": 0.0}
     settings = [f"--set={key}={json.dumps(value)}" for key, value in built.items()]
     yield "2,000 buildings: `check`", f"{bench.command('check', 'dense', *settings)[0]:.1f} s", ""
-    for scheme in ("sl", "da", "maddqn"):
+    cases = {f"`{scheme}`": (scheme, {}) for scheme in ("sl", "da", "maddqn")}
+    cases["`da`, SBSs above all roofs"] = "da", {"topology.sbs_height_m": 30}
+    for name, (scheme, more) in cases.items():
         turns = [
-            [bench.evaluation(scheme, 300, keys, {})["rate"] for keys in (bare, built)]
+            [bench.evaluation(scheme, 200, keys, {})["rate"] for keys in (bare, built | more)]
             for _ in range(2)
         ]
         bare_rate, rate = map(max, zip(*turns, strict=True))
         ratio = f"{bare_rate / rate:.2f} times its time without them"
-        yield f"2,000 buildings: `{scheme}`", f"{rate:,.0f} superframes/s", ratio
+        yield f"2,000 buildings: {name}", f"{rate:,.0f} superframes/s", ratio
     wall_s, peak_mb = bench.command("coverage", "dense", *settings, "--out", bench.new_folder())
     yield "2,000 buildings: `coverage` at 5 m", f"{wall_s:.1f} s, {peak_mb:.0f} MB", ""
 

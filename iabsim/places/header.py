@@ -142,18 +142,21 @@ def letters(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
+def _plain(heading: str) -> str:
+    return letters(normalize("NFKC", heading)) or heading  # a heading may be all punctuation
+
+
 def _column_names(
     headings: list[str], named: Mapping[str, str | int], forms: Forms
 ) -> list[str | None]:
     """What the scenario names is not guessed, and neither is the other kind of position."""
-    given = {str(column).strip().casefold(): name for name, column in named.items()}
+    given = {_plain(str(column)): name for name, column in named.items()}
     if int in map(type, named.values()):
         return [given.get(str(number + 1)) for number in range(len(headings))]
-    given = dict(zip(tidy([*given]), given.values(), strict=True))
-    names, settled = [given.get(heading.casefold()) for heading in headings], {*named}
+    plain, settled = [*map(_plain, headings)], {*named}
+    names = [*map(given.get, plain)]
     for axes, other_axes in ((METRES, DEGREES), (DEGREES, METRES)):
         settled.update(other_axes if named.keys() & axes else ())
-    plain = [letters(heading) for heading in headings]
     for name, form in forms:
         if name not in settled and name not in names:
             names = [

@@ -9,7 +9,7 @@ import numpy as np
 from iabsim.arrays import Floats
 from iabsim.places import geojson, ns2
 from iabsim.places.cells import Cells
-from iabsim.places.header import letters
+from iabsim.places.header import MAX_TITLE_LINES, letters
 from iabsim.places.markup import SUMO_KINDS, SUMO_ROOT, Markup
 from iabsim.places.projection import DEGREE_KEYS, Area
 from iabsim.places.source import Positions, Source
@@ -53,17 +53,18 @@ def read_recording(source: Source, kind: str, area: Area, clock: Clock) -> Fixes
 
 def _sumo_table(source: Source) -> Cells | None:
     """SUMO's own CSV has one set of columns, and that of its xml2csv has a set for each kind."""
-    header = source.text()[:OPENING_CHARACTERS].partition("\n")[0]
-    kinds = [kind for kind in SUMO_KINDS if f"{kind}_x" in header]
-    if source.columns or "timestep_time" not in header or not kinds:
+    opening = map(letters, source.text()[:OPENING_CHARACTERS].splitlines()[: MAX_TITLE_LINES + 1])
+    header = next((line for line in opening if "timesteptime" in line), "")
+    kinds = [kind for kind in SUMO_KINDS if f"{kind}x" in header]
+    if source.columns or not kinds:
         return None
     texts, places = defaultdict[str, list[str]](list), []
     for kind in kinds:
         columns = {"time": "timestep_time", "ue": f"{kind}_id", "x": f"{kind}_x", "y": f"{kind}_y"}
         table = Table(source._replace(columns=columns), ("ue", "time"), False)
-        kind_of_row, headings = [kind] * len(table.places), table.header.headings
-        if f"{kind}_lane" in headings and f"{kind}_edge" in headings:  # only a vehicle has a lane
-            lanes = table.column(headings.index(f"{kind}_lane"))
+        kind_of_row, headings = [kind] * len(table.places), [*map(letters, table.header.headings)]
+        if f"{kind}lane" in headings and f"{kind}edge" in headings:  # only a vehicle has a lane
+            lanes = table.column(headings.index(f"{kind}lane"))
             kind_of_row = ["vehicle" if lane else "person" for lane in lanes]
         for name, column in (table.texts | {"kind": kind_of_row}).items():
             texts[name] += column

@@ -15,6 +15,7 @@ from iabsim.errors import UsageError
 Places = NDArray[np.complexfloating]
 
 SECTORS = 1024  # of bearing, around each antenna
+RINGS, FIRST_RING_M, RING_RATIO = 63, 15.0, 1.09  # of distance: a bit each, out to 3 km
 SLACK = 1e-6  # of a sector or a metre, so that rounding never hides a wall from a ray
 MAX_ENTRIES = 50_000_000
 BATCH = 200_000  # rays, or pairs of a ray and a wall, that are worked on at once
@@ -43,6 +44,8 @@ class Sightlines:
 
     Each antenna lists the walls in each sector of bearing, nearest first. The list ends at the
     sector's horizon: a wall that fills the sector, and is higher than both ends of every ray.
+    A lower wall that fills it casts a shadow that ends, and the rings that lie in one are marked.
+    Most rays end beyond the horizon or in such a ring, and need no wall to be tried.
     """
 
     def __init__(self, walls: Walls, antennas: Antennas, point_height_m: float) -> None:
@@ -55,15 +58,11 @@ class Sightlines:
         lists, entries = [], 0
         for antenna in range(len(antennas.roof)):
             lists.append(self._list_walls(antenna, MAX_ENTRIES - entries))
-            entries += len(lists[-1][1])
-        self._horizons_m, self._keys, self._listed = map(np.concatenate, zip(*lists, strict=True))
+            entries += len(lists[-1][-1])
+        columns = [np.concatenate(column) for column in zip(*lists, strict=True)]
+        self._horizons_m, self._shaded_rings, self._keys, self._listed = columns
         self._list_starts = self._keys.searchsorted(np.arange(len(self._horizons_m)))
-
-    @property
-    def nbytes(self) -> int:
-        return sum(
-            a.nbytes for a in (self._horizons_m, self._keys, self._listed, self._list_starts)
-        )
+        self.nbytes = sum(array.nbytes for array in (*columns, self._list_starts))
 
     def to_points(self, antennas: Ints, points_m: Places) -> Bools:
         """By (point, antenna), whether the ray is clear. No point may be inside a building."""
@@ -71,7 +70,7 @@ class Sightlines:
         step = max(1, BATCH // len(antennas))
         for start in range(0, len(points_m), step):
             rows = slice(start, start + step)
-            is_clear[rows] = self._are_clear(antennas, points_m[rows, None], self._point_height_m)
+            is_clear[rows] = self._are_clear(antennas, points_m[rows, None])
         return is_clear
 
     def between_antennas(self) -> Bools:
@@ -83,8 +82,8 @@ class Sightlines:
         is_clear[high, low] = self._are_clear(high, place_m[low], height_m[low])
         return is_clear | is_clear.T
 
-    def _list_walls(self, antenna: int, most: int) -> tuple[Floats, Floats, Ints]:
-        """Each sector's horizon; and the walls before it, with the keys that they are sorted by."""
+    def _list_walls(self, antenna: int, most: int) -> tuple[Floats, Ints, Floats, Ints]:
+        """Each sector's horizon and shaded rings; and its walls, with the keys that sort them."""
         walls, (place_m, height_m, _) = self._walls, self._antennas
         start_m, end_m = walls.start_m - place_m[antenna], walls.end_m - place_m[antenna]
         turn = np.angle(end_m * start_m.conj()) * (SECTORS / 2 / np.pi)
@@ -100,32 +99,51 @@ class Sightlines:
         wall = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         sector = np.arange(len(wall)) + np.repeat(lowest - (counts.cumsum() - counts), counts)
         is_high = walls.height_m > max(height_m[antenna], self._point_height_m)
-        fills = is_high[wall] & (sector > first[wall] + SLACK) & (sector + 1 < last[wall] - SLACK)
+        fills = (sector > first[wall] + SLACK) & (sector + 1 < last[wall] - SLACK)
+        hides = fills & is_high[wall]
         sector %= SECTORS
 
         horizons_m, far_m = np.full(SECTORS, np.inf), np.maximum(abs(start_m), abs(end_m))
-        np.minimum.at(horizons_m, sector[fills], far_m[wall[fills]] + SLACK)
+        np.minimum.at(horizons_m, sector[hides], far_m[wall[hides]] + SLACK)
         along_m = end_m - start_m
         near_m = abs(start_m + along_m * (-start_m / along_m).real.clip(0, 1))
-        near_m = np.maximum(near_m - SLACK, 0)[wall]
-        is_seen = near_m <= horizons_m[sector]
-        keys = _key(antenna * SECTORS + sector[is_seen], near_m[is_seen])
+        near_m = np.maximum(near_m - SLACK, 0)
+        is_seen = near_m[wall] <= horizons_m[sector]
+        wall, sector, fills = wall[is_seen], sector[is_seen], fills[is_seen]
+        shaded = np.zeros(SECTORS, np.int64)
+        np.bitwise_or.at(shaded, sector[fills], self._shadows(antenna, near_m, far_m)[wall[fills]])
+        keys = _key(antenna * SECTORS + sector, near_m[wall])
         order = keys.argsort()
-        return horizons_m, keys[order], wall[is_seen][order]
+        return horizons_m, shaded, keys[order], wall[order]
 
-    def _are_clear(self, antenna: Ints, ends_m: Places, end_height_m: Floats | float) -> Bools:
-        """The arguments broadcast against each other."""
+    def _shadows(self, antenna: int, near_m: Floats, far_m: Floats) -> Ints:
+        """For each wall, a bit for each ring in which it surely hides the points behind it."""
+        height_m, tops_m = self._antennas.height_m[antenna], self._walls.height_m
+        is_low = (self._point_height_m < tops_m) & (tops_m < height_m)
+        stretch = (height_m - self._point_height_m) / np.where(is_low, height_m - tops_m, 1)
+        edge_m = far_m[self._roof_walls.get(antenna, [])].max(initial=0)  # see _roof_edges
+        ends_m = np.where(is_low, edge_m + stretch * (near_m - edge_m) - SLACK, 0)
+        first, beyond = _ring(far_m + SLACK) + 1, _ring(ends_m)
+        return np.where(first < beyond, (1 << beyond) - (1 << first), 0)
+
+    def _are_clear(
+        self, antenna: Ints, ends_m: Places, end_height_m: Floats | None = None
+    ) -> Bools:
+        """The arguments broadcast against each other. By default, the ends are points."""
         rays_m = ends_m - self._antennas.place_m[antenna]
         lists = antenna * SECTORS + _bearing(rays_m).astype(np.intp) % SECTORS
         length_m = np.sqrt(rays_m.real**2 + rays_m.imag**2)
         is_clear = length_m <= self._horizons_m[lists]
         near = is_clear.nonzero()
-        ends = np.broadcast_to(end_height_m, is_clear.shape)[near]
+        if end_height_m is None:
+            is_lit = self._shaded_rings[lists[near]] >> _ring(length_m[near]) & 1 == 0
+            is_clear[near], near = is_lit, tuple(index[is_lit] for index in near)
+        ends = self._point_height_m if end_height_m is None else end_height_m[near]
         is_clear[near] = self._pass_their_walls(lists[near], rays_m[near], length_m[near], ends)
         return is_clear
 
     def _pass_their_walls(
-        self, lists: Ints, rays_m: Places, length_m: Floats, end_height_m: Floats
+        self, lists: Ints, rays_m: Places, length_m: Floats, end_height_m: Floats | float
     ) -> Bools:
         """Walls are tried from the ray's end backwards, since it is usually lowest there."""
         antenna, first = lists // SECTORS, self._list_starts[lists]
@@ -176,6 +194,12 @@ def _cross(one: Places, other: Places) -> Floats:
 def _bearing(offset_m: Places) -> Floats:
     """In sectors, from 0 to SECTORS."""
     return np.angle(offset_m) * (SECTORS / 2 / np.pi) + SECTORS / 2
+
+
+def _ring(distance_m: Floats) -> Ints:
+    """The last ring has no end, and is never marked."""
+    rings = np.log(np.maximum(distance_m / FIRST_RING_M, 1)) / np.log(RING_RATIO)
+    return np.minimum(rings, RINGS - 1).astype(np.int64)
 
 
 def _key(lists: Ints, distance_m: Floats) -> Floats:

@@ -7,6 +7,7 @@ import pytest
 from support import STEADY, deployment_of, draws_of
 
 from iabsim.iab.world.draws import LOS, NLOS, OUTAGE
+from iabsim.radio import sight
 
 
 def contains(building, x, y):
@@ -195,3 +196,19 @@ def test_a_walker_steps_off_a_wall_and_one_indoors_stands():
     xy_m = draws_of(deployment_of(keys | {"mobility.model": "waypoint"}), 50).ue_xy_m
     assert xy_m[1:, 0, 0].max() < 20 and np.hypot(*(xy_m[-1, 0] - [20, 50])) > 6
     assert (xy_m[:, 1] == [40, 50]).all()
+
+
+def test_the_shortcuts_change_no_answer_from_roofs_or_over_low_houses(monkeypatch):
+    """With one sector no wall fills any, so every wall is tried."""
+    rng = np.random.default_rng(1)
+    scene, xy_m = random_scene(rng, 25), rng.uniform(-110, 110, (1500, 2))
+    city = deployment_of({"topology.buildings": scene}).city
+    antennas, mounts = city.mount(xy_m[:30], rng.uniform(2, 35, 30))
+    points_m = sight.as_places(xy_m[city.are_outdoors(xy_m)])
+    answers = []
+    for sectors in (sight.SECTORS, 1):
+        monkeypatch.setattr(sight, "SECTORS", sectors)
+        lines = sight.Sightlines(city.walls, antennas, 1.5)
+        answers.append([*lines.to_points(np.arange(30), points_m), *lines.between_antennas()])
+    assert {*mounts} == {"street", "wall", "roof"}
+    np.testing.assert_array_equal(*answers)

@@ -56,6 +56,7 @@ def order(time, x, y, speed, node=0):
             "timestep_time;vehicle_id;vehicle_x;vehicle_y\n0.00;;;\n1.00;v;10.00;0\n3.00;v;20.00;0",
             {},
         ),
+        ("sep=;\nTimestep Time;Person ID;Person X;Person Y\n1,0;v;10,0;0\n3,0;v;20,0;0", {}),
         ("time;id;x;y\n1.000;v;10.000;0\n3.000;v;20.00;0", {}),
         ("# nodes: 1\n" + NS2 + "$god_ set-dist 0 1 2\n" + order(0.0, 20.0, 0.0, 5.0), {}),
         ((order(0, 20, 0, 5) + NS2).replace("\n", "\r\n"), {}),
