@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+import tomli_w
 from support import STEADY, deployment_of, draws_of, episode_of, scoring_policy
 
 import iabsim
@@ -193,3 +194,13 @@ def test_a_run_from_a_file_stands_alone_and_exports_its_tree(cli, tmp_path, brie
 def test_a_scenario_without_buildings_never_imports_shapely():
     code = "import sys, iabsim; iabsim.load('multihop'); sys.exit('shapely' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_run_that_was_stored_without_its_origin_resumes(tmp_path):
+    (tmp_path / "a.csv").write_text("lat,lon\n48.0001,11")
+    keys = {"sbs": str(tmp_path / "a.csv"), "mbs_latitude_deg": 48, "mbs_longitude_deg": 11}
+    keys = {"topology": keys, "schemes": ["da"], "evaluation": {"superframes": 1}}
+    stored = iabsim.run(keys, out=tmp_path / "run").scenario
+    assert stored["topology"].pop("origin_deg") == [11, 48]
+    (tmp_path / "run/scenario.toml").write_text(tomli_w.dumps(stored))
+    assert iabsim.run(keys, out=tmp_path / "run", resume=True).is_finished

@@ -210,5 +210,5 @@ def test_the_shortcuts_change_no_answer_from_roofs_or_over_low_houses(monkeypatc
         monkeypatch.setattr(sight, "SECTORS", sectors)
         lines = sight.Sightlines(city.walls, antennas, 1.5)
         answers.append([*lines.to_points(np.arange(30), points_m), *lines.between_antennas()])
-    assert {*mounts} == {"street", "wall", "roof"}
+    assert mounts.count("roof") > 5
     np.testing.assert_array_equal(*answers)
