@@ -1,5 +1,7 @@
 """The control channel of a network in which a node plays a second role, as a guest."""
 
+from typing import Any
+
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import COLUMNS
@@ -33,20 +35,25 @@ class HostingLinkLayer(LinkLayer):
         super().begin_superframe(down | {at for at, host in self._hosts.items() if host in down})
 
     def _serve_queue(self, _: object) -> None:
-        hosts, log, on_air = self._hosts, self.log, []
-        for frame in self.queue:
-            src, dst, boxes, payload, _ = frame
+        hosts, log, on_air = self._hosts, self.log, list[Any]()
+        for frame in self._frames():
+            src, dst, code, payload, _ = frame
+            boxes = self._by_code[code]
             if hosts.get(src) != dst and hosts.get(dst) != src:
-                on_air.append(frame)
+                on_air += frame
             elif src in self.down or self._clock.now_ns > boxes.due_ns:
                 boxes.give_up(src, dst)
             else:
-                self._post(boxes, src, dst, payload, self._clock.now_ns)
-        self.queue[:], first_entry, first_miss = on_air, len(log.entries), len(log.missed)
-        super()._serve_queue(None)
+                self.arrivals.add(boxes, src, (dst,), payload, self._clock.now_ns)
+        entries = log.open_rows()
+        self.queue[:], first_entry, first_miss = on_air, len(entries), len(log.missed)
+        self._medium.catch_up()
+        self._send_one_by_one()
+        self.queue.clear()
+        self.arrivals.land(self._clock.now_ns)
         for column in ENDS:
             ends = slice(first_entry + column, None, len(COLUMNS))
-            log.entries[ends] = [hosts.get(address, address) for address in log.entries[ends]]
+            entries[ends] = [hosts.get(address, address) for address in entries[ends]]
         log.missed[first_miss:] = [
             (row, list(dict.fromkeys(hosts.get(address, address) for address in missed)))
             for row, missed in log.missed[first_miss:]

@@ -1,8 +1,13 @@
 """What the control channel did in one superframe."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from iabsim.kernel.settings import ChannelSettings
+
 COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "attempt", "fate")
+FRAME_LENGTH = 5  # see Frame in link.py
 EVERYONE = -1  # the `dst` of a broadcast
 
 DELIVERED, DUPLICATE, LOST, RECEIVER_DOWN, LATE = range(5)
@@ -24,23 +29,85 @@ class Failure(NamedTuple):
     code: int
 
 
-class SuperframeLog:
-    """One row a transmission. Times count from the start of the superframe."""
-
-    __slots__ = ("entries", "missed")
+class Rows:
+    """Transmissions that each have a fate of their own."""
 
     def __init__(self) -> None:
         self.entries: list[Any] = []  # flat, row after row: far cheaper than an object a row
-        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
 
     def __len__(self) -> int:
         return len(self.entries) // len(COLUMNS)
 
-    def column(self, name: str) -> list[Any]:
+    def column(self, name: str) -> Sequence[Any]:
         return self.entries[COLUMNS.index(name) :: len(COLUMNS)]
+
+
+class Run:
+    """Messages that go out back to back, and are all delivered. Their times follow from their
+    sizes, and are only worked out if somebody asks."""
+
+    def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
+        """`frames` is flat, as the link layer's queue is."""
+        self._start_ns, self._settings = start_ns, settings
+        code, payload = frames[2::FRAME_LENGTH], frames[3::FRAME_LENGTH]
+        self.columns = {"src": frames[::FRAME_LENGTH], "dst": frames[1::FRAME_LENGTH]}
+        self.columns |= {"code": code, "payload": payload}
+        header_bytes, self.kinds = settings.header_bytes, set(code)
+        self._sizes = [len(one) + header_bytes for one in payload]
+        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
+            self.end_ns = start_ns + sum(self._airtimes_ns())
+        else:
+            self.end_ns = start_ns + sum(self._sizes) * settings.ps_per_byte // 1000
+        self.last_arrival_ns = self.end_ns + settings.latency_ns
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def column(self, name: str) -> Sequence[Any]:
+        if name in self.columns:
+            return self.columns[name]
+        if name == "bytes":
+            return self._sizes
+        if name == "sent_ns":
+            return list(accumulate(self._airtimes_ns()[:-1], initial=self._start_ns))
+        if name == "received_ns":
+            first_ns = self._start_ns + self._settings.latency_ns
+            return list(accumulate(self._airtimes_ns(), initial=first_ns))[1:]
+        return bytes(len(self._sizes))  # the first attempt, and DELIVERED
+
+    def _airtimes_ns(self) -> list[int]:
+        ps_per_byte = self._settings.ps_per_byte
+        return [size * ps_per_byte // 1000 for size in self._sizes]
+
+
+class SuperframeLog:
+    """One row a transmission. Times count from the start of the superframe."""
+
+    __slots__ = ("missed", "parts")
+
+    def __init__(self) -> None:
+        self.parts: list[Rows | Run] = []
+        self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def open_rows(self) -> list[Any]:
+        """The flat list to which further rows are added."""
+        if not (self.parts and isinstance(last := self.parts[-1], Rows)):
+            self.parts.append(last := Rows())
+        return last.entries
+
+    def column(self, name: str) -> list[Any]:
+        column: list[Any] = []
+        for part in self.parts:
+            column += part.column(name)
+        return column
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
+        if all(isinstance(part, Run) for part in self.parts):
+            return []
         fates = self.column("fate")[:rows]
         if not (any(fates) or self.missed):
             return []

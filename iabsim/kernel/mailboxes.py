@@ -1,14 +1,13 @@
 """The mailboxes of one kind of message."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from iabsim.kernel.encoding import decoder, encoder
+from iabsim.kernel.encoding import Payloads, decoders, encoder
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
-
-Letter = tuple[int, int, bytes]  # arrival in ns from the superframe's start, sender's index, bytes
 
 
 class Mailboxes:
@@ -16,8 +15,9 @@ class Mailboxes:
         self.message = message
         self.code = code
         self.encode = encoder(message.fields, code)
-        self.decode = decoder(message.fields, is_shared=message.is_broadcast)
-        self.sender_index = {at: index for index, at in enumerate(roster.members[message.sender])}
+        self.payloads = Payloads(self.encode)
+        self.decoded = decoders(message.fields, roster.members[message.sender])
+        self._has_lists = any(field.is_list for field in message.fields)
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
@@ -25,17 +25,16 @@ class Mailboxes:
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
         )
         self.due_ns = -1
-        self.mail: defaultdict[int, list[Letter]] = defaultdict(list)
-        self.listeners: dict[int, Callable[[object], None]] = {}
+        self.mail: dict[int, list[Any]] = {}  # by address, decoded
+        self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
-        self._failing: defaultdict[int, list[int]] = defaultdict(list)
+        self.failing: defaultdict[int, list[int]] = defaultdict(list)
         self.failed: dict[int, list[int]] = {}
 
     def begin_superframe(self) -> None:
         """Discard what nobody collected, so that nothing stale is ever acted on."""
         self.mail.clear()
-        if self._failing or self.failed:
-            self.failed, self._failing = self._failing, defaultdict(list)
+        self.failed, self.failing = self.failing, defaultdict(list)
 
     def audience(self, src: int) -> list[int]:
         """Of a broadcast: every node of its receiving roles but the sender."""
@@ -43,6 +42,20 @@ class Mailboxes:
             return [dst for dst in self._receivers if dst != src]
         return self._receivers
 
+    def receivers_of(self, src: int, dst: int) -> list[int]:
+        return self.audience(src) if dst == EVERYONE else [dst]
+
+    def deliver_to_all(self, src: int, receivers: Sequence[int], payload: bytes) -> None:
+        mail, decoded = self.mail, self.decoded[src]
+        received = None
+        for address in receivers:
+            if self._has_lists or not received:  # a receiver could change a list, so it has its own
+                received = decoded[payload]
+            if address in mail:
+                mail[address].append(received)
+            else:
+                mail[address] = [received]
+
     def give_up(self, src: int, dst: int) -> None:
         if dst != EVERYONE:
-            self._failing[src].append(self._receiver_index[dst])
+            self.failing[src].append(self._receiver_index[dst])
