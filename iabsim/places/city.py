@@ -121,8 +121,7 @@ class City:
         if not is_inside.any():
             return xy_m, is_inside
         inside, xy_m = np.flatnonzero(is_inside), xy_m.copy()
-        outside_m = self._nearest_outside(xy_m[inside], height_m)
-        is_near = np.hypot(*(outside_m - xy_m[inside]).T) <= reach_m + MARGIN_M + TOUCHING_M
+        outside_m, is_near = self._nearest_outside(xy_m[inside], height_m, reach_m)
         xy_m[inside[is_near]], is_inside[inside[is_near]] = outside_m[is_near], False
         return xy_m, is_inside
 
@@ -139,8 +138,8 @@ class City:
         path, here_m, time_s = [[0.0, *start_xy_m]], start_xy_m, 0.0
         goal_m: Floats | None
         if shapely.intersects_xy(self._zone(0).area, *here_m):  # so first a step from the wall
-            _, is_indoors = self.place_ues(here_m[None], 0)
-            goal_m = None if is_indoors[0] else self._nearest_outside(here_m[None], 0)[0]
+            outside_m, is_near = self._nearest_outside(here_m[None], 0, UE_REACH_M)
+            goal_m = outside_m[0] if is_near[0] else None
         else:
             goal_m = self._goal_in_sight(rng, here_m, radius_m)
         while goal_m is not None:
@@ -167,11 +166,15 @@ class City:
             goals_m = here_m + uniform_in_disc(rng, GOALS_TRIED, within_m)
         return None
 
-    def _nearest_outside(self, xy_m: Floats, height_m: float) -> Floats:
-        """For points in the zone of that height, the nearest ones just beyond its rim."""
+    def _nearest_outside(
+        self, xy_m: Floats, height_m: float, reach_m: float
+    ) -> tuple[Floats, Bools]:
+        """For points in a zone, the nearest ones beyond its rim, and which are within reach."""
         lines = shapely.shortest_line(self._zone(height_m).rim, shapely.points(xy_m))
         steps_m = shapely.get_coordinates(lines)[::2] - xy_m
-        return xy_m + steps_m * (1 + 1e-3 / np.maximum(np.hypot(*steps_m.T), 1e-9))[:, None]
+        lengths_m = np.maximum(np.hypot(*steps_m.T), 1e-9)
+        is_near = lengths_m <= reach_m + MARGIN_M + TOUCHING_M
+        return xy_m + steps_m * (1 + 1e-3 / lengths_m)[:, None], is_near
 
     def _zone(self, height_m: float) -> Zone:
         """Of the buildings that reach this height. Walls between neighbours are inside it."""

@@ -128,6 +128,13 @@ class ChannelDraws:
         while self._next_superframe < self._superframes:
             yield self.take(min(most, self._superframes - self._next_superframe))
 
+    def places(self) -> Iterator[Floats]:
+        """For UEs that move, only the `ue_xy_m` of a whole episode, a few superframes at a time."""
+        times_s = np.arange(self._superframes) * self._step_s
+        step = max(1, STRETCH_LINKS // (self._shape[0] * self._shape[1]))
+        for start in range(0, len(times_s), step):
+            yield positions_at(self._paths, times_s[start : start + step])
+
     def take(self, count: int) -> Draws:
         superframes = np.arange(self._next_superframe, self._next_superframe + count)
         self._next_superframe += count

@@ -15,7 +15,7 @@ import numpy as np
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.rules import best_askers
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws, Draws
+from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.timetable import tail_bound
 from iabsim.radio.geometry import distances_m
 from iabsim.system.stages import TRAINING
@@ -152,7 +152,7 @@ def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) 
     """
     places: Iterator[Floats] = iter([deployment.ue_xy_m[None]])
     if deployment.scenario.mobility.model != "static":
-        places = (draws.ue_xy_m for draws in _pilot(deployment))
+        places = _pilot(deployment).places()
     means, variance = [], 0.0
     for ue_xy_m in places:
         chances = chances_at(ue_xy_m)
@@ -163,7 +163,7 @@ def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) 
     return min(bound, deployment.ue_count * deployment.cell_count)
 
 
-def _pilot(deployment: Deployment) -> Iterator[Draws]:
+def _pilot(deployment: Deployment) -> ChannelDraws:
     """Draws at moments that are spread over an episode, with no node failing or switching off."""
     scenario, mobility = deployment.scenario, deployment.scenario.mobility
     length = max(
@@ -182,7 +182,7 @@ def _pilot(deployment: Deployment) -> Iterator[Draws]:
     sections = {name: getattr(scenario, name).model_copy(update=changes[name]) for name in changes}
     # TRAINING overrides nothing.
     pilot = Deployment(scenario.model_copy(update=sections), TRAINING, variant=deployment.variant)
-    return ChannelDraws(pilot, PILOT_EPISODE, length).stretches()
+    return ChannelDraws(pilot, PILOT_EPISODE, length)
 
 
 def _most_rounds(deployment: Deployment) -> int:
@@ -202,7 +202,7 @@ def _askers_by_round(deployment: Deployment) -> list[int]:
     most_askers = np.zeros(_most_rounds(deployment), int)
     failures = _cells_down_together(deployment)
     first_choices: list[list[Ints]] = [[] for _ in failures]
-    for draws in _pilot(deployment):
+    for draws in _pilot(deployment).stretches():
         for is_down, choices in zip(failures, first_choices, strict=True):
             for number, askers in enumerate(_rounds_of_asking(draws.snr * ~is_down, places)):
                 most_askers[number] = max(most_askers[number], askers.sum(1).max())
