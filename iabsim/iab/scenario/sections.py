@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from iabsim.iab.scenario.recipes import Training
+from iabsim.iab.scenario.traffic import Traffic
 from iabsim.places.heights import DEFAULT_HEIGHT_M, LEVEL_HEIGHT_M, MAX_HEIGHT_M
 from iabsim.places.projection import Area
 from iabsim.places.source import MAX_POSITIONS
@@ -229,7 +230,9 @@ class Backhaul(Section):
         "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
         "`auto` is 4, or L / 2N if less.",
     )
-    limit_all_schemes: bool = key(False, "Hold `matched`, `maddqn-plus` and `joint` to l_max too.")
+    limit_all_schemes: bool = key(
+        False, "Hold `matched`, `maddqn-plus`, `joint` and `max-weight` to l_max too."
+    )
 
 
 class Routing(Section):
@@ -389,6 +392,7 @@ class Keys(sections.Scenario):
     channel: Channel = section(Channel)
     mobility: Mobility = section(Mobility)
     activity: Activity = section(Activity)
+    traffic: Traffic = section(Traffic)
 
     @property
     def topology_seed(self) -> int:

@@ -19,6 +19,11 @@ TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
 WAYPOINT_BYTES = 120
 CORNER_BYTES = 2_500  # of a building, with the scenario's copies of it and the shapes made from it
 SIGHT_BYTES = 60_000_000  # shapely, and the rays that are followed at once
+QUEUE_BYTES = 2_000  # for each UE, while it is empty
+TRAFFIC_LEDGER_BYTES = 10_000_000
+WAITING_FILE_BYTES = 260  # with what the end of a run makes of it
+ARRIVING_FILE_BYTES = 400
+FILE_ROW_BYTES = 750
 
 
 def world_bytes(deployment: Deployment, heard_links: float) -> int:
@@ -32,9 +37,9 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
     path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)
     row_bytes = detail_bytes(scenario, ues + int(LINK_ROW_SIZE * deployment.sbs_count))
-    return (
-        link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes + _street_bytes(deployment)
-    )
+    link_bytes += _street_bytes(deployment)
+    row_bytes += _traffic_bytes(deployment)
+    return link_bytes + grant_bytes + ledger_bytes + path_bytes + row_bytes
 
 
 def _street_bytes(deployment: Deployment) -> int:
@@ -43,6 +48,20 @@ def _street_bytes(deployment: Deployment) -> int:
     indexes = 2 + deployment.varies * (SAMPLE_TOPOLOGIES + 2)  # one is copied as it is put together
     corner_bytes = CORNER_BYTES * len(deployment.city.walls.building)
     return SIGHT_BYTES + corner_bytes + indexes * deployment.streets.sightlines.nbytes
+
+
+def _traffic_bytes(deployment: Deployment) -> int:
+    """With every queue as full as it can get."""
+    scenario, traffic, ues = deployment.scenario, deployment.scenario.traffic, deployment.ue_count
+    superframe_ms, superframes = (
+        scenario.control.superframe_ms,
+        scenario.superframes(deployment.stage),
+    )
+    files = traffic.files_per_ms(ues) * superframe_ms
+    rows = files * min(superframes, scenario.evaluation.detailed_superframes)
+    waiting = traffic.most_waiting_files(ues, superframes * superframe_ms)
+    file_bytes = WAITING_FILE_BYTES * waiting + ARRIVING_FILE_BYTES * files + FILE_ROW_BYTES * rows
+    return traffic.has_queues * int(TRAFFIC_LEDGER_BYTES + QUEUE_BYTES * ues + file_bytes)
 
 
 def _random_waypoints(deployment: Deployment) -> int:
