@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from iabsim.system.presentation import (
     Breakdown,
@@ -12,6 +13,7 @@ from iabsim.system.presentation import (
     OverTime,
     PairedBars,
     Presentation,
+    Scenery,
     Tree,
 )
 from iabsim.tables import read_table
@@ -122,6 +124,12 @@ OVERLOAD = Caveat(
 )
 
 
+def _scenery(keys: Mapping[str, Any]) -> Scenery:
+    topology = keys["topology"]
+    rings = [[one["outline"], *one["courtyards"]] for one in topology.get("buildings", ())]
+    return Scenery(rings, topology.get("origin_deg"), topology.get("origin_m"))
+
+
 def _first_version_sizes(
     folder: Path, derived: Mapping[str, int], schemes: int
 ) -> tuple[int, int, dict[str, int]]:
@@ -141,6 +149,7 @@ PRESENTATION = Presentation(
     paired_bars=(BALANCE,),
     breakdowns=(REASONS,),
     tree=BACKHAUL,
+    scenery=_scenery,
     lead=TRAFFIC,
     caveat=OVERLOAD,
     logarithmic=DELAYS,

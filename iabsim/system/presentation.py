@@ -1,8 +1,11 @@
 """What a system declares about its tables, so that a report can draw them without knowing it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from iabsim.arrays import Array
+from iabsim.tables import Row
 
 MARK = "*"
 
@@ -105,6 +108,27 @@ class Tree(NamedTuple):
     by_depth: ByDepth
 
 
+class Scenery(NamedTuple):
+    """What lies under a map, and where on Earth or on the user's own grid its origin is."""
+
+    buildings: Sequence[Sequence[Any]] = ()  # for each, its outline and then its courtyards
+    origin_deg: Sequence[float] | None = None  # longitude, latitude
+    origin_m: Sequence[float] | None = None
+
+
+class Survey(NamedTuple):
+    """The signal on a grid of points, and the stations that send it."""
+
+    step_m: float
+    columns: Mapping[str, Array]  # of its table, with x_m and y_m; NaN is an empty entry
+    maps: Mapping[str, str]  # the columns to draw, each with its label
+    nodes: list[Row]  # as in nodes.csv
+    links: list[Row]  # each with its parent and child
+    depth_column: str  # if the nodes have it: 0 for a root, and None for one with no path
+    labels: tuple[str, str, str]  # of a point with no signal, a link, and a node with no path
+    findings: list[str]  # sentences for the terminal
+
+
 class Presentation(NamedTuple):
     tables: tuple[str, ...]  # besides nodes, superframes, learning and associations
     terminal_column: str  # in associations.csv: the node that a row is about,
@@ -114,6 +138,7 @@ class Presentation(NamedTuple):
     paired_bars: tuple[PairedBars, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
     tree: Tree | None = None
+    scenery: Callable[[Mapping[str, Any]], Scenery] = lambda _: Scenery()  # from a scenario's keys
     lead: Lead | None = None
     caveat: Caveat = Caveat("", (), "")
     logarithmic: tuple[str, ...] = ()  # figures that a sweep draws so, if they span enough

@@ -12,6 +12,7 @@ from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.mesh import MeshChannel, MeshDraws
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
+from iabsim.iab.world.streets import walks
 from iabsim.kernel.streams import sealed_stream, stream
 from iabsim.radio.antenna import stray_gains
 from iabsim.radio.geometry import distances_m
@@ -100,10 +101,18 @@ class ChannelDraws:
         self._spans_s = spans_s(self._paths) if self._paths else None
         if mobility.model == "waypoint":
             walk = (scenario.topology.radius_m, mobility.speed_m_s, mobility.pause_s)
-            self._paths = [
-                random_waypoints(rng("waypoints", ue), start, *walk, superframes * self._step_s)
-                for ue, start in enumerate(deployment.ue_xy_m)
-            ]
+            duration_s, starts_m = superframes * self._step_s, deployment.ue_xy_m
+            if deployment.city:
+                draw = (scenario.seed, deployment.stage, episode, starts_m.tobytes())
+                self._paths = walks(deployment.city, *draw, *walk, duration_s)
+            else:
+                self._paths = [
+                    random_waypoints(rng("waypoints", ue), start, *walk, duration_s)
+                    for ue, start in enumerate(starts_m)
+                ]
+        self._still_clear = None
+        if not self._paths:
+            self._still_clear = deployment.clear_links(deployment.ue_xy_m, serving)
         self._activity = None
         if scenario.activity.mean_off_s:
             on_s, off_s = scenario.activity.mean_on_s, scenario.activity.mean_off_s
@@ -118,6 +127,13 @@ class ChannelDraws:
         most = min(max(1, STRETCH_LINKS // links), STRETCH_SUPERFRAMES)
         while self._next_superframe < self._superframes:
             yield self.take(min(most, self._superframes - self._next_superframe))
+
+    def places(self) -> Iterator[Floats]:
+        """For UEs that move, only the `ue_xy_m` of a whole episode, a few superframes at a time."""
+        times_s = np.arange(self._superframes) * self._step_s
+        step = max(1, STRETCH_LINKS // (self._shape[0] * self._shape[1]))
+        for start in range(0, len(times_s), step):
+            yield positions_at(self._paths, times_s[start : start + step])
 
     def take(self, count: int) -> Draws:
         superframes = np.arange(self._next_superframe, self._next_superframe + count)
@@ -142,15 +158,18 @@ class ChannelDraws:
             mbs_snr=self._of_the_mbs.take(count).snr[..., 0] if self._of_the_mbs else None,
         )
         chunk = max(1, CHUNK_LINKS // (self._shape[0] * self._shape[1]))
+        deployment = self._deployment
+        moving = deployment.clear_links(draws.ue_xy_m, deployment.cells) if self._paths else None
         for start in range(0, count, chunk):
-            self._fill_links(draws, slice(start, start + chunk))
+            span = slice(start, start + chunk)
+            self._fill_links(draws, span, self._still_clear if moving is None else moving[span])
         return draws
 
-    def _fill_links(self, draws: Draws, span: slice) -> None:
+    def _fill_links(self, draws: Draws, span: slice, is_clear: Bools | None) -> None:
         ue_xy_m, ue_is_on = draws.ue_xy_m[span], draws.ue_is_on[span]
         cell_is_on = draws.station_is_on[span][:, self._deployment.cells]
         moved_m = self._move_to(ue_xy_m)
-        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m)
+        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m, is_clear)
         uniforms = self._state_uniforms(moved_m)
         if not (ue_is_on.all() and cell_is_on.all()):
             uniforms = np.where(ue_is_on[:, :, None] & cell_is_on[:, None], uniforms, 2)
@@ -203,7 +222,9 @@ class ChannelDraws:
         decorrelation_m = np.reshape(self._deployment.decorrelation_m, (-1, 1, 1))
         return self._moving_shadowing.take(np.exp(-moved_m[:, None, :, None] / decorrelation_m))
 
-    def _links(self, ue_xy_m: Floats, moved_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _links(
+        self, ue_xy_m: Floats, moved_m: Floats, is_clear: Bools | None
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains."""
         if self._still_links:
             return self._still_links
@@ -215,9 +236,8 @@ class ChannelDraws:
         # The first process is that of LOS and the last that of NLOS; they may be the same one.
         los_power = from_db(self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :])
         nlos_power = from_db(self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :])
-        los_chance, reach_chance = (
-            chance.astype(np.float32) for chance in self._deployment.state_probabilities(distance_m)
-        )
+        chances = self._deployment.state_probabilities(distance_m, is_clear)
+        los_chance, reach_chance = (chance.astype(np.float32) for chance in chances)
         links = (los_chance, reach_chance, los_power, nlos_power)
         if not self._paths and mode != "per-superframe":
             self._still_links = links
