@@ -220,7 +220,9 @@ def _fitting_reasons(
     if cell >= 0:
         assert named == address_of(cell), f"a reason names another cell: {note}"
     if named is not None and not is_on[named]:
-        return {"cell-down"}
+        # Where signaling is for the next superframe, the cell may have failed only since it spoke.
+        was_missed = not episode.timetable.setup_ns and (named, note.address) in failed
+        return {"cell-down", "downlink-lost"} if was_missed and cell < 0 else {"cell-down"}
     said = {(sent.src, sent.kind, sent.payload[-1]) for sent in frame.transmissions}
     if cell < 0:
         facts = {
