@@ -363,6 +363,7 @@ def test_a_ue_measures_its_links_strongest_first(play):
 HANDOVER = {"mobility.handover_interruption_ms": 100.0}
 NEVER_HEARD = {"channel.blockage": "independent", "access.outage_offset": -50.0}
 RELAYED = {"backhaul.routing": "fixed", "backhaul.parents": ["sbs1", "mbs"]}
+JAMMED = {"control.access": "random", "control.preambles": 1, "control.retries": 0}
 ALONE = {0: {0: 0.5}}
 # By word: a script, and keys, under which ue0 deserves it in the last superframe.
 DESERVING = {
@@ -371,6 +372,7 @@ DESERVING = {
     "cell-down": ([step(ALONE)], {"control.outages": [down("sbs0")]}),
     "out-of-reach": ([step({})], NEVER_HEARD),
     "uplink-lost": ([step({})], {"control.loss": 1.0}),
+    "collided": ([step({})], JAMMED),
     "left-out": ([step(EAST)], {}),
     "no-data": ([step(ALONE)], {"traffic.model": "files", "traffic.rate_mbps": 0}),
     "not-attached": ([step(ALONE, attach={})], {}),
