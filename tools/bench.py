@@ -27,7 +27,17 @@ from iabsim.learning.hardware import fastest_dtype, threads
 Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ratio
 
 PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0"}
-OTHER_SCHEMES = ["hl", "sl", "da", "mbs-only", "matched", "maddqn-plus", "joint"]
+OTHER_SCHEMES = [
+    "hl",
+    "sl",
+    "da",
+    "mbs-only",
+    "matched",
+    "maddqn-plus",
+    "joint",
+    "max-weight",
+    "a3",
+]
 TEN_TIMES = {"topology.ues": 300, "topology.sbs": 200, "topology.radius_m": 632}
 TEN_TIMES |= {"backhaul.blocks": 3000}
 OPTIONS = {
@@ -37,6 +47,7 @@ OPTIONS = {
     "Markov blockage": {"channel.blockage": "markov"},
     "Random waypoint": {"mobility.model": "waypoint"},
     "38.901 UMi, busy SBSs interfere": {"channel.model": "umi", "channel.interference": "busy"},
+    "Random access": {"control.access": "random"},
 }
 MULTIHOP = {"backhaul.routing": "widest-path", "backhaul.los_decay_m": 100}
 MULTIHOP |= {"backhaul.blocked_fraction": 0.02}
@@ -134,6 +145,15 @@ def multihop(bench: Bench) -> Rows:
         rate, times = bench.against(scheme, scheme, changes)
         ratio = f"{times:.2f} times its time on one hop"
         yield f"`multihop`: {name}", f"{rate:,.0f} superframes/s", ratio
+
+
+def traffic(bench: Bench) -> Rows:
+    files = {"traffic.model": "files", "traffic.rate_mbps": 100 * 16 / 0.1 / 30}  # 16 Mbit each
+    cases = {"100 files a superframe": files, "a constant flow": {"traffic.model": "constant"}}
+    for name, changes in cases.items():
+        rate, times = bench.against("sl", "sl", changes)
+        ratio = f"{times:.2f} times its time with full buffers"
+        yield f"`sl` with {name}", f"{rate:,.0f} superframes/s", ratio
 
 
 def size(bench: Bench) -> Rows:
@@ -285,7 +305,7 @@ def buildings(bench: Bench) -> Rows:
 
 
 GROUPS = by_name(
-    peers, evaluation, multihop, buildings, size, length, training, commands, scenarios
+    peers, evaluation, multihop, traffic, buildings, size, length, training, commands, scenarios
 )
 
 

@@ -128,12 +128,20 @@ CONDITIONS |= {
     "buildings": ("iab", ["hl", "mbs-only"], STREETS | {"channel.model": "umi"}),
     "streets": ("iab", ["maddqn", "sl"], STREETS | WALKING | {"backhaul.routing": "widest-path"}),
 }
+FILES = {"traffic.model": "files", "traffic.rate_mbps": 800.0, "traffic.buffer_mb": 20.0}
+CONDITIONS |= {
+    "files": ("iab", ["maddqn", "sl", "max-weight", "a3"], SMALL | LOSSY | FILES),
+    "flows": ("iab", ["max-weight"], RELAYS | DONORS | FILES | {"traffic.model": "constant"}),
+    "handover": ("iab", ["a3"], CONDITIONS["moving"][2] | NR | RANDOM | LOSSY),
+    "quiet": ("iab", ["a3"], OBSTRUCTED | WALKING | {"backhaul.routing": "central"}),
+}
 CASES = [(name, scheme) for name, (_, schemes, _) in CONDITIONS.items() for scheme in schemes]
 FIGURES = (
     *("throughput_gbps", "goodput_gbps", "effective_fraction", "served_ues", "handovers"),
     *("jain_index", "p5_ue_gbps", "sum_rate_bps_hz", "served_devices", "switches", "setup_ms"),
     *("control_messages", "control_bytes", "lost_messages", "late_messages"),
     *("setup_control_bytes", "training_control_bytes"),
+    *("delay_mean_ms", "delay_p95_ms", "dropped_fraction", "user_throughput_mbps"),
 )
 SENT = ("sent_ns", "received_ns", "src", "dst", "kind", "bytes", "outcome", "attempt", "missed")
 

@@ -87,7 +87,7 @@ def delay(lab: Sweeps) -> Table:
                     axes.plot(mbps, delay_ms, markerfacecolor="white", **look)
                 highest[scheme, number] = [0, *LOADS_MBPS][[*swamped, True].index(True)]
         style.make_logarithmic(panels[0], "y")
-        panels[0].set_ylim(3, 30_000)
+        panels[0].set_ylim(3, 60_000)
         style.add_legend(figure)
         style.save_figure(figure, lab.folder / "delay-against-load", [".svg", ".png"])
     yield ["Scheme", *conditions]

@@ -76,7 +76,7 @@ def test_a_sweep_lists_the_metrics_of_every_point(tmp_path, monkeypatch):
     vary, keys = {"schemes": [["sl", "da"], ["hl", "sl"]]}, {"evaluation.superframes": 1}
     sweep = iabsim.sweep("tiny", vary, keys, jobs=1, out=tmp_path)
     assert [metric["key"] for metric in sweep.summary["metrics"]][-6:] == [
-        *("handovers", "of_sl", "of_da", "of_hl", "control_messages", "control_bytes")
+        *("ping_pongs", "of_sl", "of_da", "of_hl", "control_messages", "control_bytes")
     ]
 
 

@@ -134,7 +134,8 @@ def test_memory_does_not_grow_with_the_run(model):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("iabsim.iab.world.traffic.ledger.PENDING_NUMBERS", 2000)
         peak_bytes(2)
-        assert peak_bytes(1020) < 1.03 * peak_bytes(520)
+        # Python's own tables add up to 7%. One number kept for each file would add over 14%.
+        assert peak_bytes(1020) < 1.12 * peak_bytes(520)
 
 
 @pytest.mark.parametrize("scheme", ["maddqn", "maddqn-plus"])
