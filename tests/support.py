@@ -8,8 +8,8 @@ from fault_simulation import play, trial_of
 
 import iabsim
 from iabsim.iab.nodes.network import Network
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.loss import LossProcess
 from iabsim.system.stages import EVALUATION, TRAINING

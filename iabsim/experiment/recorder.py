@@ -3,8 +3,9 @@
 import csv
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ from iabsim.trace.tally import Tally
 from iabsim.trace.writer import TraceWriter, header_of, record_of
 
 Figures = Mapping[str, float | None]
+Column = Sequence[Any]
 
 FLUSH_TRANSMISSIONS = 30_000
 FLUSH_SUPERFRAMES = 500
@@ -91,33 +93,34 @@ class Recorder(ExitStack):
         first, totals = self.tally.superframes, self.tally.flush()
         if not first:
             self._overhead_csv.writerow(["superframe", *MEASURES])
-        rows = ([number, *row[: self._measures]] for number, row in enumerate(totals, first))
-        self._overhead_csv.writerows(rows)
+        numbers, measures = range(first, self.tally.superframes), list(zip(*totals, strict=True))
+        self._overhead_csv.writerows(zip(numbers, *measures[: self._measures], strict=True))
         if self._stage == EVALUATION:
-            for number, (figures, row) in enumerate(zip(self._figures, totals, strict=True), first):
-                self._write_figures(number, {**figures, **self._control_figures(number, row)})
+            values = zip(*(figures.values() for figures in self._figures), strict=True)
+            columns = dict(zip(self._figures[0], values, strict=True))
+            self._write_figures(numbers, columns | self._control_columns(numbers, measures))
         self._figures.clear()
 
-    def _control_figures(self, superframe: int, totals: list[float]) -> dict[str, float]:
-        measured = dict(zip(MEASURES, totals, strict=True))
+    def _control_columns(self, superframes: range, measures: Sequence[Column]) -> dict[str, Column]:
+        measured = dict(zip(MEASURES, measures, strict=True))
         superframe_ms = self._timetable.settings.superframe_ns / NS_PER_MS
         return {
             "control_messages": measured["messages"],
             "control_bytes": measured["bytes"],
-            "control_airtime_fraction": measured["airtime_ms"] / superframe_ms,
+            "control_airtime_fraction": [ms / superframe_ms for ms in measured["airtime_ms"]],
             "lost_messages": measured["lost"],
             "late_messages": measured["late"],
             "collided_messages": measured["collided"],
-            "setup_ms": self._timetable.layout(superframe).setup_ns / NS_PER_MS,
+            "setup_ms": [self._timetable.layout(n).setup_ns / NS_PER_MS for n in superframes],
         }
 
-    def _write_figures(self, superframe: int, figures: Figures) -> None:
-        if not superframe:
-            self._figures_csv.writerow(["scheme", "superframe", *figures])
-            self._sums = dict.fromkeys(figures, 0.0)
-        self._figures_csv.writerow([self._scheme, superframe, *figures.values()])
-        for name, value in figures.items():
-            self._sums[name] += value or 0
+    def _write_figures(self, superframes: range, columns: dict[str, Column]) -> None:
+        if not superframes.start:
+            self._figures_csv.writerow(["scheme", "superframe", *columns])
+            self._sums = dict.fromkeys(columns, 0.0)
+        self._figures_csv.writerows(zip(repeat(self._scheme), superframes, *columns.values()))
+        for name, column in columns.items():
+            self._sums[name] = sum(filter(None, column), self._sums[name])
 
     def means(self) -> dict[str, float]:
         """Of an evaluation's figures."""

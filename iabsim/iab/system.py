@@ -17,9 +17,9 @@ from iabsim.iab.schemes.grants import Granter
 from iabsim.iab.schemes.maddqn_plus.game import ScoringGame
 from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.bound import bound_gbps
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.coverage import survey
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.iab.world.traffic.ledger import DELAY_FIGURES
 from iabsim.system.contract import Companions, Metric, System, roster_rows
 from iabsim.system.idle import set_in_vain

@@ -9,8 +9,8 @@ from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.nodes.routing import Router
 from iabsim.iab.nodes.scheme import Scheme
 from iabsim.iab.world.backhaul import configured_routes
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import STATION, Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.iab.world.footprint import world_bytes
 from iabsim.iab.world.ledger import curve_point
 from iabsim.iab.world.world import World

@@ -18,7 +18,7 @@ class Mailboxes:
         self.encode = encoder(self.fields, code)
         self.payloads = Payloads(self.encode)
         self.decoded = decoders(self.fields, roster.members[message.sender])
-        self._has_lists = any(field.is_list for field in message.fields)
+        self._lists = [place for place, field in enumerate(message.fields, 1) if field.is_list]
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
@@ -47,11 +47,13 @@ class Mailboxes:
         return self.audience(src) if dst == EVERYONE else [dst]
 
     def deliver_to_all(self, src: int, receivers: Sequence[int], payload: bytes) -> None:
-        mail, decoded = self.mail, self.decoded[src]
-        received = None
+        mail, received, lists = self.mail, self.decoded[src][payload], self._lists
+        kind, values, new_tuple = type(received), list(received), tuple.__new__
         for address in receivers:
-            if self._has_lists or not received:  # a receiver could change a list, so it has its own
-                received = decoded[payload]
+            if lists:  # a receiver could change a list, so it has its own
+                for place in lists:
+                    values[place] = values[place].copy()
+                received = new_tuple(kind, values)
             if address in mail:
                 mail[address].append(received)
             else:

@@ -9,7 +9,7 @@ from iabsim.arrays import Floats
 from iabsim.radio.units import SPEED_OF_LIGHT_M_S
 
 
-def close_in_loss_db(distance_m: Floats, frequency_ghz: float, exponent: float) -> Floats:
+def close_in_loss_db(distance_m: Floats, frequency_ghz: float, exponent: float | Floats) -> Floats:
     """Equations (3) and (17) without shadowing: 20 log10(4 pi d0 / lambda) + 10 n log10(d / d0).
 
     d0 is 1 m, and shorter distances count as 1 m. An exponent of 2 is free space.
@@ -44,7 +44,8 @@ class ThreeStateModel:
     outage_offset: float  # b_out
 
     def loss_db(self, distance_m: Floats) -> tuple[Floats, Floats]:
-        los, nlos = (close_in_loss_db(distance_m, self.frequency_ghz, n) for n in self.exponents)
+        exponents = np.reshape(self.exponents, (2, *[1] * np.ndim(distance_m)))
+        los, nlos = close_in_loss_db(distance_m, self.frequency_ghz, exponents)
         return los, nlos
 
     def probabilities(self, distance_m: Floats) -> tuple[Floats, Floats]:

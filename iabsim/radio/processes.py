@@ -44,7 +44,8 @@ class GaussMarkov:
 
     def take(self, rho: Floats) -> Floats:
         """`rho` has a row a step, and each row broadcasts against the process's shape."""
-        values = self._rng.standard_normal((len(rho), *self._value.shape)) * np.sqrt(1 - rho**2)
+        values = self._rng.standard_normal((len(rho), *self._value.shape))
+        values *= np.sqrt(1 - rho**2)
         for step in range(len(rho)):
             values[step] += rho[step] * self._value
             self._value = values[step]

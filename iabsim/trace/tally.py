@@ -73,8 +73,9 @@ class Tally:
 
     def flush(self) -> list[list[float]]:
         """Count the superframes added since the last flush; return each one's MEASURES."""
-        count = len(self._lengths)
-        superframe = np.repeat(np.arange(count), self._lengths)
+        lengths = np.array(self._lengths, np.intp)
+        count = len(busy := np.flatnonzero(lengths))  # a silent superframe adds to no histogram
+        superframe = np.repeat(np.arange(count), lengths[busy])
         codes, attempts, fates = (
             np.frombuffer(column, np.uint8) for column in (self._codes, self._attempts, self._fates)
         )
@@ -110,9 +111,11 @@ class Tally:
         by_node = sums(np.fromiter(self._senders, np.intp, len(codes)), self._nodes)
         values = np.concatenate([by_kind, by_node], axis=1).astype(np.int64)
         self._add_to_histograms(values.reshape(count, len(self._groups) * len(MEASURES)))
-        self.superframes += count
+        self.superframes += len(lengths)
         self._clear()
-        totals = values[:, 0].tolist()
+        by_superframe = np.zeros((len(lengths), len(MEASURES)), np.int64)
+        by_superframe[busy] = values[:, 0]
+        totals: list[Any] = by_superframe.tolist()
         for row in totals:
             row[AIRTIME] /= 1e6
         return totals

@@ -8,7 +8,8 @@ from support import deployment_of, draws_of, sized
 
 import iabsim
 from iabsim.iab.environment import IabEnv
-from iabsim.iab.world.draws import LOS, NLOS, ChannelDraws
+from iabsim.iab.world.channel import ChannelDraws
+from iabsim.iab.world.draws import LOS, NLOS
 
 UMI = {"channel.model": "umi"}
 

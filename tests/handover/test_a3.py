@@ -65,7 +65,7 @@ def test_the_filter_lags_a_ramp_as_its_weight_says(k, lag):
 
 def test_a_trigger_runs_across_the_stretches_in_which_the_channel_is_drawn(monkeypatch):
     keys = DRIVE | {"scheme.a3.hysteresis_db": 6, "scheme.a3.time_to_trigger_ms": 1000}
-    monkeypatch.setattr("iabsim.iab.world.draws.STRETCH_SUPERFRAMES", 3)
+    monkeypatch.setattr("iabsim.iab.world.channel.STRETCH_SUPERFRAMES", 3)
     assert talking(episode_of("a3", keys, 60)) == [CROSSING + 1 + 10]
 
 

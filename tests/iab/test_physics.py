@@ -10,8 +10,9 @@ import iabsim
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.schemes.maddqn.game import PaperLanes, draw_exploration
 from iabsim.iab.schemes.maddqn.options import PaperOptions
+from iabsim.iab.world.channel import ChannelDraws, exploration_streams
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import LOS, NLOS, OUTAGE, ChannelDraws, exploration_streams
+from iabsim.iab.world.draws import LOS, NLOS, OUTAGE
 from iabsim.iab.world.rates import Allocation, rates_of
 
 DISTANCES_M = [0.0, 0.5, 1.0, 10.0, 200.0]

@@ -10,7 +10,8 @@ from iabsim.iab import messages as m
 from iabsim.iab.schemes.maddqn.agent import BETA, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.game import draw_exploration
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
-from iabsim.iab.world.draws import LOS, OUTAGE, exploration_streams
+from iabsim.iab.world.channel import exploration_streams
+from iabsim.iab.world.draws import LOS, OUTAGE
 from iabsim.kernel.log import DUPLICATE, LATE
 from iabsim.system.stages import EVALUATION, TRAINING
 

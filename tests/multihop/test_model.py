@@ -10,9 +10,8 @@ from tree_references import Reference, linear, path_of, random_tree
 import iabsim
 from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.world.backhaul import configured_routes
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Relayed, rates_of
 from iabsim.radio.units import to_db
@@ -31,9 +30,7 @@ RULES = [("out-of-band", "per-link"), ("out-of-band", "shared"), ("in-band", "pe
 
 def links_of(deployment):
     parents = np.array([configured_routes(deployment).parents])
-    return Links(
-        deployment.relaying, Efficiency.of(deployment), deployment.mesh.bearings_rad, parents
-    )
+    return Links(deployment.relaying, deployment.efficiency, deployment.mesh.bearings_rad, parents)
 
 
 def rates_for(deployment, draws, cells, shares):
@@ -125,9 +122,7 @@ def test_a_blocked_link_takes_neither_its_parents_cell_nor_its_sibling_down(band
 def test_a_loop_and_a_path_past_max_hops_carry_nothing():
     deployment = deployment_of(sized(1, 7) | {"backhaul.routing": "best-snr"} | STEADY)
     parents = np.array([[7, 0, 1, 2, 3, 6, 5, NO_PARENT]])
-    links = Links(
-        deployment.relaying, Efficiency.of(deployment), deployment.mesh.bearings_rad, parents
-    )
+    links = Links(deployment.relaying, deployment.efficiency, deployment.mesh.bearings_rad, parents)
     carried = links.serve(draws_of(deployment, 1).mesh.snr, links.sum_behind(np.full((1, 8), 0.1)))
     assert (carried.gbps_per_share[0, :7] > 0).tolist() == [True] * 4 + [False] * 3
     assert not carried.share[0, 4:].any()

@@ -10,7 +10,6 @@ from tree_references import PENCIL_BEAMS, best_rates, random_tree
 from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.bound import bound_gbps
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Relayed, rates_of
 
@@ -19,9 +18,7 @@ SHARED = {"backhaul.power": "shared", "backhaul.bandwidth_ghz": 1.0}
 
 def links_of(deployment, copies):
     parents = np.tile(configured_routes(deployment).parents, (copies, 1))
-    return Links(
-        deployment.relaying, Efficiency.of(deployment), deployment.mesh.bearings_rad, parents
-    )
+    return Links(deployment.relaying, deployment.efficiency, deployment.mesh.bearings_rad, parents)
 
 
 def capacities_gbps(draws, superframe, parents):
@@ -34,7 +31,7 @@ def test_a_chain_of_4_2_and_6_carries_four_thirds():
     deployment = deployment_of(sized(1, 3) | SHARED)
     links = Links(
         deployment.relaying,
-        Efficiency.of(deployment),
+        deployment.efficiency,
         deployment.mesh.bearings_rad,
         np.array([[3, 0, 1, NO_PARENT]]),
     )

@@ -13,7 +13,6 @@ import iabsim
 from iabsim.iab.environment import IabEnv
 from iabsim.iab.schemes.grants import Granter
 from iabsim.iab.world.bound import bound_gbps
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.measurements import whole_efficiencies
 
 LAWS = [(0.6, None), (1.0, 7.4), (0.75, 4.4)]
@@ -192,7 +191,7 @@ def test_a_cells_surplus_is_that_of_its_best_share(law, snr):
 @every_law
 def test_a_ue_observes_the_efficiency_that_it_would_get(law):
     sinr = np.array([0, 1e-3, 2.5, 20, 140, 900, 1e7], np.float32)
-    observed = whole_efficiencies(Efficiency.of(deployment_of(keys_of(law))), sinr)
+    observed = whole_efficiencies(deployment_of(keys_of(law)).efficiency, sinr)
     assert observed.tolist() == [ceil(efficiency(law, one)) for one in sinr.tolist()]
 
 

@@ -13,8 +13,9 @@ from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.system import Iab
 from iabsim.iab.trial import IabTrial
 from iabsim.iab.world.backhaul import Backhaul
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws, Draws
+from iabsim.iab.world.draws import Draws
 from iabsim.kernel import log as logs
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.loss import LossProcess

@@ -14,8 +14,8 @@ from iabsim.iab.agents import footprint
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.agents.game import Game
 from iabsim.iab.nodes.network import Network
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.streams import stream
 from iabsim.kernel.timetable import Timetable
 from iabsim.learning.settings import decayed_rate

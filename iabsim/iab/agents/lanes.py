@@ -12,7 +12,6 @@ from iabsim.iab.rules import NO_CELL, NO_DONOR
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
 from iabsim.iab.world.traffic.plane import DataPlane
@@ -38,14 +37,14 @@ class Lanes(ABC):
 
     def __init__(self, deployment: Deployment, draws: Draws, lanes: int) -> None:
         self.deployment = deployment
-        self.draws = draws
+        self.draws = draws.spread()
         self.superframes = np.arange(lanes) * (len(draws.states) // lanes)  # where each lane is
         self._last_cell = np.full((lanes, deployment.ue_count), NO_CELL)
         self.routes, self._links = configured_routes(deployment), None
         self.planes: list[DataPlane] = []  # by lane, if there is traffic
         if not deployment.is_star:  # the tree stands still, since no routing runs here
             parents = np.tile(self.routes.parents, (lanes, 1))
-            law, bearings_rad = Efficiency.of(deployment), deployment.mesh.bearings_rad
+            law, bearings_rad = deployment.efficiency, deployment.mesh.bearings_rad
             self._links = Links(deployment.relaying, law, bearings_rad, parents)
 
     def add_queues(self, episode: int, timetable: Timetable) -> None:
@@ -95,7 +94,9 @@ class Lanes(ABC):
             share = share * (np.take(self.routes.pools, sbs) != NO_DONOR)
         allocation = Allocation(self.superframes[lane], ue, sbs, share, handed_over)
         own_gbps = np.zeros(self._last_cell.shape)
-        relayed = Relayed(self._links, self.superframes, lane) if self._links else None
+        mesh, relayed = self.draws.mesh, None
+        if self._links and mesh:
+            relayed = Relayed(self._links, mesh.snr_in(self.superframes), lane)
         rates = rates_of(self.deployment, self.draws, allocation, relayed)
         own_gbps[lane, ue] = rates.throughput_gbps
         for number, plane in enumerate(self.planes):

@@ -13,8 +13,8 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.schemes.maddqn.agent import Observation, QueueObservation, worst_delay_ms
 from iabsim.iab.schemes.maddqn.game import PaperLanes
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.scheme import Listed
 
@@ -51,7 +51,8 @@ class Batched(Engine):
         game = self._game
         outcome = game.step(actions[None, :, 0], actions[None, :, 1])
         if game.superframes[0] == len(game.draws.states):
-            game.draws, game.superframes = next(self._channel.stretches()), np.zeros(1, int)
+            game.draws = next(self._channel.stretches()).spread()
+            game.superframes = np.zeros(1, int)
         rewards = outcome.rewards_gbps[0]
         if self.rules.buffer_reports:
             (plane,), is_on = game.planes, game.is_on[0]

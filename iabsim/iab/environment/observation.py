@@ -6,7 +6,6 @@ from iabsim.arrays import Floats
 from iabsim.iab.schemes.maddqn.agent import Observation, QueueObservation
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import LOS
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.radio.pathloss import close_in_loss_db
 from iabsim.radio.units import from_db, noise_dbm
 
@@ -68,6 +67,6 @@ def _most_backhaul_gbps(deployment: Deployment) -> float:
 
 def _capacity_gbps(deployment: Deployment, band_ghz: float, received_dbm: float) -> float:
     noise = noise_dbm(deployment.scenario.channel.noise_dbm_per_mhz, band_ghz)
-    law = Efficiency.of(deployment)
+    law = deployment.efficiency
     law = law._replace(most=law.most * (1 + ROUNDING_SHARE))
     return float(band_ghz * law.at(from_db(received_dbm + ROUNDING_DB - noise)))

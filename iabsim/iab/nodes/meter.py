@@ -26,7 +26,7 @@ class Meter:
 
     def snr_db(self) -> Floats:
         """For each cell; minus infinity in outage."""
-        return self._meters.snr_db[self._world.now, self._ue].copy()
+        return self._meters.snr_db(self._world.now, self._ue).copy()
 
     def watch(self, event: Event) -> None:
         """From the next superframe on, in place of any earlier event of its kind. It fires once,
@@ -54,5 +54,5 @@ class Meter:
         """
         if not (columns := self._meters.fired.get(self._ue, {}).pop(kind, None)):
             return []
-        snr_db, cells = self._meters.snr_db[self._world.now, self._ue], self._world.deployment.cells
+        snr_db, cells = self._meters.snr_db(self._world.now, self._ue), self._world.deployment.cells
         return [cells.item(column) for column in sorted(columns, key=snr_db.item, reverse=True)]

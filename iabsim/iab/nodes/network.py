@@ -58,7 +58,7 @@ class Network:
             Planning(deployment),
             scenario.control.measurements,
             scenario.control.is_random,
-            Efficiency.of(deployment),
+            deployment.efficiency,
             scenario.traffic.has_queues,
         )
 

@@ -10,7 +10,7 @@ from iabsim.errors import UsageError
 from iabsim.iab.nodes.meter import Meter
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.scenario.traffic import MBIT_PER_MB
-from iabsim.iab.world.draws import ExplorationStreams, exploration_streams
+from iabsim.iab.world.channel import ExplorationStreams, exploration_streams
 from iabsim.iab.world.measurements import Links
 from iabsim.iab.world.routes import Routes
 from iabsim.iab.world.world import World
@@ -27,11 +27,11 @@ class Ue(Node[World]):
 
     def link_states(self) -> Ints:
         """The LinkState of its link to each SBS."""
-        return self._world.measured.draws.states[self._world.now, self.index].copy()
+        return self._world.measured.states[self._world.now, self.index].copy()
 
     def sinr(self) -> Floats:
         """Its linear SINR at each SBS, with all the others interfering; 0 in outage."""
-        return self._world.measured.draws.sinr[self._world.now, self.index].copy()
+        return self._world.measured.sinr[self._world.now, self.index].copy()
 
     def efficiencies(self) -> bytes:
         """The same as efficiencies, rounded up to a whole number of bit/s/Hz from 0 to 15."""

@@ -18,7 +18,7 @@ from iabsim.system.slips import AS_SHARE, LOST_MINUS, Slip, in_db, in_dbm, in_gh
 MAX_UES = 10_000
 MAX_SBS = 5_000
 MAX_BLOCKS = 100_000
-MAX_LINKS = 3_000_000
+MAX_LINKS = 10_000_000
 MAX_COORDINATE_M = 1e7
 MAX_HOPS = 32
 STANDING_ROUTINGS = ("direct", "fixed")  # they send no messages

@@ -1,9 +1,10 @@
 """The keys that name stations, checked once the number of SBSs is known."""
 
 from iabsim.errors import UsageError, suggest
-from iabsim.iab.scenario.sections import Keys
+from iabsim.iab.scenario.sections import STANDING_ROUTINGS, Keys
 
-MAX_MESH_SBS = 1_000
+MAX_MESH_SBS = 2_500
+MAX_ROUTED_SBS = 1_000  # since a routing's program looks at every other station
 
 
 def station_numbers(sbs_count: int) -> dict[str, int]:
@@ -19,6 +20,11 @@ def refuse_wrong_stations(scenario: Keys) -> None:
         raise UsageError(
             f"topology.sbs has {count:,} SBSs. With relays, donors or obstacles in the backhaul, "
             f"the limit is {MAX_MESH_SBS:,}."
+        )
+    if count > MAX_ROUTED_SBS and backhaul.routing not in STANDING_ROUTINGS:
+        raise UsageError(
+            f"topology.sbs has {count:,} SBSs. With a routing that sends messages, the limit is "
+            f'{MAX_ROUTED_SBS:,}. Use fewer, or backhaul.routing = "direct" or "fixed".'
         )
     if isinstance(wired := topology.wired, int):
         if wired > count:

@@ -75,8 +75,7 @@ class MbsChooses(Scheme):
         while True:
             yield sbs.until("decision")
             for _, cells, blocks in sbs.collect(m.ALLOCATION):
-                ue = -1
-                if mine := [ue := cells.index(index, ue + 1) for _ in range(cells.count(index))]:
+                if mine := _places_of(index, cells):
                     if blocks or self.network.relaying.is_star:
                         sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
                     else:
@@ -101,3 +100,13 @@ class MbsChooses(Scheme):
         if blocks:
             return [blocks[ue] / self.network.blocks for ue in ues]
         return [1 / max(1, len(cells) - cells.count(NO_CELL))] * len(ues)
+
+
+def _places_of(cell: int, cells: list[int]) -> list[int]:
+    """In one quick pass, since every SBS searches the whole list."""
+    places, place = [], -1
+    cells.append(cell)
+    while (place := cells.index(cell, place + 1)) < len(cells) - 1:
+        places.append(place)
+    cells.pop()
+    return places

@@ -9,7 +9,6 @@ from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.scenario.sections import STANDING_ROUTINGS
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.links import Carried, Links
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
@@ -39,7 +38,7 @@ class Backhaul:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment, self._relaying = deployment, deployment.relaying
-        self._efficiency = Efficiency.of(deployment)
+        self._efficiency = deployment.efficiency
         self.parents: list[int] = deployment.mesh.configured_parents(self._relaying).tolist()
         self.children: list[frozenset[int]] = [
             frozenset(child for child, parent in enumerate(self.parents) if parent == station)

@@ -8,6 +8,8 @@ from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
 
+SETTLED = 1e-7  # after a step of Newton's that is so small, the next would be about its square
+
 
 def share_to_carry(
     law: Efficiency, efficiency_wanted: Floats, backhaul_snr: Floats, steps: int
@@ -24,7 +26,9 @@ def share_to_carry(
         nats = np.log1p(snr)
         slope = np.maximum(1 - snr / ((1 + snr) * nats), 1e-3)
         step = (log_wanted - np.log(share * nats)) / slope
-        share = np.clip(share * np.exp(np.clip(step, -20, 20)), TINY_SHARE, 1)
+        share, before = np.clip(share * np.exp(np.clip(step, -20, 20)), TINY_SHARE, 1), share
+        if (abs(share - before) < SETTLED * share).all():
+            break
     return np.clip(efficiency_wanted / law.most, share, 1)
 
 
@@ -47,8 +51,8 @@ def bound_gbps(deployment: Deployment, draws: Draws) -> Floats:
     Under TDMA a cell carries at most its best UE's access rate. The bound lets every cell have its
     best UE, even the same one, and splits the backhaul band in any fractions.
     """
-    best_sinr = (draws.sinr if draws.stray is None else draws.snr).max(1).astype(float)
-    access_gbps = deployment.scenario.access.bandwidth_ghz * Efficiency.of(deployment).at(best_sinr)
+    best_sinr = draws.best_by_cell(draws.sinr if draws.stray is None else draws.snr).astype(float)
+    access_gbps = deployment.scenario.access.bandwidth_ghz * deployment.efficiency.at(best_sinr)
     if draws.mesh:
         return _over_any_trees(deployment, draws.mesh.snr, access_gbps)
     fed_gbps = _most_fed_gbps(deployment, draws.backhaul_snr, access_gbps)
@@ -57,7 +61,7 @@ def bound_gbps(deployment: Deployment, draws: Draws) -> Floats:
 
 def _most_fed_gbps(deployment: Deployment, snr: Floats, useful_gbps: Floats) -> Floats:
     """What one station can send to children, along the last axis, that can each use so much."""
-    law, bandwidth_ghz = Efficiency.of(deployment), deployment.relaying.bandwidth_ghz
+    law, bandwidth_ghz = deployment.efficiency, deployment.relaying.bandwidth_ghz
     share = water_fill(share_to_carry(law, useful_gbps / bandwidth_ghz, snr, steps=12), snr)
     return np.minimum(useful_gbps, bandwidth_ghz * share * law.in_share(snr, share)).sum(-1)
 
@@ -73,7 +77,7 @@ def _over_any_trees(deployment: Deployment, snr: Floats, access_gbps: Floats) ->
     to_sbs = np.maximum(snr[:, sbs], NO_SNR)
     # Shares in proportion to the SNRs make the most of per-link power, and one link of shared.
     best_snr = to_sbs.max(1) if relaying.shares_power else to_sbs.sum(1)
-    most_sent_gbps = relaying.bandwidth_ghz * Efficiency.of(deployment).at(best_snr)
+    most_sent_gbps = relaying.bandwidth_ghz * deployment.efficiency.at(best_snr)
     if relaying.max_hops > 1 and deployment.scenario.backhaul.routing != "direct":
         useful_gbps = own_gbps + most_sent_gbps[:, sbs]
     fed_gbps = sum(

@@ -26,6 +26,15 @@ class Commitments:
         copy.grants = self.grants.copy()
         return copy
 
+    def __eq__(self, other: object) -> bool:
+        """Whether they give the same links and shares."""
+        return (
+            isinstance(other, Commitments)
+            and self.attachments == other.attachments
+            and self.admissions == other.admissions
+            and self.grants == other.grants
+        )
+
 
 class Breach(NamedTuple):
     """A rule that a cell broke."""

@@ -5,8 +5,8 @@ import numpy as np
 from iabsim.arrays import Array, Floats, Ints
 from iabsim.errors import UsageError
 from iabsim.iab.rules import NO_PARENT
+from iabsim.iab.world.channel import CHUNK_LINKS
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import CHUNK_LINKS
 from iabsim.iab.world.relaying import mean_gain
 from iabsim.radio.geometry import distances_m
 from iabsim.radio.units import from_db, noise_dbm, to_db

@@ -9,6 +9,7 @@ from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.scenario.buildings import city_in
 from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import PAPER_DECORRELATION_M, PASSING_BLOCKAGES
+from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.mesh import Mesh
 from iabsim.iab.world.relaying import Relaying
 from iabsim.iab.world.stations import renumbered, spread_out, stations_of
@@ -86,6 +87,12 @@ class Deployment:
             ),
             mbs_extra_power_db=backhaul.mbs_power_dbm - scenario.access.sbs_power_dbm,
         )
+
+    @cached_property
+    def efficiency(self) -> Efficiency:
+        channel = self.scenario.channel
+        most = channel.max_efficiency or np.inf
+        return Efficiency(channel.efficiency_factor, most, self.relaying.shares_power)
 
     @cached_property
     def ue_antenna(self) -> Sector:

@@ -1,12 +1,11 @@
 """From a link's SINR to its spectral efficiency. The world and the nodes all go by this."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from iabsim.arrays import Floats
-from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.relaying import TINY_SHARE
 
 BITS_PER_DB = math.log2(10) / 10
@@ -19,12 +18,6 @@ class Efficiency(NamedTuple):
     factor: float  # channel.efficiency_factor
     most: float  # channel.max_efficiency, or infinity
     shares_power: bool  # a backhaul link radiates only its share of its station's power
-
-    @classmethod
-    def of(cls, deployment: Deployment) -> Self:
-        channel = deployment.scenario.channel
-        most = channel.max_efficiency or math.inf
-        return cls(channel.efficiency_factor, most, deployment.relaying.shares_power)
 
     @property
     def is_capped(self) -> bool:

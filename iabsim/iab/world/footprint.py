@@ -3,15 +3,19 @@
 The sizes are rounded up from the peak resident memory of large runs under 64-bit CPython.
 """
 
+from iabsim.iab.scenario.sections import STANDING_ROUTINGS
+from iabsim.iab.world.channel import STRETCH_LINKS
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import STRETCH_LINKS
 from iabsim.iab.world.ledger import PENDING_SUPERFRAMES
+from iabsim.iab.world.near_cells import slot_count
 from iabsim.iab.world.planning import SAMPLE_TOPOLOGIES
 from iabsim.system.footprint import detail_bytes
 
 LINK_BYTES = 200  # its draws, and the steps that lead to them
+UNDRAWN_LINK_BYTES = 100  # its lasting draws, and its part in the planning
 HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
 PAIR_BYTES = 1_200  # for two stations: their link, its beacons, and the trees that a routing tries
+STANDING_PAIR_BYTES = 170  # the same with only their link
 LINK_ROW_SIZE = 1.5  # of a row of links.csv as it is put together, in rows of associations.csv
 LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 BLOCK_BYTES = 520  # for each backhaul block, as the MBS weighs who gets it
@@ -29,9 +33,13 @@ FILE_ROW_BYTES = 750
 def world_bytes(deployment: Deployment, heard_links: float) -> int:
     """The radio channel, the UEs' paths, the MBS's grants and the ledger."""
     scenario, ues = deployment.scenario, deployment.ue_count
-    link_bytes = LINK_BYTES * max(ues * deployment.sbs_count, STRETCH_LINKS)
+    slots = deployment.sbs_count if len(deployment.cells) == 1 else slot_count(deployment)
+    link_bytes = LINK_BYTES * max(ues * slots, STRETCH_LINKS)
+    link_bytes += UNDRAWN_LINK_BYTES * ues * max(deployment.sbs_count - slots, 0)
     link_bytes += HEARD_LINK_BYTES * int(heard_links)
-    link_bytes += PAIR_BYTES * (not deployment.is_star) * deployment.cell_count**2
+    stands = scenario.backhaul.routing in STANDING_ROUTINGS
+    pair_bytes = STANDING_PAIR_BYTES if stands else PAIR_BYTES
+    link_bytes += pair_bytes * (not deployment.is_star) * deployment.cell_count**2
     grant_bytes = BLOCK_BYTES * deployment.scenario.backhaul.blocks
     ledger_bytes = LEDGER_BYTES * ues * min(scenario.evaluation.superframes, PENDING_SUPERFRAMES)
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))

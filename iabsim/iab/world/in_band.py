@@ -25,7 +25,7 @@ def backhaul_at_ues(
     touch its own cell are silent while it is served.
     """
     superframe, ue, cell = attached
-    snr = draws.snr[superframe, ue]
+    snr = draws.by_cell(draws.snr, (superframe, ue))
     if draws.mbs_snr is not None:
         snr = np.column_stack([snr, draws.mbs_snr[superframe, ue]])
     senders = np.broadcast_to(links.above[tree], snr.shape)  # by (UE, link)

@@ -122,13 +122,13 @@ class Ledger:
             }
             for ue, (x, y), on in zip(*places, strict=True)
         ]
-        link = now, ues, np.searchsorted(self._deployment.cells, stations)
-        levels_db = to_db(np.array([draws.snr[link], rates.sinr], float)).round(3)
+        link = draws.link(now, ues, np.searchsorted(self._deployment.cells, stations))
+        levels_db = to_db(np.array([link.of(draws.snr), rates.sinr], float)).round(3)
         columns = (
             ues,
             stations,
             hops[stations],
-            draws.states[link],
+            link.of(draws.states),
             shares,
             *rates[:3],
             *levels_db,

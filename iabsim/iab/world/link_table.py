@@ -7,7 +7,6 @@ import numpy as np
 from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
-from iabsim.iab.world.efficiency import Efficiency
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.radio.units import to_db
 from iabsim.tables import Row
@@ -47,7 +46,7 @@ class LinkTable:
             children = np.flatnonzero(is_on[:-1] & is_on[-1])
             parents, states = 0 * children + deployment.mbs, 0 * children + 1
             shares = np.bincount(stations, allocation.share, len(snr))
-            efficiency = Efficiency.of(deployment).in_share(snr, shares)
+            efficiency = deployment.efficiency.in_share(snr, shares)
             capacity_gbps = deployment.relaying.bandwidth_ghz * shares * efficiency
             columns = [shares, snr, snr, capacity_gbps, gbps]
         numbers = (column[children] for column in columns)

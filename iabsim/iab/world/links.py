@@ -30,7 +30,7 @@ class Links(Trees):
     """`bearings_rad` is by (station, the station that it looks at).
 
     Where a method takes `snr`, that is by (tree, receiver, sender), with both beams aligned. One
-    matrix may stand for all the trees.
+    matrix may stand for all the trees. An array that is given again must not have changed.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Links(Trees):
         )
         self._relaying, self._bearings_rad = relaying, bearings_rad
         self._is_first_hop = self.hops == 1
+        self._last_snr: Floats | None = None
         self._feeds = relaying.stations * np.arange(relaying.stations) + self.above
 
     def needs_of(self, load: Floats, efficiency: Floats) -> Floats:
@@ -99,8 +100,10 @@ class Links(Trees):
         `powers` are the parts of their stations' power that the links radiate. In-band,
         `access_times` are the shares of the time in which the cells transmit.
         """
-        places, gains = self._crossings
-        noise = 1 + ((self._pick(snr, places) * gains) @ powers[..., None])[..., 0]
+        if snr is not self._last_snr:
+            places, gains = self._crossings
+            self._last_snr, self._stray = snr, self._pick(snr, places) * gains
+        noise = 1 + (self._stray @ powers[..., None])[..., 0]
         if access_times is not None:
             noise += ((snr * self._access_gains) @ access_times[..., None])[..., 0]
         return noise

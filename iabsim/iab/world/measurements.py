@@ -34,7 +34,7 @@ class Measurements:
 
     def __init__(self, deployment: Deployment, draws: Draws) -> None:
         self.draws = draws
-        self.length, self._ues, self._cells = draws.states.shape
+        self.length, self._ues, self._slots = draws.states.shape
         self._deployment = deployment
 
     @cached_property
@@ -46,14 +46,24 @@ class Measurements:
         return {now: frozenset(addresses[is_off[now]].tolist()) for now in superframes}
 
     @cached_property
+    def states(self) -> Ints:
+        """By (superframe, UE, cell), as is the next."""
+        return self.draws.by_cell(self.draws.states)
+
+    @cached_property
+    def sinr(self) -> Floats:
+        return self.draws.by_cell(self.draws.sinr)
+
+    @cached_property
     def states_by_cell(self) -> list[list[bytes]]:
         """By (superframe, cell), a byte for each UE."""
-        return _rows_as_bytes(self.draws.states.swapaxes(1, 2))
+        return _rows_as_bytes(self.states.swapaxes(1, 2))
 
     @cached_property
     def efficiencies(self) -> list[list[bytes]]:
         """By (superframe, UE), a byte for each cell."""
-        return _rows_as_bytes(whole_efficiencies(Efficiency.of(self._deployment), self.draws.sinr))
+        whole = whole_efficiencies(self._deployment.efficiency, self.draws.sinr)
+        return _rows_as_bytes(self.draws.by_cell(whole))
 
     @cached_property
     def station_snr_db(self) -> Floats:
@@ -85,12 +95,15 @@ class Measurements:
     def _links(self) -> tuple[list[int], Links]:
         """Every heard link in one run of lists, and where each (superframe, UE) begins in it."""
         heard = np.flatnonzero(self.draws.states != OUTAGE)
-        rows, snr_db = heard // self._cells, to_db(self.draws.snr.take(heard))
+        rows, snr_db = heard // self._slots, to_db(self.draws.snr.take(heard))
         order = np.argsort(rows * 4096.0 - np.clip(snr_db, -2000, 2000))
         heard = heard[order]
         edges = np.searchsorted(rows, np.arange(self.length * self._ues + 1))
         sinr_db = to_db(self.draws.sinr.take(heard))
-        stations = self._deployment.cells[heard % self._cells]
+        columns = self.draws.columns
+        stations = self._deployment.cells[
+            heard % self._slots if columns is None else columns.take(heard)
+        ]
         return edges.tolist(), Links(stations.tolist(), snr_db[order].tolist(), sinr_db.tolist())
 
 

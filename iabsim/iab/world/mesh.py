@@ -25,6 +25,15 @@ class MeshDraws(NamedTuple):
 
     snr: Floats  # linear, over the whole band, with both beams aligned; 0 if an end is off
     is_blocked: Bools
+    steady_snr: Floats | None = (
+        None  # if no link changes: for one superframe, and always this array
+    )
+
+    def snr_in(self, superframes: int | Ints) -> Floats:
+        """One matrix may stand for all of them."""
+        if self.steady_snr is not None:
+            return self.steady_snr
+        return self.snr[superframes if np.ndim(superframes) else np.s_[superframes, None]]
 
 
 class Mesh:
@@ -90,7 +99,11 @@ class MeshChannel:
 
     def __init__(self, mesh: Mesh, scenario: Scenario, stream: Streams) -> None:
         self._mesh, self._scenario, backhaul = mesh, scenario, scenario.backhaul
-        self._pairs = np.tril_indices(len(mesh.snr), -1)
+        self._steady_snr = mesh.snr[None]
+        self.fades = (
+            bool(backhaul.blocked_fraction) or scenario.channel.shadowing == "per-superframe"
+        )
+        self._pairs = np.tril_indices(len(mesh.snr) * self.fades, -1)
         self._shadowing_rng, self._spells = stream("relay shadowing"), None
         if share := backhaul.blocked_fraction:
             spell = backhaul.blocked_ms / scenario.control.superframe_ms
@@ -104,11 +117,20 @@ class MeshChannel:
 
     def take(self, superframes: Ints, station_is_on: Bools) -> MeshDraws:
         mesh, (rows, columns) = self._mesh, self._pairs
-        is_blocked = np.zeros((len(superframes), *mesh.snr.shape), bool)
+        shape = len(superframes), *mesh.snr.shape
+        scripted = [
+            (one, other, is_due)
+            for start, length, one, other in self._scripted
+            if (is_due := (superframes >= start) & (superframes < start + length)).any()
+        ]
+        if not (self.fades or scripted) and station_is_on.all():
+            never = np.broadcast_to(False, shape)
+            return MeshDraws(np.broadcast_to(mesh.snr, shape), never, self._steady_snr)
+        is_blocked = np.zeros(shape, bool)
         if self._spells:
             is_blocked[:, rows, columns] = self._spells.take(len(superframes))
-        for start, length, one, other in self._scripted:
-            is_blocked[:, one, other] |= (superframes >= start) & (superframes < start + length)
+        for one, other, is_due in scripted:
+            is_blocked[:, one, other] |= is_due
         is_blocked |= is_blocked.swapaxes(1, 2)
         blocked_snr = mesh.snr * from_db(-self._scenario.backhaul.blockage_loss_db)
         snr = np.where(is_blocked, blocked_snr, mesh.snr)

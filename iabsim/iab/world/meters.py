@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
+from iabsim.iab.world.draws import Draws
 from iabsim.radio.units import to_db
 
 NEVER = -1
@@ -74,11 +75,12 @@ class Watches:
     def clear(self, ue: int) -> None:
         self.is_set[ue], self._due[ue] = False, NEVER
 
-    def look_ahead(self, snr_db: Floats, first: int, ues: Ints) -> None:
-        """`snr_db` is the stretch's, by (superframe, UE, cell), and counts from `first` on."""
-        if not len(snr_db := snr_db[first:, ues]):
-            return
-        own_db = snr_db[:, np.arange(len(ues)), self._columns[ues], None]
+    def look_ahead(self, draws: Draws, snr_db: Floats, first: int, ues: Ints) -> None:
+        """`snr_db` has the shape of the draws' links, and counts from `first` on."""
+        own = draws.link(np.arange(first, len(snr_db))[:, None], ues, self._columns[ues])
+        own_db, snr_db = snr_db[own.place][..., None], snr_db[first:, ues]
+        if own.is_drawn is not None:
+            own_db[~own.is_drawn] = -np.inf
         holds = self._holds(snr_db, own_db, self._thresholds_db[ues, None])
         is_ripe = holds
         if (samples := self._samples[ues, None]).max() > 1:
@@ -92,36 +94,46 @@ class Watches:
             if self._due[ue] != NEVER:
                 self._firing[first + place].append((ue, is_ripe[place, row].copy()))
 
-    def fire(self, place: int) -> dict[int, list[int]]:
+    def fire(self, draws: Draws, place: int) -> dict[int, list[int]]:
         """By UE, the columns of the cells for which its event holds. It is then no longer set."""
-        fired = {ue: ripe for ue, ripe in self._firing.pop(place, ()) if self._due[ue] == place}
+        if place not in self._firing:
+            return {}
+        fired = {ue: ripe for ue, ripe in self._firing.pop(place) if self._due[ue] == place}
         for ue in fired:
             self.clear(ue)
         if self._is_of_one_cell:
             return {ue: [self._columns.item(ue)] for ue in fired}
-        return {ue: ripe.nonzero()[0].tolist() for ue, ripe in fired.items()}
+        return {
+            ue: sorted(draws.columns_at(place, ue)[ripe].tolist()) for ue, ripe in fired.items()
+        }
 
 
 class Meters:
-    """Those of all the UEs that smooth with one weight. `snr` is always a stretch's."""
+    """Those of all the UEs that smooth with one weight."""
 
-    def __init__(self, weight: float, snr: Floats, now: int) -> None:
+    def __init__(self, weight: float, draws: Draws, now: int) -> None:
+        self._draws, snr = draws, draws.snr
         self._weight, self._last_db = weight, np.full(snr.shape[1:], -np.inf, np.float32)
         self._watches = {kind: Watches(kind, *snr.shape[1:]) for kind in (Better, Weak, Found)}
         self._new: dict[Any, set[int]] = {kind: set() for kind in self._watches}
         self.fired: dict[int, dict[Any, list[int]]] = {}  # in this superframe, by UE and kind
-        self.snr_db = self._smoothed(snr, now)
+        self._snr_db = self._smoothed(snr, now)
+
+    def snr_db(self, now: int, ue: int) -> Floats:
+        """For each cell. It is not a copy."""
+        return self._draws.by_cell(self._snr_db, (now, ue), -np.inf)
 
     def _smoothed(self, snr: Floats, first: int) -> Floats:
         """A link in outage has no value, and the first sample after that counts in full."""
         snr_db, last_db, weight = to_db(snr).astype(np.float32), self._last_db, self._weight
         if weight < 1:
-            weighted_db = snr_db * weight
-            for now in range(first, len(snr_db)):
-                blend_db = last_db * (1 - weight)
-                blend_db += weighted_db[now]
-                np.copyto(snr_db[now], blend_db, where=last_db > -np.inf)
-                last_db = snr_db[now]
+            # What to add to the past: the weighted sample, or all of it after an outage.
+            is_fresh = np.concatenate([last_db[None], snr_db[first:-1]]) == -np.inf
+            later = snr_db[first:]
+            later *= np.where(is_fresh, np.float32(1), np.float32(weight))
+            for now_db, has_past in zip(later, ~is_fresh, strict=True):
+                np.add(now_db, last_db * (1 - weight), out=now_db, where=has_past)
+                last_db = now_db
         self._last_db = last_db
         return snr_db
 
@@ -135,16 +147,16 @@ class Meters:
             watches.clear(ue)
             self._new[kind].discard(ue)
 
-    def advance(self, now: int, new_snr: Floats | None) -> None:
-        """To this place in the stretch, which with `new_snr` is a new one."""
-        if new_snr is not None:
-            self.snr_db = self._smoothed(new_snr, 0)
+    def advance(self, now: int, new_draws: Draws | None) -> None:
+        """To this place in the stretch, which with `new_draws` is a new one."""
+        if new_draws:
+            self._draws, self._snr_db = new_draws, self._smoothed(new_draws.snr, 0)
         self.fired = {}
         for kind, watches in self._watches.items():
-            if new_snr is not None and watches.is_set.any():
-                watches.look_ahead(self.snr_db, 0, np.flatnonzero(watches.is_set))
-            elif new := self._new[kind]:
-                watches.look_ahead(self.snr_db, now, np.array(sorted(new)))
-            self._new[kind].clear()
-            for ue, columns in watches.fire(now).items():
+            new = self._new[kind]
+            if new or (new_draws and watches.is_set.any()):
+                ues = np.flatnonzero(watches.is_set) if new_draws else np.array(sorted(new))
+                watches.look_ahead(self._draws, self._snr_db, now, ues)
+                new.clear()
+            for ue, columns in watches.fire(self._draws, now).items():
                 self.fired.setdefault(ue, {})[kind] = columns

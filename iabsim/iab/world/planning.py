@@ -14,8 +14,8 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.rules import best_askers
+from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import ChannelDraws
 from iabsim.kernel.timetable import tail_bound
 from iabsim.radio.geometry import distances_m
 from iabsim.system.stages import TRAINING
@@ -203,8 +203,9 @@ def _askers_by_round(deployment: Deployment) -> list[int]:
     failures = _cells_down_together(deployment)
     first_choices: list[list[Ints]] = [[] for _ in failures]
     for draws in _pilot(deployment).stretches():
+        snr = draws.by_cell(draws.snr)
         for is_down, choices in zip(failures, first_choices, strict=True):
-            for number, askers in enumerate(_rounds_of_asking(draws.snr * ~is_down, places)):
+            for number, askers in enumerate(_rounds_of_asking(snr * ~is_down, places)):
                 most_askers[number] = max(most_askers[number], askers.sum(1).max())
                 if not number:
                     choices.append(askers)

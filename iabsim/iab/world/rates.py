@@ -14,7 +14,10 @@ from iabsim.iab.world.relaying import TINY_SHARE
 
 
 class Allocation(NamedTuple):
-    """An entry for each attached UE: of one superframe, or of several at once."""
+    """An entry for each attached UE: of one superframe, or of several at once.
+
+    If `superframe` is a column, the same entries hold in each of those, and rates get a row each.
+    """
 
     superframe: int | Ints  # its place in the draws
     ue: Ints
@@ -35,7 +38,7 @@ class Relayed(NamedTuple):
     """The backhaul under an allocation: a tree for each of its superframes."""
 
     links: Links
-    superframes: Ints | slice  # each tree's place in the draws
+    snr: Floats  # by (tree, receiver, sender)
     tree: int | Ints  # for each attached UE
 
 
@@ -61,14 +64,15 @@ def rates_of(
 def _access(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Any, ...]:
     """For each UE: its cell's place among all the superframes' cells, its load, and (14)."""
     superframe, ue, sbs, _, _ = allocation
-    cell = sbs + superframe * deployment.cell_count
+    first: Any = superframe * deployment.cell_count if np.ndim(superframe) == 1 else 0
+    cell, link = first + sbs, draws.link(superframe, ue, sbs)
     if draws.stray is None:
-        return cell, np.bincount(cell)[cell], draws.sinr[superframe, ue, sbs]
+        return cell, np.bincount(cell)[cell], link.of(draws.sinr)
     loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
-    is_busy = loads.reshape(draws.backhaul_snr.shape)[superframe] > 0
-    interferes = is_busy & (np.arange(deployment.cell_count) != sbs[:, None])
+    others = draws.columns_at(superframe, ue)
+    interferes = (loads.take(np.expand_dims(first, -1) + others) > 0) & (others != sbs[:, None])
     interference = (draws.stray[superframe, ue] * interferes).sum(-1)
-    return cell, loads[cell], draws.snr[superframe, ue, sbs] / (1 + interference)
+    return cell, loads[cell], link.of(draws.snr) / (1 + interference)
 
 
 def _access_gbps(deployment: Deployment, law: Efficiency, sinr: Floats, loads: Ints) -> Floats:
@@ -79,8 +83,9 @@ def _access_gbps(deployment: Deployment, law: Efficiency, sinr: Floats, loads: I
 def _in_time(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Floats, ...]:
     """Each SBS is fed by the MBS."""
     (cell, loads, sinr), share = _access(deployment, draws, allocation), allocation.share
-    law = Efficiency.of(deployment)
-    efficiency = law.in_share(draws.backhaul_snr.take(cell), np.bincount(cell, share)[cell])
+    law = deployment.efficiency
+    backhaul_snr = draws.backhaul_snr[allocation.superframe, allocation.station]
+    efficiency = law.in_share(backhaul_snr, np.bincount(cell, share)[cell])
     backhaul_gbps = share * deployment.scenario.backhaul.bandwidth_ghz * efficiency
     return _access_gbps(deployment, law, sinr, loads), backhaul_gbps, sinr
 
@@ -89,9 +94,8 @@ def _over_trees(
     deployment: Deployment, draws: Draws, allocation: Allocation, relayed: Relayed
 ) -> tuple[Floats, Floats, Floats, Carried]:
     """Each link is divided among the UEs behind it, in proportion to their shares."""
-    assert draws.mesh
-    (links, _, tree), snr = relayed, draws.mesh.snr[relayed.superframes]
-    (_, loads, sinr), law = _access(deployment, draws, allocation), Efficiency.of(deployment)
+    links, snr, tree = relayed
+    (_, loads, sinr), law = _access(deployment, draws, allocation), deployment.efficiency
     place, shape = tree * deployment.relaying.stations + allocation.station, links.hops.shape
 
     def by_cell(values: Any) -> Any:
@@ -108,7 +112,7 @@ def _over_trees(
         carried = links.serve(snr, behind, own_needs, is_sending)
         shares, times = carried.share, links.time_left(carried.share)
         interference = backhaul_at_ues(deployment, draws, allocation[:3], links, shares, tree)
-        own_snr = draws.snr[allocation.superframe, allocation.ue, allocation.station]
+        own_snr = draws.link(*allocation[:3]).of(draws.snr)
         sinr = sinr / (1 + interference * sinr / np.maximum(own_snr, TINY_SHARE))
         access_gbps = _access_gbps(deployment, law, sinr, loads) * times.take(place)
     else:
@@ -128,7 +132,7 @@ def _in_frequency(
     """The MBS serves each UE in its own share of the access band, and its fibre is no limit."""
     superframe, ue, _, share, _ = allocation
     snr = draws.snr[superframe, ue, deployment.column_of[deployment.mbs]]
-    efficiency = Efficiency.of(deployment).in_share(snr, share)
+    efficiency = deployment.efficiency.in_share(snr, share)
     access_gbps = share * deployment.scenario.access.bandwidth_ghz * efficiency
     return access_gbps, access_gbps, snr
 

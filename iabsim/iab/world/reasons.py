@@ -136,8 +136,8 @@ class Inquiry:
         is_admitted = ue in self._committed.admissions.get(station, ())
         if is_admitted and (breach := self._agreement.breaches.get(station)):
             return breach.reason, station, breach.text
-        link = self._now, ue, self._deployment.column_of[station]
-        if is_admitted and self._draws.states.item(link) == OUTAGE:
+        link = self._draws.link(self._now, ue, self._deployment.column_of[station])
+        if is_admitted and link.of(self._draws.states) == OUTAGE:
             return "link-outage", station, ""
         is_wired = self._backhaul and self._deployment.stations.is_wired[station]
         if is_admitted and (is_wired or self._shares.get(ue)):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
-from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.backhaul import Backhaul, configured_routes, star_hops
-from iabsim.iab.world.commitments import Agreement, Commitments, agree
+from iabsim.iab.world.carrier import Carrier, Setting
+from iabsim.iab.world.commitments import Agreement, Commitments
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.handovers import PingPongs
 from iabsim.iab.world.ledger import Ledger
 from iabsim.iab.world.measurements import Measurements
 from iabsim.iab.world.meters import Meters
-from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.reasons import Inquiry
 from iabsim.iab.world.routes import Routes
 from iabsim.iab.world.traffic.files import FileQueues
@@ -27,6 +27,8 @@ from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.stages import EVALUATION
 from iabsim.trace.records import Note
+
+NO_STATIONS = frozenset[int]()
 
 
 class World:
@@ -47,7 +49,7 @@ class World:
             self._slow_files = SlowFiles(deployment, self.plane, self.plane.queues)
         self._ledger = ledger = Ledger(deployment, self.plane)
         self.curve_point, self.evaluated = ledger.curve_point, ledger.evaluated
-        self._last_stations = np.full(deployment.ue_count, NO_CELL)
+        self._carrier = Carrier(deployment)
         self._last_log = SuperframeLog()
         self._has_begun = False
         self.off: frozenset[int] = frozenset()  # the addresses that are off
@@ -73,20 +75,20 @@ class World:
 
     def meters_with(self, weight: float) -> Meters:
         if weight not in self._meters:
-            self._meters[weight] = Meters(weight, self.measured.draws.snr, self.now)
+            self._meters[weight] = Meters(weight, self.measured.draws, self.now)
         return self._meters[weight]
 
     def begin(self, superframe: int) -> frozenset[int]:
         """A scheme's prelude takes place on the draws of superframe 0."""
-        new_snr = None
+        new_draws = None
         if superframe > 0:
             self.now += 1
             if self.now == self.measured.length:
                 self.measured, self.now = Measurements(self.deployment, next(self._stretches)), 0
-                new_snr = self.measured.draws.snr
+                new_draws = self.measured.draws
         self._superframe = superframe
         for meters in self._meters.values() if superframe >= 0 else ():
-            meters.advance(self.now, new_snr)
+            meters.advance(self.now, new_draws)
         standing = self.standing
         self.committed = standing.copy() if standing else Commitments(self.deployment.ue_count)
         self._inherited = standing and standing.copy()
@@ -111,29 +113,23 @@ class World:
         return woken
 
     def settle(self, log: SuperframeLog) -> None:
-        deployment, draws = self.deployment, self.measured.draws
-        backhaul, now = self.backhaul, self.now
+        deployment, draws, backhaul = self.deployment, self.measured.draws, self.backhaul
+        lasting = self.standing.admissions.keys() if self.standing else NO_STATIONS
         routes = (self._read_routes or backhaul.routes) if backhaul else None
-        lasting = self.standing.admissions if self.standing else ()
-        agreement = agree(deployment, self.committed, self.off, routes, lasting)
-        ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
-        before = self._last_stations[ue]
-        handed_over = note_handovers(self._last_stations, ue, station)
-        allocation = Allocation(self.now, ue, station, np.array(agreement.shares), handed_over)
-        relayed = Relayed(backhaul.settle(self.off), slice(now, now + 1), 0) if backhaul else None
-        rates = rates_of(deployment, draws, allocation, relayed)
+        links = backhaul.settle(self.off) if backhaul else None
+        setting = Setting(self.committed, self.off, lasting, routes, links)
+        allocation, rates, by_ue_gbps, moves = self._carrier.carry(draws, self.now, setting)
+        agreement = self._carrier.agreement
         if backhaul:
             backhaul.note(allocation, rates)
         setup_ns = self._timetable.layout(self._superframe).setup_ns
         waits_ms = self._waits_ms(agreement, setup_ns / NS_PER_MS)
         if self.plane and self._superframe >= 0:
             self.throughput_gbps = self._serve_queues(self.plane, allocation, rates, waits_ms)
-            rates = rates._replace(throughput_gbps=np.take(self.throughput_gbps, ue))
+            rates = rates._replace(throughput_gbps=np.take(self.throughput_gbps, allocation.ue))
             waits_ms = 0.0  # what was delivered has paid for them already
-        else:
-            by_ue_gbps = np.zeros(deployment.ue_count)
-            by_ue_gbps[ue] = 0.0 if self.plane else rates.throughput_gbps
-            self.throughput_gbps = by_ue_gbps.tolist()
+        elif not self.plane:
+            self.throughput_gbps = by_ue_gbps
 
         total_gbps, superframe_ms = (
             sum(self.throughput_gbps),
@@ -149,18 +145,17 @@ class World:
             "goodput_gbps": total_gbps - float(missed) / superframe_ms,
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": deployment.ue_count - self.throughput_gbps.count(0.0),
-            "handovers": (handovers := int(np.count_nonzero(handed_over))),
+            "handovers": len(moves),
             "ping_pongs": 0,
-            **self._tree_figures(station),
+            **self._tree_figures(allocation.station),
         }
-        if handovers and deployment.stage == EVALUATION:
-            moves = (column[handed_over].tolist() for column in (ue, before, station))
-            self._figures["ping_pongs"] = self._ping_pongs.count(self._superframe, *moves)
+        if moves and deployment.stage == EVALUATION:
+            self._figures["ping_pongs"] = self._ping_pongs.count(self._superframe, moves)
         if self.plane:
             self._figures |= self.plane.figures()
         # A scheme with no set-up signals while data flows, for the superframe that follows.
         deciding, self._last_log = log if setup_ns else self._last_log, log
-        self._agreement, self._deciding = agreement, (deciding, len(deciding))
+        self._deciding = deciding, len(deciding)
         self._dark: dict[int, Note] | None = None
         if self._superframe >= 0:
             self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
@@ -170,6 +165,8 @@ class World:
         lasting commitments all along it, does not wait for the set-up."""
         if not (setup_ms and (stood := self._inherited)):
             return setup_ms
+        if stood == self.committed:
+            return 0.0
         is_wired, granted = (
             self.deployment.stations.is_wired,
             stood.grants.get(self.deployment.mbs, {}),
@@ -235,6 +232,6 @@ class World:
         return self._dark
 
     def _inquiry(self) -> Inquiry:
-        facts = self.committed, self._agreement, self._last_stations, self.backhaul
+        facts = self.committed, self._carrier.agreement, self._carrier.last_stations, self.backhaul
         draws = self.measured.draws, self.now
         return Inquiry(self.deployment, self._timetable, draws, *facts, *self._deciding)

@@ -13,8 +13,9 @@ from iabsim.iab.rules import NO_CELL, NO_DONOR, allocated_share, backhaul_admits
 from iabsim.iab.schemes.maddqn.agent import BETA, EPISODE, OWN_GBPS, TOTAL_GBPS
 from iabsim.iab.schemes.maddqn.options import PaperOptions
 from iabsim.iab.schemes.maddqn.pricing import Pricing, has_wired_cells, refusals
+from iabsim.iab.world.channel import ExplorationStreams, exploration_streams
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import LOS, NLOS, Draws, ExplorationStreams, exploration_streams
+from iabsim.iab.world.draws import LOS, NLOS, Draws
 
 if TYPE_CHECKING:
     from iabsim.learning.dqn import Learner

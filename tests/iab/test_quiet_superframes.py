@@ -1,0 +1,39 @@
+"""While nothing changes, rates are worked out ahead. That must change no result."""
+
+import pytest
+from support import episode_of, sized
+
+from iabsim.iab.world import carrier
+from iabsim.iab.world.commitments import Commitments
+
+WALKING = sized(6, 4) | {"mobility.model": "waypoint", "mobility.speed_m_s": 5.0}
+WALKING |= {"channel.blockage": "markov", "channel.blockage_hold_ms": 5000}
+RELAYS = {"backhaul.routing": "fixed", "backhaul.parents": ["mbs", "sbs0", "sbs1", "mbs"]}
+BLOCKED = {"between": ["sbs0", "sbs1"], "start_superframe": 37, "superframes": 5}
+CASES = {
+    "star": ("a3", {"mobility.handover_interruption_ms": 20.0, "channel.interference": "busy"}),
+    "outage": (
+        "da",
+        {"control.outages": [{"node": "sbs1", "start_superframe": 9, "superframes": 9}]},
+    ),
+    "switching": ("mbs-only", {"activity.mean_on_s": 9.0, "activity.mean_off_s": 1.0}),
+    "relays": ("a3", RELAYS | {"backhaul.blockages": [BLOCKED]}),
+    "in-band": ("da", RELAYS | {"backhaul.band": "in-band"}),
+    "rerouting": ("a3", {"backhaul.routing": "widest-path", "backhaul.blocked_fraction": 0.1}),
+    "traffic": ("a3", {"traffic.model": "files"}),
+}
+
+
+@pytest.mark.parametrize(("scheme", "keys"), CASES.values(), ids=CASES)
+def test_working_ahead_gives_what_each_superframe_alone_does(scheme, keys, monkeypatch):
+    monkeypatch.setattr("iabsim.iab.world.channel.STRETCH_SUPERFRAMES", 30)
+    agree, agreements = carrier.agree, []
+    monkeypatch.setattr(carrier, "agree", lambda *facts: agreements.append(1) or agree(*facts))
+    ahead = episode_of(scheme, WALKING | keys, 80).superframes
+    assert len(agreements) < 60
+    monkeypatch.setattr(Commitments, "__eq__", lambda self, other: False)
+    alone = episode_of(scheme, WALKING | keys, 80).superframes
+    for one, other in zip(ahead, alone, strict=True):
+        assert one.ue_gbps == pytest.approx(other.ue_gbps, rel=1e-12)
+        assert one.figures == pytest.approx(other.figures, rel=1e-12)
+        assert one.notes == other.notes
