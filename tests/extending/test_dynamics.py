@@ -6,7 +6,7 @@ from support import STEADY, deployment_of, draws_of
 
 import iabsim
 from iabsim.iab.system import Iab
-from iabsim.iab.world import draws as drawing
+from iabsim.iab.world import channel as drawing
 from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.draws import LOS, NLOS, OUTAGE
 from iabsim.iab.world.rates import Allocation, rates_of

@@ -15,7 +15,7 @@ from iabsim.iab import PaperProtocol
 from iabsim.iab.environment import IabEnv
 from iabsim.iab.schemes.maddqn.agent import PolicyAgent
 from iabsim.iab.schemes.maddqn.ue import run_ue
-from iabsim.iab.world import draws
+from iabsim.iab.world import channel
 
 SUPERFRAMES = 40
 DYNAMIC = {
@@ -94,7 +94,7 @@ def test_infos_keep_their_keys_and_types_and_the_state_holds_every_ue(engine, ke
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 @pytest.mark.parametrize(("engine", "keys"), SETTINGS[1::2])
 def test_a_copy_goes_on_as_the_original_does(engine, keys, duplicate, monkeypatch):
-    monkeypatch.setattr(draws, "STRETCH_LINKS", 18 * 7)  # so that more is drawn after the copying
+    monkeypatch.setattr(channel, "STRETCH_LINKS", 18 * 7)  # so that more is drawn after the copying
     env = duplicate(environment(keys | PER_EPISODE, engine=engine))
     for played in (0, 10, SUPERFRAMES):
         env.reset(seed=played)
@@ -144,7 +144,7 @@ def test_seeds_start_their_own_series_of_episodes():
 
 @pytest.mark.parametrize("keys", [{}, DYNAMIC | PER_EPISODE])
 def test_observations_and_rewards_equal_those_of_a_runs_training(keys, monkeypatch):
-    monkeypatch.setattr(draws, "STRETCH_LINKS", 18 * 7)  # so that an episode spans several
+    monkeypatch.setattr(channel, "STRETCH_LINKS", 18 * 7)  # so that an episode spans several
     greedy = {"training.epsilon_start": 0, "training.epsilon_end": 0}
     env = environment(keys | TIGHT | greedy)
     actions = np.random.default_rng(0).integers([3, 11], size=(SUPERFRAMES, 6, 2))

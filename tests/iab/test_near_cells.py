@@ -9,6 +9,7 @@ from iabsim.iab.world import near_cells
 from iabsim.iab.world.bound import bound_gbps
 from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.draws import OUTAGE
+from iabsim.iab.world.meters import Meters, Weak
 
 CUT_OFF_M = 30 * (5.2 + np.log(200))  # where exp(5.2 - d / 30) is 0.5%
 WIDE = sized(14, 40, radius_m=600.0)
@@ -108,3 +109,14 @@ def test_both_learners_train_in_lanes(tmp_path):
     keys |= {"schemes": ["maddqn", "maddqn-plus"], "evaluation.superframes": 2}
     run = iabsim.run({}, keys, out=tmp_path / "run")
     assert all(row["throughput_gbps"] > 0 for row in run.table("learning"))
+
+
+@pytest.mark.usefixtures("any_saving_counts")
+def test_a_link_that_is_not_drawn_is_in_outage_and_its_meter_says_so():
+    draws = draws_of(deployment_of(WIDE), 2)
+    assert (draws.link(*np.indices((2, 14, 40))).of(draws.snr) == draws.spread().snr).all()
+    meters, far_cells = Meters(1.0, draws, 0), is_drawn(draws)[0].argmin(1).tolist()
+    for ue, cell in enumerate(far_cells):
+        meters.watch(ue, Weak, cell, -300.0, 1)
+    meters.advance(1, None)
+    assert meters.fired == {ue: {Weak: [cell]} for ue, cell in enumerate(far_cells)}

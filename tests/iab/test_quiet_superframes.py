@@ -1,7 +1,7 @@
 """While nothing changes, rates are worked out ahead. That must change no result."""
 
 import pytest
-from support import episode_of, sized
+from support import STEADY, deployment_of, draws_of, episode_of, sized
 
 from iabsim.iab.world import carrier
 from iabsim.iab.world.commitments import Commitments
@@ -37,3 +37,13 @@ def test_working_ahead_gives_what_each_superframe_alone_does(scheme, keys, monke
         assert one.ue_gbps == pytest.approx(other.ue_gbps, rel=1e-12)
         assert one.figures == pytest.approx(other.figures, rel=1e-12)
         assert one.notes == other.notes
+
+
+def test_a_commitment_made_after_the_data_phase_is_news_in_the_next_superframe():
+    deployment, committed = deployment_of(sized(1, 1) | STEADY), Commitments(1)
+    draws, carrying = draws_of(deployment, 2), carrier.Carrier(deployment)
+    committed.admissions, committed.grants = {0: {0: 1.0}}, {1: {0: 1.0}}
+    setting = carrier.Setting(committed, frozenset(), set(), None, None)
+    assert carrying.carry(draws, 0, setting).by_ue_gbps == [0]
+    committed.attachments[0] = 0
+    assert carrying.carry(draws, 1, setting).by_ue_gbps[0] > 1
