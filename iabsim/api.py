@@ -104,11 +104,15 @@ def coverage(
     return write_coverage(load(scenario, overrides), step_m, _path(out))
 
 
-def write_report(folder: Run | Sweep | str | Path) -> Path:
-    """Write the HTML page and the figures of a run or a sweep; return the page's path."""
+def write_report(folder: Run | Sweep | str | Path, *, reference: str | None = None) -> Path:
+    """Write the HTML page, figures and LaTeX tables of a run or a sweep; return the page's path.
+
+    `reference` names the scheme that ratios refer to.
+    """
     from iabsim.report import page  # imports matplotlib
 
-    return page.write_report(folder.path if isinstance(folder, Run | Sweep) else Path(folder))
+    path = folder.path if isinstance(folder, Run | Sweep) else Path(folder)
+    return page.write_report(path, reference)
 
 
 def _ignore(*_: object) -> None:

@@ -153,6 +153,9 @@ def report(
     animate: Annotated[
         str | None, Option(metavar="SCHEME", help="Also save this scheme's associations as a GIF.")
     ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="SCHEME", help="The scheme that ratios refer to.")
+    ] = None,
 ) -> None:
     """Write one offline HTML page, and its figures, for a run or a sweep."""
     from iabsim.report.page import write_report
@@ -161,7 +164,7 @@ def report(
         from iabsim.report.movie import write_animation
 
         print(write_animation(folder, animate))
-    print(write_report(folder))
+    print(write_report(folder, reference))
 
 
 @app.command()

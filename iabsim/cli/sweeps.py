@@ -17,7 +17,7 @@ from iabsim.tables import Row
 from iabsim.trace.text import printable
 
 FAILED_STATUS = 1
-SHOWN_METRICS = 3  # besides the schemes' own and the control bytes; results.csv has them all
+SHOWN_METRICS = 3  # besides the system's choice, the schemes' own and the control bytes
 VALUE_LETTERS = 40
 
 
@@ -50,9 +50,14 @@ def close_sweep(sweep: Sweep) -> None:
 
 def _closing_table(sweep: Sweep) -> str:
     summary = sweep.summary
-    caveat = system_type(summary["system"]).presentation.caveat
+    presentation = system_type(summary["system"]).presentation
+    caveat = presentation.caveat
     *others, control_bytes = summary["metrics"]
-    shown = (metric for at, metric in enumerate(others) if at < SHOWN_METRICS or metric.get("own"))
+    shown = (
+        metric
+        for at, metric in enumerate(others)
+        if at < SHOWN_METRICS or metric["key"] in presentation.closing or metric.get("own")
+    )
     metrics = [*shown, control_bytes]
     groups: dict[int, dict[str, list[Row]]] = {}
     for row in sweep.results():

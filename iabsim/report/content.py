@@ -26,6 +26,7 @@ class Table(NamedTuple):
     text_columns: int = 1  # the rest hold numbers
     scheme_column: int | None = 0
     is_folded: bool = False
+    name: str = ""  # of its LaTeX file under figures/, if it gets one
 
 
 class Part(NamedTuple):
@@ -47,6 +48,7 @@ class Page(NamedTuple):
     scenario: str = ""
     intervals: Sequence[Row] = ()  # the numbers behind a sweep's figures
     geojson: bytes | None = None
+    latex_tables: Sequence[Table] = ()  # saved like the named ones in `parts`, but not shown
 
 
 def first_of(shown: int, total: int, what: str) -> str:

@@ -17,6 +17,7 @@ from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
 MAX_RUNGS, MAX_LIFELINES = 30, 4
 RUNG_IN, WIDTH_IN, MARGIN_IN = 0.3, 5.6, 1.05
 LABEL_LETTERS = 72
+LABELS_FROM_IN, LABELS_TO_IN, HEADING_IN = 0.75, WIDTH_IN - 0.12, 0.8
 
 
 class Rung(NamedTuple):
@@ -162,6 +163,11 @@ def _brief(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def _fitting_pt(text: str, size_pt: float, room_in: float) -> float:
+    """This font size, or the smaller one at which the text is no wider than the room."""
+    return size_pt * room_in / max(room_in, style.text_width_in(text, size_pt))
+
+
 def _draw(lifelines: dict[str, str], rungs: list[Rung], colour: str) -> Figure:
     """Rungs are evenly spaced, in order: to scale, the data phase would crush all the others."""
     rungs = rungs[:MAX_RUNGS]
@@ -174,7 +180,8 @@ def _draw(lifelines: dict[str, str], rungs: list[Rung], colour: str) -> Figure:
     x_in = {name: MARGIN_IN + place * gap_in for place, name in enumerate(lifelines)}
     axes.vlines(list(x_in.values()), 0.3, height_in - 0.1, color="#bbbbbb", linewidth=1.2)
     for name, heading in lifelines.items():
-        axes.text(x_in[name], 0.22, style.shorten(heading, 14), ha="center")
+        label = style.shorten(heading, 14)
+        axes.text(x_in[name], 0.22, label, ha="center", size=_fitting_pt(label, 9, HEADING_IN))
     axes.text(0.62, 0.22, "Sent (ms)", ha="right", color=style.MUTED, size=8)
 
     shafts = []
@@ -189,10 +196,12 @@ def _draw(lifelines: dict[str, str], rungs: list[Rung], colour: str) -> Figure:
             marker, inset_in = (">", -0.035) if end_in > start_in else ("<", 0.035)
             heads[marker].append((end_in + inset_in, y_in))
         label = style.shorten(rung.label, LABEL_LETTERS)
-        half_in = 0.031 * len(label)
-        middle_in = min(max((low_in + high_in) / 2, 0.7 + half_in), WIDTH_IN - 0.05 - half_in)
+        size_pt = _fitting_pt(label, 8, LABELS_TO_IN - LABELS_FROM_IN)
+        half_in = style.text_width_in(label, size_pt) / 2
+        middle_in = max((low_in + high_in) / 2, LABELS_FROM_IN + half_in)
+        middle_in = min(middle_in, LABELS_TO_IN - half_in)
         backing = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
-        axes.text(middle_in, y_in - 0.075, label, ha="center", size=8, bbox=backing)
+        axes.text(middle_in, y_in - 0.075, label, ha="center", size=size_pt, bbox=backing)
         axes.text(0.62, y_in, f"{rung.sent_ms:.2f}", ha="right", color=style.MUTED, size=8)
     dashes = ["--" if rung.has_failed else "-" for rung in rungs]
     axes.add_collection(LineCollection(shafts, color=colour, linestyles=dashes, linewidth=1.2))

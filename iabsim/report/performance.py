@@ -174,7 +174,7 @@ def breakdown(source: Source, declared: Breakdown) -> Table | None:
         if own
     ]
     headings = ["Scheme", declared.empty_label, *words[1:]]
-    return Table(declared.title, declared.caption, headings, rows)
+    return Table(declared.title, declared.caption, headings, rows, name=f"by-{declared.column}")
 
 
 def paired_bars(source: Source, declared: PairedBars) -> Plate | None:

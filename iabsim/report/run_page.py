@@ -12,16 +12,16 @@ from iabsim.report.source import Source
 from iabsim.report.topology import topology
 
 
-def run_page(run: Run) -> Page:
+def run_page(run: Run, reference: str | None = None) -> Page:
     source, summary = Source(run), run.summary
     associations, sent = read_associations(source), signaling.kinds_sent(source)
-    declared, (headings, rows, notes) = source.presentation, comparison(run)
+    declared, (headings, rows, notes) = source.presentation, comparison(run, reference)
     caption = f"Means per superframe, over {source.superframes:,}, for one seed."
     caption += "".join(f" {note.removesuffix('.')}." for note in notes)
     parts = [
         Part(
             "Comparison",
-            tables=[Table("", caption, headings, rows)],
+            tables=[Table("", caption, headings, rows, name="comparison")],
         ),
         *performance.lead(source),
         Part(

@@ -115,6 +115,7 @@ def kind_table(sent: list[tuple[str, Row]]) -> Iterator[Table]:
             ],
             text_columns=2,
             is_folded=True,
+            name="overhead-by-kind",
         )
 
 

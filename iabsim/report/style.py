@@ -14,6 +14,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import ScaledTranslation
 
@@ -195,9 +197,18 @@ def plot_intervals(
     return drawn.lines[0]
 
 
+def one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def text_width_in(text: str, size_pt: float) -> float:
+    font = FontProperties(size=size_pt)
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
 def shorten(name: str, limit: int = 32) -> str:
     """A name as one printable line that fits a figure."""
-    line = "".join(letter if letter.isprintable() else " " for letter in name)
+    line = one_line(name)
     return line if len(line) <= limit else f"{line[: limit // 2 - 1]}…{line[-(limit // 2) :]}"
 
 

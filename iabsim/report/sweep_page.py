@@ -1,7 +1,7 @@
 """The page of a sweep."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from iabsim.experiment.sweep_folder import Failure, Unfit, seeds_text
 from iabsim.report.content import Page, Part, Table, first_of
@@ -10,6 +10,7 @@ from iabsim.report.sweep_results import SweepResults, table_values
 from iabsim.tables import Row
 
 MAX_TABLE_ROWS = 2000
+MEANS = "Means over seeds, ± the half-width of the 95% Student-t interval."
 
 
 def sweep_page(results: SweepResults) -> Page:
@@ -39,7 +40,8 @@ def sweep_page(results: SweepResults) -> Page:
         Part("Results", tables=[*_result_table(results)]),
     ]
     intervals = list(_interval_rows(results))
-    return Page(description["name"], facts, remarks, results.looks, parts, intervals=intervals)
+    page = Page(description["name"], facts, remarks, results.looks, parts, intervals=intervals)
+    return page._replace(latex_tables=[*_metric_tables(results)])
 
 
 def _failure_table(failures: list[Failure]) -> Iterator[Table]:
@@ -85,23 +87,44 @@ def _result_table(results: SweepResults) -> Iterator[Table]:
             "1"
             if scheme == results.reference
             else f"{results.ratio(point, scheme, headline.key):.3f}",
-            *(
-                format(results.mean(point, scheme, m.key), m.format)
-                + results.mark(point, scheme, m.key)
-                for m in others
-            ),
+            *(results.text(point, scheme, metric) for metric in others),
         ]
         for point, scheme in islice(pairs, MAX_TABLE_ROWS)
     ]
     headings = [*results.varied, "Scheme", "Seeds", headline.label, f"Ratio to {results.reference}"]
     caption = (
-        "Means over seeds, ± the half-width of the 95% Student-t interval. The ratio is paired by "
-        "seed. All are in figures/intervals.csv." + first_of(len(rows), len(pairs), "rows")
+        f"{MEANS} Counts of messages, bytes and changes are per superframe. The ratio is paired "
+        "by seed. All are in figures/intervals.csv." + first_of(len(rows), len(pairs), "rows")
     )
     keys = len(results.varied)
     footnote = results.presentation.caveat.footnote(c for row in rows for c in row[keys + 1 :])
     caption = f"{caption} {footnote}".rstrip()
-    yield Table("", caption, headings + [metric.label for metric in others], rows, keys + 1, keys)
+    headings += [metric.label for metric in others]
+    yield Table("", caption, headings, rows, keys + 1, keys, name="all-results")
+
+
+def _metric_tables(results: SweepResults) -> Iterator[Table]:
+    """Tables narrow enough for a paper: one metric, a row for each point, a column per scheme."""
+
+    def table(name: str, caption: str, columns: dict[str, list[str]]) -> Table:
+        cells = list(zip(*columns.values(), strict=True))
+        values = (map(str, point.values()) for point in results.points.values())
+        rows = [[*point, *texts] for point, texts in zip(values, cells, strict=True)]
+        footnote = results.presentation.caveat.footnote(chain.from_iterable(cells))
+        headings, caption = [*results.varied, *columns], f"{caption} {footnote}".rstrip()
+        return Table("", caption, headings, rows, len(results.varied), name=name)
+
+    for name, metric, schemes in results.named_metrics():
+        means = {s: [results.text(point, s, metric) for point in results.points] for s in schemes}
+        yield table(name, f"{results.label(metric)}. {MEANS}", means)
+        others = [scheme for scheme in schemes if scheme != results.reference]
+        if metric == results.metrics[0] and others:
+            ratios = {
+                scheme: [f"{results.ratio(p, scheme, metric.key):.3f}" for p in results.points]
+                for scheme in others
+            }
+            caption = f"{metric.label}: ratios to {results.reference}, paired by seed. {MEANS}"
+            yield table(f"{name}-ratio", caption, ratios)
 
 
 def _interval_rows(results: SweepResults) -> Iterator[Row]:
@@ -115,4 +138,5 @@ def _interval_rows(results: SweepResults) -> Iterator[Row]:
                 **{"scheme": scheme, "metric": metric.key, "seeds": mean.count},
                 **{"mean": mean.mean, "half_width": mean.half_width},
                 **{"ratio": ratio.mean, "ratio_half_width": ratio.half_width},
+                "reference": results.reference,
             }

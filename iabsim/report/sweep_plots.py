@@ -1,10 +1,11 @@
 """A sweep's figures: one varied key along the axis, and a panel for each setting of the others."""
 
-import re
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
+from iabsim.report.signaling import BYTES_LABEL
 from iabsim.report.statistics import Interval
 from iabsim.report.sweep_labels import distinct_labels
 from iabsim.report.sweep_results import SweepResults
@@ -19,7 +21,10 @@ from iabsim.system.contract import Metric
 
 LOG_SCALE_SPAN = 100
 MAX_TICK_LABELS = 24
+Y_LABEL_LETTERS = 28  # in a line
 NUDGE_PT = 2.5
+BYTES_KEY = "control_bytes"
+MARKER_SIZES_PT = (4.0, 9.0)
 
 
 def sweep_plates(results: SweepResults) -> Iterator[Plate]:
@@ -29,15 +34,8 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
     note = first_of(style.MAX_PANELS, len(grid.panels), "panels")
     if grid.is_nudged:
         note += " Schemes are drawn slightly apart."
-    names = set[str]()
-    for metric in results.metrics:
-        if not (schemes := results.schemes_with(metric.key)):
-            continue
-        figure = grid.draw(metric, results.mean, schemes)
-        name = re.sub(r"\W", "_", metric.key)
-        while name.lower() in names:  # macOS and Windows ignore case
-            name += "_"
-        names.add(name.lower())
+    for name, metric, schemes in results.named_metrics():
+        figure = grid.draw(metric._replace(label=results.label(metric)), results.mean, schemes)
         caption = f"Means over seeds, with 95% intervals.{note}"
         if any(results.mark(p, scheme, metric.key) for p in results.points for scheme in schemes):
             caption += f" Hollow markers: {results.presentation.caveat.text}"
@@ -48,6 +46,8 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
             figure = grid.draw(Metric(metric.key, title), results.ratio, others, level=1.0)
             caption = f"{metric.label}: ratios of means, with 95% intervals paired by seed.{note}"
             yield Plate(f"{name}-ratio", title, caption, figure)
+        if metric == results.metrics[0] and results.schemes_with(BYTES_KEY):
+            yield grid.against_overhead(metric, schemes)
 
 
 class Grid:
@@ -91,16 +91,11 @@ class Grid:
         schemes: list[str],
         level: float | None = None,
     ) -> Figure:
-        shown = list(self.panels.items())[: style.MAX_PANELS]
-        titles = [title for title, _ in shown]
-        panel_in = (2.9, 2.1) if len(shown) > 1 else (4.0, 2.3)
         x_label = "\n".join(style.shorten(key, 48) for key in self._keys) or "Scheme"
-        figure, panels = style.new_panels(
-            titles, x_label, style.shorten(metric.label, 40), panel_in
-        )
+        figure, panels = self._new_panels(x_label, metric.label)
         entries: dict[str, Artist] = {}
         means: list[float] = []
-        for axes, (_, points) in zip(panels, shown, strict=True):
+        for axes, points in zip(panels, self.panels.values(), strict=False):
             for place, scheme in enumerate(schemes):
                 x = [self._x(point) + self._offset(place, len(schemes)) for point in points]
                 intervals = [estimate(point, scheme, metric.key) for point in points]
@@ -124,6 +119,45 @@ class Grid:
         if self._keys:
             style.add_legend(figure, entries)
         return figure
+
+    def against_overhead(self, headline: Metric, schemes: list[str]) -> Plate:
+        """A mark for each scheme at each point. The marks grow along the varied key."""
+        results = self._results
+        figure, panels = self._new_panels(BYTES_LABEL, headline.label)
+        places = sorted(self._places.values())
+        sizes_pt = dict(zip(places, np.linspace(*MARKER_SIZES_PT, len(places)), strict=True))
+        entries: dict[str, Artist] = {}
+        all_bytes: list[float] = []
+        for axes, points in zip(panels, self.panels.values(), strict=False):
+            for scheme in schemes:
+                costs = [results.mean(point, scheme, BYTES_KEY) for point in points]
+                gains = [results.mean(point, scheme, headline.key) for point in points]
+                x, look = [cost.mean for cost in costs], results.looks[scheme]
+                line, spreads = "-" if self._is_ordered else "", [c.half_width for c in costs]
+                entries[scheme] = style.plot_intervals(axes, x, gains, look, ls=line, xerr=spreads)
+                areas = [sizes_pt[self._x(point)] ** 2 for point in points]
+                y = [gain.mean for gain in gains]
+                axes.scatter(x, y, areas, color=look.colour, marker=look.marker, linewidths=0)
+                all_bytes += x
+        if style.spans_decades(all_bytes):
+            style.make_logarithmic(panels[0], "x")
+        style.start_at_zero(panels[0])
+        style.add_legend(figure, entries)
+        caption = "Means over seeds, with 95% intervals. Higher and further left is better."
+        if len(places) > 1:
+            first, *_, last = _labelled(sorted(self._places, key=self._places.__getitem__), 24)
+            caption += (
+                f" The marks grow with {', '.join(self._keys)}: the smallest is "
+                f"{', '.join(first)}, and the largest is {', '.join(last)}."
+            )
+        caption += first_of(style.MAX_PANELS, len(self.panels), "panels")
+        return Plate("against-overhead", "What the signaling buys", caption, figure)
+
+    def _new_panels(self, x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
+        titles = list(self.panels)[: style.MAX_PANELS]
+        panel_in = (2.9, 2.1) if len(titles) > 1 else (4.0, 2.3)
+        lines = textwrap.fill(style.shorten(y_label, 56), Y_LABEL_LETTERS)
+        return style.new_panels(titles, x_label, lines, panel_in)
 
     def _offset(self, place: int, schemes: int) -> float:
         """Where the axis is no scale, schemes stand side by side, so that no interval is hidden."""

@@ -1,13 +1,16 @@
 """A sweep folder's results, gathered over seeds."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from iabsim.catalog import system_type
 from iabsim.experiment.grid import for_a_table
 from iabsim.experiment.sweep_folder import Sweep
+from iabsim.report.comparison import require_reference
 from iabsim.report.statistics import Interval, mean_interval, paired_ratio
 from iabsim.report.style import scheme_looks
-from iabsim.system.contract import Metric
+from iabsim.system.contract import CONTROL_METRICS, Metric
 from iabsim.tables import Row
 
 
@@ -16,7 +19,7 @@ def table_values(point: dict[str, Any]) -> dict[str, Any]:
 
 
 class SweepResults:
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: Sweep, reference: str | None = None) -> None:
         self.description = sweep.summary
         self.remarks = sweep.remarks + sweep.table_remarks
         self.unfit = sweep.unfit
@@ -29,7 +32,9 @@ class SweepResults:
             self._rows.setdefault((row["point"], row["scheme"]), {})[row["seed"]] = row
         self.presentation = presentation = system_type(self.description["system"]).presentation
         self.looks = scheme_looks((scheme for _, scheme in self._rows), presentation)
-        wanted = presentation.reference_scheme
+        if reference is not None:
+            require_reference(reference, self.looks)
+        wanted = reference or presentation.reference_scheme
         self.reference = wanted if wanted in self.looks else next(iter(self.looks), "")
 
     def schemes_at(self, point: int) -> list[str]:
@@ -38,6 +43,26 @@ class SweepResults:
     def schemes_with(self, key: str) -> list[str]:
         having = {scheme for point, scheme in self._rows if self._by_seed(point, scheme, key)}
         return [scheme for scheme in self.looks if scheme in having]
+
+    def named_metrics(self) -> Iterator[tuple[str, Metric, list[str]]]:
+        """Each metric that has results, with a name for its files and the schemes that have it."""
+        names = set[str]()
+        for metric in self.metrics:
+            if schemes := self.schemes_with(metric.key):
+                name = re.sub(r"\W", "_", metric.key)
+                while name.lower() in names:  # macOS and Windows ignore case
+                    name += "_"
+                names.add(name.lower())
+                yield name, metric, schemes
+
+    def label(self, metric: Metric) -> str:
+        """For an axis or a table that stands alone."""
+        counts = (*self.presentation.per_superframe, *(each.key for each in CONTROL_METRICS))
+        return metric.label + " per superframe" * (metric.key in counts)
+
+    def text(self, point: int, scheme: str, metric: Metric) -> str:
+        mean = self.mean(point, scheme, metric.key)
+        return format(mean, metric.format) + self.mark(point, scheme, metric.key)
 
     def mean(self, point: int, scheme: str, key: str) -> Interval:
         return mean_interval(self._by_seed(point, scheme, key).values())

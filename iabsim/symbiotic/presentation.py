@@ -17,6 +17,7 @@ PRESENTATION = Presentation(
     station_column="cell",
     colours={"centralized": 0, "optimal": 1, "distributed": 2, "random": 4},
     distributions=(RATES,),
+    per_superframe=("switches",),
     first_version_sizes=lambda _, derived, schemes: (
         derived["users"],
         derived["devices"],

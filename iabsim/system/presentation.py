@@ -142,6 +142,8 @@ class Presentation(NamedTuple):
     lead: Lead | None = None
     caveat: Caveat = Caveat("", (), "")
     logarithmic: tuple[str, ...] = ()  # figures that a sweep draws so, if they span enough
+    per_superframe: tuple[str, ...] = ()  # figures that count events, and whose axes say so
+    closing: tuple[str, ...] = ()  # figures that a sweep prints besides the first few
     reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme
     yardstick_caption: str = "No scheme can exceed the dashed line."
     # Version 0.1.0 recorded no row counts. From such a run's folder, its derived numbers and its
