@@ -21,9 +21,10 @@ Overrides = Mapping[str, Any] | None
 
 
 def load(scenario: Source, overrides: Overrides = None) -> Loaded:
-    """Check a scenario: a file, a bundled name, or its keys as nested dictionaries.
+    """Read and check a scenario, without running it.
 
-    `overrides` has dotted keys, as `--set` does.
+    `scenario` is a TOML file, a bundled name, nested dictionaries, or a `Loaded`. `overrides` is a
+    dictionary with dotted keys, as `--set` takes them: `{"control.loss": 0.1}`.
     """
     if not isinstance(scenario, Loaded):
         return loading.load(scenario, overrides or {})
@@ -42,7 +43,11 @@ def run(
     log_level: LogLevel = "warning",
     on_remark: Callable[[str], None] | None = None,
 ) -> Run:
-    """Train and evaluate a scenario's schemes, into `out` or a new folder under `runs/`."""
+    """Train and evaluate a scenario's schemes, into `out` or a new folder under `runs/`.
+
+    `scenario` and `overrides` are as for `load`. With `resume`, the run in `out` continues where it
+    stopped. `on_remark` is called with each remark, such as that a key has no effect.
+    """
     monitor = Monitor(progress, log_level, on_remark)
     return running.run(load(scenario, overrides), _path(out), resume, monitor)
 
@@ -76,7 +81,11 @@ def sweep(
     progress: Progress | None = None,
     on_remark: Callable[[str], None] | None = None,
 ) -> Sweep:
-    """Run every combination of the values in `vary`, or with `zipped` their pairs, for each seed.
+    """Run every combination of the values in `vary`, each with `seeds` seeds.
+
+    `vary` gives each dotted key a list of values. With `zipped`, the first values of all keys make
+    one point, the second values the next, and so on. `jobs` is the number of local processes, and
+    `scheduler` the address of a Dask cluster to use instead.
 
     A run that fails raises nothing: it is listed in the result's `failures`, and a point whose
     signaling does not fit in `unfit`. `on_remark` is given each remark before the runs begin.

@@ -1,4 +1,4 @@
-"""Regenerate the manual's tables of scenario keys and messages from their declarations."""
+"""Regenerate the manual's reference, and its tables of keys and messages, from the source."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+import reference
 from harness import markdown
 from pydantic import BaseModel
 
@@ -83,6 +84,7 @@ def regenerated() -> Iterator[tuple[Path, str]]:
         old = (DOCS / page).read_text(encoding="utf-8")
         before, after = re.split(f"{opening}.*{closing}", old, flags=re.DOTALL)
         yield DOCS / page, f"{before}{opening}\n\n{text}\n{closing}{after}"
+    yield DOCS / "reference.md", reference.page()
 
 
 if __name__ == "__main__":

@@ -120,7 +120,11 @@ def read_versioned(path: Path) -> Any:
 
 
 class Run:
-    """A run's results. Tables and traces come as records, ready for pandas.DataFrame."""
+    """The results in the run folder at `path`. Tables and traces come as rows for pandas.
+
+    Where a call takes `scheme`, the default is the run's first. `stage` is "evaluation", "training"
+    or "setup". Nodes are named as in a trace, such as "ue3".
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -135,14 +139,17 @@ class Run:
 
     @cached_property
     def scenario(self) -> dict[str, Any]:
+        """The folder's scenario.toml, as nested dictionaries."""
         return read_toml(self.path / SCENARIO_FILE)
 
     @property
     def is_finished(self) -> bool:
+        """Whether the run reached its end, and so has a summary."""
         return (self.path / SUMMARY_FILE).is_file()
 
     @cached_property
     def summary(self) -> Summary:
+        """The folder's summary.json, as nested dictionaries."""
         if not was_begun_by_iabsim(self.path):
             raise UsageError(
                 f"{self.path} is not a run folder: iabsim did not write its {SCENARIO_FILE}. "
@@ -154,6 +161,7 @@ class Run:
 
     @property
     def resume_command(self) -> str:
+        """The command line that continues this run if it is unfinished."""
         return resume_command(self.path)
 
     def results(self) -> list[Row]:
@@ -161,7 +169,7 @@ class Run:
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
     def yardsticks(self) -> dict[str, float]:
-        """By key, the most that the headline figure can be; empty if that is not known."""
+        """The upper bound of the headline figure, under its key; empty if none is known."""
         metric = self.summary.get("yardstick")
         return {metric["key"]: cast(Row, self.summary)[metric["key"]]} if metric else {}
 
@@ -185,6 +193,7 @@ class Run:
         }
 
     def tables(self) -> list[str]:
+        """The names of the folder's CSV tables, which `table` and `rows` take."""
         return sorted(self._row_counts) if self.is_finished else []
 
     def table(self, name: str) -> list[Row]:
@@ -192,11 +201,11 @@ class Run:
         return list(self.rows(name))
 
     def rows(self, name: str) -> Iterator[Row]:
-        """The same, a row at a time."""
+        """The rows of one table, one at a time, for a table too large to hold in memory."""
         return read_table(self.table_path(name))
 
     def table_path(self, name: str) -> Path:
-        """Refuses a table that no longer has all its rows."""
+        """The path of one table's CSV file. A table that has lost rows raises UsageError."""
         if name not in self._row_counts:
             raise UsageError(f"{self.path} has no table '{name}'. {suggest(name, self.tables())}")
         require_rows(path := self.path / f"{name}.csv", self._row_counts[name])
@@ -286,7 +295,7 @@ class Run:
         nodes: Iterable[str] = (),
         stage: str = "evaluation",
     ) -> Iterator["Unserved"]:
-        """From the trace, where the time of slow files went, by the superframe of their end."""
+        """From the trace, where each slow file spent its time, listed by when it ended."""
         stored = self._traced(scheme, superframes, nodes, (), stage)
         return (note for superframe in stored for note in superframe.delays)
 

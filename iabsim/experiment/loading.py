@@ -24,7 +24,7 @@ QUOTED_OR_PUNCTUATION = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""")
 
 
 class Loaded(NamedTuple):
-    """A scenario that is ready to run."""
+    """A scenario that is ready to run. Its `scenario` has every key, as attributes."""
 
     scenario: Scenario
     name: str
@@ -34,12 +34,15 @@ class Loaded(NamedTuple):
     dropped: dict[str, Any]  # the evaluation's keys that gave way to an override
 
     def resolved_keys(self) -> dict[str, Any]:
+        """Every key with its value, defaults included, as nested dictionaries."""
         return self.scenario.model_dump(exclude_none=True)
 
     def toml(self) -> str:
+        """Every key with its value, as the text of a scenario file."""
         return tomli_w.dumps(self.resolved_keys())
 
     def changed(self, overrides: Mapping[str, Any]) -> "Loaded":
+        """A copy of this scenario, with these dotted keys overridden."""
         return build(self.given, overrides, self.name, self.folder, self.dropped)
 
 

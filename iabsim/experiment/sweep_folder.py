@@ -58,7 +58,7 @@ class SweepHalted(UsageError):
 
 
 class Sweep:
-    """A sweep's results, as records that pandas.DataFrame takes as they are."""
+    """The results in the sweep folder at `path`, as rows that pandas.DataFrame takes."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -73,6 +73,7 @@ class Sweep:
 
     @cached_property
     def summary(self) -> SweepSummary:
+        """The folder's sweep.json, as nested dictionaries."""
         return read_versioned(self.path / SWEEP_FILE)
 
     @property
@@ -87,10 +88,12 @@ class Sweep:
 
     @property
     def remarks(self) -> list[str]:
+        """What was remarked before the runs began, such as that a key has no effect."""
         return self.summary.get("remarks", [])
 
     @property
     def table_remarks(self) -> list[str]:
+        """A warning if another program kept results.csv from being updated; else empty."""
         if (table := self.results_path.name) == RESULTS_FILE:
             return []
         return [
@@ -100,7 +103,7 @@ class Sweep:
 
     @property
     def results_path(self) -> Path:
-        """Read anew each time, since it changes as a spreadsheet opens and closes the table."""
+        """The newest table of results: results.csv, unless a spreadsheet held that open."""
         name = read_versioned(self.path / SWEEP_FILE).get("results_file", RESULTS_FILE)
         return self.path / Path(name).name
 

@@ -19,12 +19,16 @@ SINRS_DB, SNRS_DB = GenericAlias(list, SINR_DB), GenericAlias(list, SNR_DB)
 
 
 class LinkState(IntEnum):
+    """The state of a mmWave link: unusable, without line of sight, or with it."""
+
     OUTAGE = draws.OUTAGE
     NLOS = draws.NLOS
     LOS = draws.LOS
 
 
 class Reason(IntEnum):
+    """Why a station rejected a request."""
+
     OVERLOADED = 0  # more than N_s UEs asked
     CELL_FULL = 1  # stronger askers took the places
     NOT_ASSIGNED = 2  # exploring, and the SBS holds no grant that covers the request

@@ -10,7 +10,10 @@ from iabsim.system.stages import TRAINING
 
 @dataclass(frozen=True, slots=True)
 class Network:
-    """It has no position, no draw, no seed, and no time at which a device will come or go."""
+    """The configuration, which every node can read as `self.network`.
+
+    It has no position, no draw, no seed, and no time at which a device will come or go.
+    """
 
     users: int  # M
     devices: int  # N

@@ -15,6 +15,8 @@ BS = 0  # the base station's index, for `send`
 
 
 class Bs(Node[World]):
+    """The base station, as its program sees it. All that it learns comes by message."""
+
     def _stream_key(self) -> tuple[str | int, ...]:
         return "choices", self._surroundings.stage, self._surroundings.episode
 
@@ -26,6 +28,8 @@ class ClairvoyantBs(Bs):
 
 
 class User(Node[World]):
+    """A cellular user, as its program sees it. It decodes the devices that reflect in its slot."""
+
     def listen(self, devices: Iterable[int]) -> None:
         """Decode these devices, if they reflect in this user's slot."""
         if self.is_on:
@@ -37,6 +41,8 @@ class User(Node[World]):
 
 
 class Device(Node[World]):
+    """A backscatter device, as its program sees it."""
+
     def reflect(self, user: int) -> None:
         """Backscatter in that user's slot."""
         if not 0 <= user < self._world.deployment.users:

@@ -10,17 +10,20 @@ from iabsim.system import scheme
 
 
 class Scheme(scheme.Scheme):
-    """Making one refuses what it cannot do."""
+    """The base of every symbiotic scheme. Its `__init__` may refuse what it cannot run."""
 
     is_clairvoyant: ClassVar[bool] = False  # its base station is told every gain: for yardsticks
 
     network: Network
 
     @abstractmethod
-    def bs(self, bs: Bs) -> Program: ...
+    def bs(self, bs: Bs) -> Program:
+        """The program of the base station: a generator that runs for the whole episode."""
 
     @abstractmethod
-    def user(self, user: User) -> Program: ...
+    def user(self, user: User) -> Program:
+        """The program of each user: a generator that runs for the whole episode."""
 
     @abstractmethod
-    def device(self, device: Device) -> Program: ...
+    def device(self, device: Device) -> Program:
+        """The program of each device: a generator that runs for the whole episode."""

@@ -14,7 +14,7 @@ FIGURES_PREFIX = "training_"  # of the learning curve's columns that come from a
 
 
 class Transition(NamedTuple):
-    """One step, as line 14 of Algorithm 1 stores it."""
+    """One step of experience: what the agent saw, did and earned, and what it saw next."""
 
     observation: Any
     action: Any
@@ -44,7 +44,7 @@ class Agent(ABC):
 
     @abstractmethod
     def choose(self, observation: Any) -> Any:
-        """The action to take."""
+        """Return the action to take after this observation."""
 
     def remember(self, transition: Transition) -> None:
         """Keep a step to learn from. A step whose reward the node cannot know is left out."""
@@ -55,7 +55,7 @@ class Agent(ABC):
         return None
 
     def state(self) -> Mapping[str, Any]:
-        """All that it has learned: arrays, tensors and numbers, in any dictionaries and lists."""
+        """Return all that it has learned: arrays, tensors and numbers, in dictionaries or lists."""
         return {}
 
     def restore(self, state: Mapping[str, Any]) -> None:

@@ -32,10 +32,11 @@ class Surroundings(NamedTuple):
 
 
 class Node(node.Node, Generic[World]):
-    """A system's roles add what a node can measure and what it can commit to.
+    """One station, UE or device, as its program sees it.
 
-    Measurements and commitments are copies, so whatever a program does with them afterwards
-    changes nothing else.
+    `index` is its number within its `role`, and `name` is both together, such as "ue3".
+    Measurements and commitments are copies, so whatever a program does with them afterwards changes
+    nothing else.
     """
 
     def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
@@ -45,7 +46,7 @@ class Node(node.Node, Generic[World]):
 
     @cached_property
     def agent(self) -> Any:
-        """What it hosts, or None if the scheme gives its role no agent."""
+        """The learner that this node hosts, or None if the scheme gives its role no agent."""
         self._surroundings.roles_using_agents.add(self.role)
         agents = self._surroundings.agents.get(self.role)
         return agents[self.index] if agents else None

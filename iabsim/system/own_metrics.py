@@ -10,7 +10,11 @@ from iabsim.errors import UsageError, suggest
 
 @dataclass(frozen=True)
 class Mean:
-    """The mean of the values that the nodes record. It is empty where they record none."""
+    """A metric of your own: the mean of the values that nodes pass to `record`.
+
+    `label` heads its column, and `format` is a Python format, such as ".1%". The metric is empty
+    where no node records a value.
+    """
 
     key: str  # its name in `record`, in the tables and in the summary
     label: str

@@ -22,9 +22,12 @@ def shared(scenario_key: str) -> Any:
 
 
 class Scheme(ABC):
-    """A system's scheme adds a method for each role, which is the program of that role's nodes.
+    """A protocol. Each system's scheme adds a method for each role: those nodes' program.
 
     Each node gets a scheme object of its own in each episode, so nodes share nothing but bytes.
+    `self.network` is the configuration and `self.episode` the episode's number. To declare options,
+    give your class an inner class `Options(Scheme.Options)` whose fields use `key`, and read them
+    from `self.options`.
     """
 
     class Options(Section):
@@ -57,7 +60,7 @@ class Scheme(ABC):
 
     @classmethod
     def variant(cls, options: Any) -> "type[Scheme]":
-        """The class whose programs run under these options."""
+        """The class whose programs run under these options. By default it is this class."""
         return cls
 
     def check(self) -> None:
@@ -66,12 +69,12 @@ class Scheme(ABC):
 
     @property
     def prelude_superframes(self) -> int:
-        """Superframes in which it sets itself up once, before superframe 0."""
+        """How many superframes the scheme takes to set itself up, before superframe 0."""
         return 0
 
     @abstractmethod
     def phases(self) -> list[Phase]:
-        """The superframe, in order. The messages in its loads are the scheme's vocabulary."""
+        """The phases of a superframe, in order. Only messages in their loads can be sent."""
 
 
 class Listed(NamedTuple):

@@ -22,7 +22,10 @@ Point = Annotated[list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_leng
 
 
 def key(default: Any, meaning: str, **limits: Any) -> Any:
-    """Declare a scenario key. The manual's tables are made from these declarations."""
+    """Declare an option or a scenario key, with its default and a sentence on what it means.
+
+    `limits` bound its value, as in pydantic: `ge=0` means at least 0, and `le=1` at most 1.
+    """
     return Field(default, description=meaning, **limits)
 
 

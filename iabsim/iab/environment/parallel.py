@@ -81,9 +81,11 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         self.state_space = Box(0, _state_of(all_highest))
 
     def observation_space(self, agent: str) -> Box:
+        """The Gymnasium space of the observations of this agent, such as "ue0"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Any:
+        """The Gymnasium space of the actions of this agent, such as "ue0"."""
         return self.action_spaces[agent]
 
     def reset(
@@ -122,6 +124,10 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Play one superframe, given an action for each UE.
+
+        It returns observations, rewards, terminations, truncations and infos, each by UE.
+        """
         ues = self.agents
         if not ues:
             raise UsageError("No episode is under way. Call reset() first.")

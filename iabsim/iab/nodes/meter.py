@@ -13,7 +13,10 @@ MOST_SAMPLES = 2**30
 
 
 class Meter:
-    """Once a superframe it takes each cell's SNR in dB: new = (1 - weight) old + weight sample."""
+    """A UE's smoothed SNR to each cell, which `ue.meter(weight)` gives.
+
+    Once a superframe it samples each SNR in dB: new = (1 - weight) old + weight sample.
+    """
 
     def __init__(self, world: World, ue: int, name: str, weight: float) -> None:
         if not (isinstance(weight, int | float | np.floating) and 0 < weight <= 1):
@@ -25,12 +28,15 @@ class Meter:
         self._meters = world.meters_with(float(weight))
 
     def snr_db(self) -> Floats:
-        """For each cell; minus infinity in outage."""
+        """The smoothed SNR to each cell. It is minus infinity for a link in outage."""
         return self._meters.snr_db(self._world.now, self._ue).copy()
 
     def watch(self, event: Event) -> None:
-        """From the next superframe on, in place of any earlier event of its kind. It fires once,
-        and wakes the UE from `until_news` as that superframe starts."""
+        """Watch for a `Better`, `Weak` or `Found` event, from the next superframe on.
+
+        It replaces any earlier event of its kind. It fires once, and wakes the UE from `until_news`
+        as that superframe starts.
+        """
         deployment = self._world.deployment
         if not isinstance(event, Better | Weak | Found):
             raise UsageError(f"{self._name} watches {event!r:.40}. Give Better, Weak or Found.")

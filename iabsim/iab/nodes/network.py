@@ -17,7 +17,11 @@ from iabsim.system.stages import TRAINING
 
 @dataclass(frozen=True, slots=True)
 class Network:
-    """What an operator would configure. It has no position, no draw and no seed."""
+    """The configuration, which every node can read as `self.network`.
+
+    It holds what an operator would configure, and no position, draw or seed. The notes give the
+    paper's symbols.
+    """
 
     ue_count: int  # N
     sbs_count: int  # S; with access.mbs_serves one more, as the MBS then runs an SBS's program too
@@ -63,11 +67,11 @@ class Network:
         )
 
     def as_reported(self, values: Floats, field: Measurement) -> Floats:
-        """What a receiver would get of these measurements, but for a float's rounding."""
+        """These measurements as a receiver would get them: rounded to NR's steps under "nr"."""
         return field.in_nr.rounded(values) if self.measurements == "nr" else values
 
     def superframes_in(self, duration_ms: float) -> int:
-        """Rounded up, and at least one."""
+        """How many superframes this time takes, rounded up, and at least one."""
         return max(1, math.ceil(duration_ms / self.superframe_ms - 1e-9))
 
     @property

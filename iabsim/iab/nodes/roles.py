@@ -21,8 +21,13 @@ MBS = 0  # the MBS's index, for `send`
 
 
 class Ue(Node[World]):
+    """A UE, as its program sees it: what it can measure, and the cell that it commits to."""
+
     def links(self) -> Links:
-        """The SBSs that this UE hears now, strongest first."""
+        """The SBSs whose links to this UE are not in outage now, highest SNR first.
+
+        The result has three lists of equal length: `sbs`, `snr_db` and `sinr_db`.
+        """
         return self._world.measured.links_of(self._world.now, self.index)
 
     def link_states(self) -> Ints:
@@ -34,32 +39,38 @@ class Ue(Node[World]):
         return self._world.measured.sinr[self._world.now, self.index].copy()
 
     def efficiencies(self) -> bytes:
-        """The same as efficiencies, rounded up to a whole number of bit/s/Hz from 0 to 15."""
+        """For each SBS, the bit/s/Hz that its SINR allows, rounded up to a whole 0 to 15."""
         return self._world.measured.efficiencies[self._world.now][self.index]
 
     def position_m(self) -> Floats:
-        """Its own, from the MBS."""
+        """Where this UE is now, as x and y with the MBS at the origin."""
         return self._world.measured.draws.ue_xy_m[self._world.now, self.index].copy()
 
     def distances_m(self) -> Floats:
-        """To each SBS, as ranging would give them."""
+        """The distance from this UE to each SBS, as ranging would give it."""
         return distances_m(self.position_m()[None], self._world.deployment.cell_xy_m)[0]
 
     def throughput_gbps(self) -> float:
-        """What it received in the latest data phase."""
+        """The rate at which this UE received data in the latest data phase."""
         return self._world.throughput_gbps[self.index]
 
     def delays_ms(self) -> list[float]:
-        """Of each file that it received in the latest data phase; of a constant flow, the longest.
-        With full buffers there are none."""
+        """The delay of each file that this UE received in the latest data phase.
+
+        For a constant flow the list has only the longest delay, and with full buffers it is empty.
+        """
         return self._world.plane.delays_ms(self.index) if self._world.plane else []
 
     def meter(self, weight: float = 1.0) -> Meter:
-        """Its measurements, smoothed with this weight for each new sample, to watch for events."""
+        """A `Meter` that smooths this UE's SNRs. A weight of 1 means no smoothing."""
         return Meter(self._world, self.index, self.name, weight)
 
     def attach(self, cell: int, lasting: bool = False) -> None:
-        """Commit to this cell: an SBS's index, or NO_CELL."""
+        """Take data from this cell, which is an SBS's index, or from none with NO_CELL.
+
+        It holds for this superframe, or with `lasting`, until the UE attaches again. Data flows
+        only if the cell also admits the UE.
+        """
         cells = self._world.deployment.column_of
         if cell not in cells and cell != NO_CELL:
             raise UsageError(
@@ -73,16 +84,21 @@ class Ue(Node[World]):
 
 class Station(Node[World]):
     def hears(self, ue: int) -> bool:
-        """Whether a UE is switched on, as its sub-6 GHz pilots show."""
+        """Whether that UE is switched on. Its mmWave link may still be in outage."""
         world = self._world
         return not world.off or world.deployment.ue_addresses[ue] not in world.off
 
     def hears_all(self) -> bool:
+        """Whether every UE is switched on."""
         world = self._world
         return not world.off or bool(world.measured.draws.ue_is_on[world.now].all())
 
     def admit(self, shares: dict[int, float], lasting: bool = False) -> None:
-        """Serve these UEs, each with its share of the backhaul band."""
+        """Serve these UEs. `shares` gives each UE's index its share of the backhaul band.
+
+        It holds for this superframe, or with `lasting`, until the station admits again. An SBS that
+        gives out more than the MBS granted it carries nothing.
+        """
         world = self._world
         station = world.deployment.station_at[self.address]
         if station not in world.deployment.column_of:
@@ -108,6 +124,8 @@ class Station(Node[World]):
 
 
 class Sbs(Station):
+    """A small cell, as its program sees it: what it can measure, and the UEs that it admits."""
+
     parent = MBS  # where its demands go, on the control channel; not the station that feeds it
 
     def link_states(self) -> bytes:
@@ -118,7 +136,7 @@ class Sbs(Station):
         return world.measured.states_by_cell[world.now][column]
 
     def backhaul_snr(self) -> float:
-        """Of the link that feeds it: linear, against the noise of the whole backhaul band."""
+        """The linear SNR of the link that feeds it, against the noise of the whole band."""
         world, draws = self._world, self._world.measured.draws
         if world.backhaul and draws.mesh:
             return world.backhaul.feed_snr(draws.mesh.snr[world.now], self.index)
@@ -126,12 +144,14 @@ class Sbs(Station):
 
 
 class Mbs(Station):
+    """The macro station, as its program sees it: the backhaul that it grants, and the queues."""
+
     def backhaul_snr(self) -> Floats:
-        """Of its link to each SBS: linear, against the noise of the whole backhaul band."""
+        """The linear SNR of its link to each SBS, against the noise of the whole band."""
         return np.array(self._world.measured.draws.backhaul_snr[self._world.now])
 
     def queues_mb(self) -> Floats:
-        """What waits for each UE after the latest data phase; infinite with full buffers."""
+        """The data queued for each UE after the latest data phase; infinite with full buffers."""
         plane = self._world.plane
         return plane.queues_mb() if plane else self._without_end()
 
@@ -141,7 +161,10 @@ class Mbs(Station):
         return plane.waits_ms() if plane else self._without_end()
 
     def arrived_mb(self) -> Floats:
-        """What came in for each UE in the superframe of the latest data phase, dropped or not."""
+        """The data that came for each UE in the superframe of the latest data phase.
+
+        It includes what a full queue dropped, and is infinite with full buffers.
+        """
         plane = self._world.plane
         return np.divide(plane.queues.offered_mbit, MBIT_PER_MB) if plane else self._without_end()
 
@@ -153,7 +176,11 @@ class Mbs(Station):
         return self._world.read_routes()
 
     def grant(self, shares: dict[int, float], lasting: bool = False) -> None:
-        """Give these SBSs their shares of the backhaul band, each of its own donor's."""
+        """Give out the backhaul. `shares` gives each SBS's index its share of its donor's band.
+
+        It holds for this superframe, or with `lasting`, until the MBS grants again. Shares of one
+        band that add up to more than 1 are all void.
+        """
         world, mbs = self._world, self._world.deployment.mbs
         world.committed.grants[mbs] = shares = self._checked(shares, world.deployment.cell_count)
         if lasting or world.standing:

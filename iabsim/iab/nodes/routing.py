@@ -29,7 +29,10 @@ class Feed(NamedTuple):
 
 
 class Router(Node[World]):
-    """An SBS or the MBS, as its routing meets it. SBS j is station j, and the MBS is the last.
+    """An SBS or the MBS, as a routing's program sees it.
+
+    SBS j is station j, and the MBS is the last. `is_donor` says whether it has fibre, and `is_mbs`
+    whether it is the MBS. What it commits to lasts until it commits again.
 
     `until_news` wakes it only as the routing's phases end. The first of them stands for the start
     of the superframe, and is also when it learns of a usable link that has changed, or of a station
@@ -44,8 +47,10 @@ class Router(Node[World]):
         self.is_mbs = index == self._relaying.mbs
 
     def snr_db(self) -> list[float]:
-        """From each station, over the whole band and with both beams aligned. It is minus infinity
-        for itself and for a station that is off."""
+        """The SNR of the link from each station, over the whole band and with both beams aligned.
+
+        It is minus infinity for this station itself, and for a station that is off.
+        """
         return self._world.measured.station_snr_db[self._world.now, self.index].tolist()
 
     def bearings_deg(self) -> list[float]:
@@ -53,7 +58,7 @@ class Router(Node[World]):
         return np.degrees(self._world.deployment.mesh.bearings_rad[self.index]).tolist()
 
     def feed(self) -> Feed | None:
-        """None if it had no path to a donor, or is one."""
+        """What the link from its parent last carried; None for a donor, or if it had no path."""
         carried = self._backhaul.carried
         if not carried or self._backhaul.hops[self.index] <= 0:
             return None
@@ -61,8 +66,10 @@ class Router(Node[World]):
         return Feed(share, float(to_db(sinr)), capacity_gbps)
 
     def cell_load(self) -> tuple[float, float]:
-        """Since it last asked: its cell's mean number of UEs, and the mean of the access rates that
-        each would have had alone, in Gbit/s."""
+        """Two means since the last call: its cell's number of UEs, and their access rate.
+
+        That rate is in Gbit/s, and is what a UE would have had with the cell to itself.
+        """
         return self._backhaul.take_load(self.index)
 
     def attach(self, parent: int) -> None:
@@ -105,15 +112,19 @@ class Router(Node[World]):
 
 
 class Routing(scheme.Scheme):
-    """It runs beside the scheme. Its phases follow the scheme's, so they take place while data
-    flows, and its messages go from "station" to "station"."""
+    """The base of every routing: a protocol that builds the backhaul's trees.
+
+    It runs beside the scheme. Its phases follow the scheme's, so they take place while data flows,
+    and its messages go from "station" to "station".
+    """
 
     group = STATION
     network: Network
 
     @abstractmethod
-    def station(self, station: Router) -> Program: ...
+    def station(self, station: Router) -> Program:
+        """The program of each SBS and of the MBS: a generator that runs for the episode."""
 
     def superframes_in(self, duration_ms: float) -> int:
-        """Rounded up, and at least one."""
+        """How many superframes this time takes, rounded up, and at least one."""
         return self.network.superframes_in(duration_ms)

@@ -10,6 +10,8 @@ from iabsim.system import scheme
 
 
 class Scheme(scheme.Scheme):
+    """The base of every IAB scheme. You define its phases, and a program for each role."""
+
     serving_role: ClassVar[str] = "sbs"  # or "mbs", which then serves every UE by itself
     # Set by a class whose programs the batched engine reproduces. A subclass does not inherit it.
     plays_in_lanes: ClassVar[bool] = False
@@ -17,10 +19,13 @@ class Scheme(scheme.Scheme):
     network: Network
 
     @abstractmethod
-    def ue(self, ue: Ue) -> Program: ...
+    def ue(self, ue: Ue) -> Program:
+        """The program of each UE: a generator that runs for the whole episode."""
 
     @abstractmethod
-    def sbs(self, sbs: Sbs) -> Program: ...
+    def sbs(self, sbs: Sbs) -> Program:
+        """The program of each SBS: a generator that runs for the whole episode."""
 
     @abstractmethod
-    def mbs(self, mbs: Mbs) -> Program: ...
+    def mbs(self, mbs: Mbs) -> Program:
+        """The program of the MBS: a generator that runs for the whole episode."""

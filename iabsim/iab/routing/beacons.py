@@ -32,17 +32,18 @@ class Beacon(NamedTuple):
 
 
 class SbsChooses(Routing):
-    """A subclass defines `choose`. The template keeps the trees free of loops and within max_hops.
+    """A routing in which each SBS picks its parent. You define only `choose`.
 
-    A beacon goes out when a station's path changes, and else once in routing.refresh_ms. It also
-    tells the old parent that its child has left, and tells the MBS the tree.
+    This class keeps the trees free of loops and within max_hops. A beacon goes out when a station's
+    path changes, and else once in routing.refresh_ms. It also tells the old parent that its child
+    has left, and tells the MBS the tree.
     """
 
     chooses_every_superframes: int | None = None  # besides whenever a link or a beacon changes
 
     @abstractmethod
     def choose(self, station: Router, candidates: Sequence[Candidate]) -> Candidate:
-        """The parent to have. The present one is among them, if it can stay."""
+        """Return the candidate to have as parent. The present one is among them if it can stay."""
 
     @property
     def prelude_superframes(self) -> int:

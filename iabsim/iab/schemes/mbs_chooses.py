@@ -20,13 +20,16 @@ from iabsim.kernel.timetable import DATA, START, Phase
 
 
 class MbsChooses(Scheme):
+    """A scheme in which the UEs report their links, and the MBS decides for all of them."""
+
     report: ClassVar[Message] = m.SINR_REPORT  # or SINR_AND_SNR_REPORT
 
     @abstractmethod
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
-        """From the reports that arrived: every UE's SBS (-1 for none), and its blocks.
+        """Return two lists with an entry for every UE: its SBS or NO_CELL, and its blocks.
 
-        An empty list of blocks gives every placed UE an equal share of its donor's band.
+        Each report that arrived has `sender`, the UE, `sbs`, the SBSs in its reach, and `sinr_db`
+        at each. An empty list of blocks gives every placed UE an equal share of its donor's band.
         """
 
     def reported_gbps(self, reports: Sequence[Any], granter: Granter) -> Floats:

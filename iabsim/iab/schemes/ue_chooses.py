@@ -44,6 +44,8 @@ def answer_loads(network: Network, askers: int) -> list[Load]:
 
 
 class UeChooses(Scheme):
+    """A scheme in which each UE asks SBSs in turn, and each SBS admits the best that ask."""
+
     request: ClassVar[Message]  # with one field, the merit by which an SBS ranks its askers
 
     @abstractmethod
@@ -52,7 +54,7 @@ class UeChooses(Scheme):
 
     @abstractmethod
     def backhaul_loads(self) -> tuple[list[Load], list[Load]]:
-        """The traffic of the demands, and of the grants."""
+        """Return the loads of the SBSs' demands for backhaul, and those of the MBS's grants."""
 
     @abstractmethod
     def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Steps[None]:
@@ -60,6 +62,7 @@ class UeChooses(Scheme):
 
     @property
     def askers_by_round(self) -> Sequence[int]:
+        """For each round of requests, the number of UEs that its phase makes room for."""
         return self.network.planning.askers_by_round
 
     @cached_property

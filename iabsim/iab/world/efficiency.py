@@ -13,7 +13,10 @@ MOST_BITS = 120  # of Shannon's efficiency: no link has more, and its SINR fits 
 
 
 class Efficiency(NamedTuple):
-    """min(factor * log2(1 + SINR), most), in bit/s/Hz. Methods take numbers or arrays."""
+    """Turns an SINR into bit/s/Hz, as min(factor * log2(1 + SINR), most).
+
+    Its methods take numbers or arrays.
+    """
 
     factor: float  # channel.efficiency_factor
     most: float  # channel.max_efficiency, or infinity
@@ -30,9 +33,11 @@ class Efficiency(NamedTuple):
         return bits if self.most == math.inf else np.minimum(bits, self.most)
 
     def at(self, sinr: Any) -> Floats:
+        """The bit/s/Hz of a link with this linear SINR."""
         return self.from_shannon(np.log2(1 + sinr))
 
     def at_db(self, sinr_db: Any) -> Floats:
+        """The bit/s/Hz of a link with this SINR in dB."""
         return self.from_shannon(np.logaddexp2(0, sinr_db * BITS_PER_DB))
 
     def in_share(self, snr_over_whole_band: Any, share: Any) -> Floats:
@@ -40,9 +45,9 @@ class Efficiency(NamedTuple):
         return self.from_shannon(np.log2(1 + snr_over_whole_band / np.maximum(share, TINY_SHARE)))
 
     def of_link(self, sinr_over_whole_band: Any, share: Any) -> Floats:
-        """Of a backhaul link that holds this share of the band."""
+        """The bit/s/Hz of a backhaul link that holds this share of the band."""
         return self.in_share(sinr_over_whole_band, 1.0 if self.shares_power else share)
 
     def sinr_for(self, efficiency: Any) -> Floats:
-        """The least SINR that gives it, were there no cap."""
+        """The least linear SINR that gives so many bit/s/Hz, if there were no cap."""
         return np.exp2(np.minimum(efficiency / self.factor, MOST_BITS)) - 1

@@ -16,7 +16,7 @@ TOP_EFFICIENCY = 15  # bit/s/Hz
 
 
 class Links(NamedTuple):
-    """The SBSs that a UE hears, strongest first, and its measurements of them."""
+    """What `ue.links()` returns: the SBSs in reach, highest SNR first, and the levels at each."""
 
     sbs: list[int]
     snr_db: list[float]

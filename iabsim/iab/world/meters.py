@@ -17,7 +17,10 @@ NEVER = -1
 
 
 class Better(NamedTuple):
-    """Another cell beats `cell` by more than the margin, for so long: NR's event A3."""
+    """The event that another cell's SNR beats that of `cell` by more than the margin.
+
+    It must hold for `for_ms`. This is NR's event A3.
+    """
 
     cell: int
     margin_db: float
@@ -29,7 +32,7 @@ class Better(NamedTuple):
 
 
 class Weak(NamedTuple):
-    """`cell` stays below this SNR, or in outage, for so long: NR's event A2."""
+    """The event that `cell` stays below this SNR, or in outage, for `for_ms`: NR's event A2."""
 
     cell: int
     snr_db: float
@@ -41,7 +44,7 @@ class Weak(NamedTuple):
 
 
 class Found(NamedTuple):
-    """Any cell stays at or above this SNR for so long: NR's event A4."""
+    """The event that any cell stays at or above this SNR for `for_ms`: NR's event A4."""
 
     snr_db: float
     for_ms: float = 0.0

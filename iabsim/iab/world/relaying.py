@@ -23,7 +23,7 @@ def mean_gain(main_db: Any, side_db: Any, width_deg: Any) -> Floats:
 
 @dataclass(frozen=True)
 class Relaying:
-    """SBS j is station j, and the MBS is the last."""
+    """The backhaul's configuration, as `network.relaying`. SBS j is station j."""
 
     stations: int
     donors: tuple[int, ...]  # the stations that have fibre, with the MBS last
@@ -39,6 +39,7 @@ class Relaying:
 
     @property
     def mbs(self) -> int:
+        """The MBS's number as a station, which is the last."""
         return self.stations - 1
 
     def by_station(self, of_each_sbs: float, of_the_mbs: float) -> Floats:

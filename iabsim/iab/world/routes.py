@@ -17,10 +17,10 @@ Value = TypeVar("Value")
 # Frozen, since the world judges the MBS's grants by the same object.
 @dataclass(frozen=True, init=False, eq=False)
 class Routes:
-    """Each column has an entry for each station.
+    """The backhaul's trees, as `mbs.routes()` gives them. Each tuple has an entry per station.
 
-    Each donor has L blocks of its own. `pools` says whose blocks a cell's UEs take: its donor's,
-    or the MBS's if it has no path. It is NO_DONOR for a cell that needs none.
+    Each donor has L blocks of its own. `pools` says whose blocks a cell's UEs take: its donor's, or
+    the MBS's if it has no path. It is NO_DONOR for a cell that needs none.
     """
 
     parents: tuple[int, ...]  # NO_PARENT with no link
@@ -61,7 +61,7 @@ class Routes:
         return list(groups.values())
 
     def by_pool(self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
-        """The same values, under each cell's entry in `pools`."""
+        """Split a dictionary of cells into one for each donor whose blocks they take."""
         if self._has_one_pool:
             return {self.pools[0]: by_cell}
         pools: dict[int, dict[int, Value]] = {}

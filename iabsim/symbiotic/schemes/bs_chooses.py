@@ -17,17 +17,23 @@ from iabsim.system.scheme import shared
 
 
 class BsChooses(Scheme):
-    """The devices that are on as an episode starts are registered; later ones send `join`."""
+    """A scheme in which the base station picks each device's user.
+
+    The devices that are on as an episode starts are registered; later ones send `join`.
+    """
 
     class Options(Scheme.Options):
         leave_after_superframes: PositiveInt = shared("control.leave_after_superframes")
 
     @abstractmethod
     def decide(self, bs: Bs, devices: list[int]) -> list[int]:
-        """A user for each of the devices that the base station believes to be on."""
+        """Return a user for each of the devices that the base station believes to be on."""
 
     def hear(self, bs: Bs, users: list[int], feedback: Feedback) -> None:
-        """What came back after it announced `users`, which has an entry for every device."""
+        """Called with the reports that came back after the base station announced `users`.
+
+        `users` has an entry for every device. Define this to learn from the reports.
+        """
 
     def phases(self) -> list[Phase]:
         network = self.network

@@ -16,7 +16,11 @@ BETA, TOTAL_GBPS, OWN_GBPS, EPISODE, EPSILON = range(5)  # the observation's sca
 
 
 class Observation(NamedTuple):
-    """The state of Section IV-A, as far as this UE has been told it."""
+    """What a UE knows when it chooses: the paper's state, as far as it has been told it.
+
+    `beta` is the share of the backhaul that was allocated, `total_gbps` the network's throughput,
+    and `own_gbps` this UE's. `epsilon` is the chance of exploring.
+    """
 
     link_states: list[int]  # for each SBS: 0 for outage, 1 for NLOS, 2 for LOS
     beta: float  # this and the throughputs are the last superframe's
@@ -31,7 +35,7 @@ class Observation(NamedTuple):
 
 
 class QueueObservation(NamedTuple):
-    """The same with buffer reports. It has the last one that this UE heard, or zeros."""
+    """An `Observation` with the UE's queue, from the last buffer report it heard, or else zeros."""
 
     link_states: list[int]
     beta: float
@@ -60,7 +64,7 @@ class Outcome(NamedTuple):
 
     @property
     def worst_delay_ms(self) -> float | None:
-        """Of all its data, received in this superframe or still waiting."""
+        """The longest delay of this UE's data, whether received just now or still waiting."""
         return None if self.wait_ms is None else worst_delay_ms(self.delays_ms, self.wait_ms)
 
 

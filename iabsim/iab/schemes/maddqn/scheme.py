@@ -26,13 +26,16 @@ from iabsim.system.individuals.calls import defines
 
 
 class PaperProtocol(Scheme):
-    """Section IV-C's messages and rules. A subclass defines `choose`, or gives its UEs an agent."""
+    """The paper's messages and rules (its Section IV-C), with the UEs' choices left to you.
+
+    A subclass defines `choose`, or gives its UEs a learner with `agents = {"ue": MyAgent}`.
+    """
 
     class Options(PaperOptions):
         pass
 
     def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
-        """The SBS to ask, and the blocks to ask for."""
+        """Return the SBS to ask, and the blocks to ask for, from 0 to `max_blocks_per_ue`."""
         raise UsageError(f"{type(self).__name__} must define choose(self, ue, seen).")
 
     def check(self) -> None:
