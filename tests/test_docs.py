@@ -56,6 +56,7 @@ def test_the_page_runs_from_top_to_bottom(page, cli, tmp_path, small_budget):
     steps, variables = list(steps_of(page)), {"__name__": "__docs__"}
     shown = re.findall(r"superframes?[ =](?:\d+:)?(\d+)", " ".join(text for _, text in steps))
     small_budget["evaluation"]["superframes"] = max([20, *(int(n) + 1 for n in shown)])
+    printed = ""
     for language, text in steps:
         if language == "python":
             exec(text, variables)
@@ -73,6 +74,18 @@ def test_the_page_runs_from_top_to_bottom(page, cli, tmp_path, small_budget):
         assert result.returncode == 0, f"{text}\n{result.stderr}"
         if target:
             Path(target.strip()).write_text(result.stdout, encoding="utf-8")
+        printed += result.stdout
+    if page.name == "tutorial.md":  # its runs are within the budget, so its output can be checked
+        assert_shows_what_is_real(page.read_text(encoding="utf-8"), printed)
+
+
+def assert_shows_what_is_real(text, printed):
+    files = [*ROOT.glob("examples/*.*"), *Path().glob("runs/*/figures/*.tex")]
+    real = " ".join(" ".join([printed, *(path.read_text("utf-8") for path in files)]).split())
+    blocks = re.findall(r"^```(?:text|toml|py|latex)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    lines = [" ".join(line.split()) for block in blocks for line in block.splitlines()]
+    assert lines
+    assert [line for line in lines if line not in real] == []
 
 
 def test_generated_tables_are_current():
