@@ -12,6 +12,7 @@ import time
 import venv
 from collections.abc import Iterator
 from itertools import chain, pairwise
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,6 +41,10 @@ OTHER_SCHEMES = [
 ]
 TEN_TIMES = {"topology.ues": 300, "topology.sbs": 200, "topology.radius_m": 632}
 TEN_TIMES |= {"backhaul.blocks": 3000}
+HUNDRED_TIMES = {"topology.ues": 3000, "topology.sbs": 2000, "topology.radius_m": 2000}
+HUNDRED_TIMES |= {"topology.wired": 99, "control.rate_mbps": 2000}  # the MBS is a donor too
+WALKING = {"mobility.model": "waypoint", "channel.blockage": "markov"}
+WALKING |= {"channel.blockage_hold_ms": 3000}
 OPTIONS = {
     "5% loss": {"control.loss": 0.05},
     "5% loss, explicit acknowledgements": {"control.loss": 0.05, "control.ack": "explicit"},
@@ -157,8 +162,9 @@ def traffic(bench: Bench) -> Rows:
 
 
 def size(bench: Bench) -> Rows:
-    for scheme in ("maddqn", "hl", "matched", "joint"):
-        small, large = (bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES))
+    for scheme in ("maddqn", *OTHER_SCHEMES):
+        turns = [bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES, {})]
+        large, small = turns.pop(1), max(turns, key=itemgetter("rate"))
         measured = f"{large['rate']:,.0f} superframes/s, {large['late_messages']:.0f} late"
         messages = large["control_messages"] / small["control_messages"]
         ratio = f"{small['rate'] / large['rate']:.1f} times the time, {messages:.1f} the messages"
@@ -176,6 +182,25 @@ def size(bench: Bench) -> Rows:
     filled |= {"training.epsilon_end": 1.0}
     _, peak_mb = bench.run_command("dense", bench.keys(filled | TEN_TIMES), "--no-report")
     yield "Batched training with a full replay, the same", f"{peak_mb:,.0f} MB", ""
+
+
+def city(bench: Bench) -> Rows:
+    """Both sizes run through the command line, for as many superframes."""
+    lengths = {"evaluation.superframes": bench.scaled(200), "evaluation.detailed_superframes": 10}
+    for name, more in {"": {}, ", walking, lasting blockage": WALKING}.items():
+        evaluation_s = []
+        for keys in ({}, HUNDRED_TIMES):
+            out, keys = bench.new_folder(), bench.keys(keys | more | lengths | {"schemes": ["a3"]})
+            settings = [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
+            wall_s, peak_mb = bench.command("run", "dense", *settings, "--out", out, "--no-report")
+            evaluation_s.append(iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"])
+        small_s, large_s = evaluation_s
+        measured = f"{large_s:.0f} s of the command's {wall_s:.0f} s, {peak_mb:,.0f} MB"
+        yield (
+            f"`a3` at a hundred times the size{name}",
+            measured,
+            f"{large_s / small_s:.0f} times the time",
+        )
 
 
 def length(bench: Bench) -> Rows:
@@ -305,7 +330,17 @@ def buildings(bench: Bench) -> Rows:
 
 
 GROUPS = by_name(
-    peers, evaluation, multihop, traffic, buildings, size, length, training, commands, scenarios
+    peers,
+    evaluation,
+    multihop,
+    traffic,
+    buildings,
+    size,
+    city,
+    length,
+    training,
+    commands,
+    scenarios,
 )
 
 
