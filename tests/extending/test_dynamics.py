@@ -233,7 +233,7 @@ def test_block_size_and_episode_length_never_change_a_draw(keys, shadowing, monk
     monkeypatch.setattr(drawing, "CHUNK_LINKS", 24)
     pieces = ChannelDraws(deployment, 0, 30)
     for expected, *parts in zip(whole, *map(pieces.take, (1, 7, 22)), strict=True):
-        if expected is not None:
+        if isinstance(expected, np.ndarray):
             np.testing.assert_array_equal(np.concatenate(parts), expected)
 
 

@@ -28,7 +28,7 @@ def blocked(*between, **when):
         ({"topology.wired": [3]}, "from 0 to 2, each once"),
         ({"topology.wired": [1, 1]}, "from 0 to 2, each once"),
         ({"topology.wired": 1, "topology.sbs": 2501}, "the limit is 2,500"),
-        ({"backhaul.routing": "min-hop", "topology.sbs": 1001}, "the limit is 1,000"),
+        ({"backhaul.routing": "best-snr", "topology.sbs": 1001}, "the limit is 1,000"),
         ({"topology.wired": 1, "antennas.mbs_side_lobe_db": 30}, "a gain, not an attenuation"),
         (blocked("mbs", "sbs9"), "backhaul.blockages: there is no station 'sbs9'"),
         (blocked("mbs", "mbs"), "not mbs twice"),

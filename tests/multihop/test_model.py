@@ -36,7 +36,9 @@ def links_of(deployment):
 def rates_for(deployment, draws, cells, shares):
     ues = np.arange(len(cells))
     allocation = Allocation(0, ues, np.array(cells), np.array(shares), ues < 0)
-    return rates_of(deployment, draws, allocation, Relayed(links_of(deployment), slice(0, 1), 0))
+    return rates_of(
+        deployment, draws, allocation, Relayed(links_of(deployment), draws.mesh.snr_in(0), 0)
+    )
 
 
 @pytest.mark.parametrize("power", WORKED)

@@ -52,7 +52,7 @@ def test_no_allocation_beats_the_linear_program(seed, beams):
     shares = rng.dirichlet(np.ones(ues), tries) * rng.choice([1, 1, 3], (tries, 1))
     trees, ue = np.divmod(np.arange(tries * ues), ues)
     draws = type(draws)(*(np.repeat(a, tries, 0) if hasattr(a, "ndim") else a for a in draws))
-    relayed = Relayed(links_of(deployment, tries), slice(0, 1), trees)
+    relayed = Relayed(links_of(deployment, tries), draws.mesh.snr_in(0), trees)
     rates = rates_of(
         deployment, draws, Allocation(trees, ue, cells[ue], shares.ravel(), ue < 0), relayed
     )

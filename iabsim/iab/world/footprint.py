@@ -12,7 +12,8 @@ from iabsim.iab.world.planning import SAMPLE_TOPOLOGIES
 from iabsim.system.footprint import detail_bytes
 
 LINK_BYTES = 200  # its draws, and the steps that lead to them
-UNDRAWN_LINK_BYTES = 100  # its lasting draws, and its part in the planning
+UNDRAWN_LINK_BYTES = 40  # its lasting draws, and its part in the planning
+IN_BAND_LINK_BYTES = 100  # the same, with the interference of the backhaul at the UE
 HEARD_LINK_BYTES = 150  # its measurements, as the lists that a UE is given
 PAIR_BYTES = 1_200  # for two stations: their link, its beacons, and the trees that a routing tries
 STANDING_PAIR_BYTES = 170  # the same with only their link
@@ -35,7 +36,8 @@ def world_bytes(deployment: Deployment, heard_links: float) -> int:
     scenario, ues = deployment.scenario, deployment.ue_count
     slots = deployment.sbs_count if len(deployment.cells) == 1 else slot_count(deployment)
     link_bytes = LINK_BYTES * max(ues * slots, STRETCH_LINKS)
-    link_bytes += UNDRAWN_LINK_BYTES * ues * max(deployment.sbs_count - slots, 0)
+    undrawn_bytes = IN_BAND_LINK_BYTES if deployment.relaying.is_in_band else UNDRAWN_LINK_BYTES
+    link_bytes += undrawn_bytes * ues * max(deployment.sbs_count - slots, 0)
     link_bytes += HEARD_LINK_BYTES * int(heard_links)
     stands = scenario.backhaul.routing in STANDING_ROUTINGS
     pair_bytes = STANDING_PAIR_BYTES if stands else PAIR_BYTES
