@@ -39,8 +39,8 @@ def latex_bytes(table: Table) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def _row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
+def _row(entries: list[str]) -> str:
+    return " & ".join(entries) + r" \\"
 
 
 def _text(text: str) -> str:

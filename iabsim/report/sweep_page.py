@@ -107,10 +107,10 @@ def _metric_tables(results: SweepResults) -> Iterator[Table]:
     """Tables narrow enough for a paper: one metric, a row for each point, a column per scheme."""
 
     def table(name: str, caption: str, columns: dict[str, list[str]]) -> Table:
-        cells = list(zip(*columns.values(), strict=True))
+        entries = list(zip(*columns.values(), strict=True))
         values = (map(str, point.values()) for point in results.points.values())
-        rows = [[*point, *texts] for point, texts in zip(values, cells, strict=True)]
-        footnote = results.presentation.caveat.footnote(chain.from_iterable(cells))
+        rows = [[*point, *texts] for point, texts in zip(values, entries, strict=True)]
+        footnote = results.presentation.caveat.footnote(chain.from_iterable(entries))
         headings, caption = [*results.varied, *columns], f"{caption} {footnote}".rstrip()
         return Table("", caption, headings, rows, len(results.varied), name=name)
 

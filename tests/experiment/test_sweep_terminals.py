@@ -44,7 +44,7 @@ def ctrl_c_in_the_first_run(monkeypatch):
 
 def test_an_ascii_terminal_gets_an_aligned_table(in_ascii):
     rule, row = in_ascii(*SWEEP, "--seeds=2").splitlines()[-2:]
-    assert row.count("+/-") == 4
+    assert row.count("+/-") == 6
     assert len(row) == len(rule)
 
 
