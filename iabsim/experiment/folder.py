@@ -123,7 +123,7 @@ class Run:
     """The results in the run folder at `path`. Tables and traces come as rows for pandas.
 
     Where a call takes `scheme`, the default is the run's first. `stage` is "evaluation", "training"
-    or "setup". Nodes are named as in a trace, such as "ue3".
+    or "setup". Nodes are named as in a trace.
     """
 
     def __init__(self, path: str | Path) -> None:

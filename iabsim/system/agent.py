@@ -24,11 +24,11 @@ class Transition(NamedTuple):
 
 
 class Agent(ABC):
-    """A node's own program calls `choose`, `remember` and `learn`.
+    """A learner that one node hosts. The node's program calls `choose`, `remember` and `learn`.
 
-    Unless the class has a team of its own, each node gets a new one for each episode: `__init__` is
-    called with no arguments, and then `restore`, with the last `state`. The attributes below are
-    there before either.
+    Each node gets a new agent for each episode, unless the class has a `team` that computes for
+    all of them. `__init__` is called with no arguments, and then `restore`, with the last `state`.
+    The attributes below are there before either.
     """
 
     scratch: ClassVar[Sequence[str]] = ()  # attributes that may start afresh in each episode

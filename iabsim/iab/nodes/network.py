@@ -19,8 +19,10 @@ from iabsim.system.stages import TRAINING
 class Network:
     """The configuration, which every node can read as `self.network`.
 
-    It holds what an operator would configure, and no position, draw or seed. The notes give the
-    paper's symbols.
+    It holds what an operator would configure, and no position, draw or seed. The backhaul band is
+    cut into `blocks` equal parts. A UE may ask for at most `max_blocks_per_ue` of them, and an SBS
+    may serve at most `max_ues_per_sbs` UEs. `access_ghz` and `backhaul_ghz` are the two bandwidths.
+    Letters such as N and L are the paper's symbols.
     """
 
     ue_count: int  # N

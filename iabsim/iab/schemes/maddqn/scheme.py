@@ -29,6 +29,11 @@ class PaperProtocol(Scheme):
     """The paper's messages and rules (its Section IV-C), with the UEs' choices left to you.
 
     A subclass defines `choose`, or gives its UEs a learner with `agents = {"ue": MyAgent}`.
+
+    Such an `Agent` may also define `observe(ue, seen)`, which turns an `Observation` into what its
+    `choose` is given, and `reward(ue, outcome)`, which turns an `Outcome` into a number, or into
+    None to leave that step out. With `explores_alone = True` it does its own exploring, in place of
+    the paper's controller.
     """
 
     class Options(PaperOptions):
