@@ -19,6 +19,7 @@ from iabsim.trace.views.perfetto import perfetto
 from iabsim.trace.views.summary import summary
 from iabsim.trace.views.table import table
 
+# Each yields a line, or several that are joined by line breaks.
 TEXT_VIEWS = {
     view.__name__: view
     for view in (table, summary, jsonl, unserved, delays, ladder, mermaid, perfetto)
@@ -52,7 +53,7 @@ def excerpt_of(
             return
         has_matches = False
         for superframe in chain([first], superframes):
-            has_matches |= bool(superframe.transmissions)
+            has_matches |= bool(superframe.columns.id)
             yield superframe
         if span is not None and superframe.number < span[-1] < EVERY_SUPERFRAME[-1]:
             warn(f"Of {_span_text(span)}, the last that is stored is {superframe.number}.")
@@ -65,7 +66,7 @@ def excerpt_of(
 def render(excerpt: Excerpt, view: View) -> Iterator[bytes]:
     if view == "pcapng":
         return pcapng(excerpt)
-    return (f"{line}\n".encode() for line in TEXT_VIEWS[view](excerpt))
+    return (f"{lines}\n".encode() for lines in TEXT_VIEWS[view](excerpt))
 
 
 def dissector_path(capture: Path) -> Path:

@@ -1,7 +1,9 @@
 """A stored superframe, decoded into the records that every view and the API work from."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypedDict
 
@@ -15,6 +17,8 @@ from iabsim.trace.header import Header
 
 BROADCAST_NAME = "all"
 NOT_DECODED = ("lost", "collided")  # outcomes
+MOST_REMEMBERED_CONTENTS = 1024
+NESTED = frozenset({list, dict})
 
 
 class Transmission(TypedDict):
@@ -53,15 +57,69 @@ class Unserved(TypedDict):
     about: list[str]
 
 
-class Superframe(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Content:
+    """What a payload says. Most payloads recur, so transmissions share it, and so can views."""
+
+    payload: bytes  # msgpack, as sent
+    code: int
+    kind: str
+    fields: dict[str, Any]
+    is_flat: bool  # no field holds a list or a map
+
+
+class Columns(NamedTuple):
+    """A superframe's transmissions, far cheaper to go through than a Transmission for each."""
+
+    id: Sequence[int] = ()
+    sent_ns: Sequence[int] = ()
+    received_ns: Sequence[int | None] = ()
+    src: Sequence[str] = ()
+    dst: Sequence[str] = ()
+    content: Sequence[Content] = ()
+    bytes: Sequence[int] = ()
+    fate: Sequence[tuple[str, str | None]] = ()  # the outcome and the reason
+    attempt: Sequence[int] = ()
+    missed: Sequence[tuple[str, ...]] = ()
+    unserved: Sequence[tuple[tuple[str, str | None], ...]] = ()
+
+    def transmissions(self, superframe: int) -> list[Transmission]:
+        """They share nothing, since a user may change them."""
+        rows = zip(*self, strict=True)
+        return [
+            {
+                "id": id_,
+                "superframe": superframe,
+                "sent_ns": sent_ns,
+                "received_ns": end_ns,
+                "src": src,
+                "dst": dst,
+                "kind": content.kind,
+                "bytes": size,
+                "outcome": fate[0],
+                "reason": fate[1],
+                "attempt": attempt,
+                "missed": [*missed],
+                "fields": {**content.fields} if content.is_flat else _copied(content.fields),
+                "unserved": dict(ends) if ends else {},
+            }
+            for id_, sent_ns, end_ns, src, dst, content, size, fate, attempt, missed, ends in rows
+        ]
+
+
+@dataclass
+class Superframe:
     number: int
-    transmissions: list[Transmission]
-    payloads: list[bytes]  # each transmission's msgpack bytes, as sent
+    columns: Columns
     notes: list[Unserved]
     causes: Sequence[Transmission]  # under a selection of nodes: see Decoder._causes
     windows: Sequence[tuple[str, int, int]]  # each phase, with its start and end in ns
     origin_ns: int  # from the start of the stage
     delays: Sequence[Unserved] = ()  # why data that reached a node was slow
+
+    @cached_property
+    def transmissions(self) -> list[Transmission]:
+        return self.columns.transmissions(self.number)
 
     def phase_of(self, line: Transmission) -> str:
         """The phase in which it was sent."""
@@ -95,8 +153,16 @@ class Decoder:
             for role in message["receivers"]
             if message["broadcast"] and self._addresses.intersection(range(*header["roles"][role]))
         }
-        self._fields = [
-            [(field["name"], dict(field["labels"])) for field in message["fields"]]
+        self._fates = [(outcome, reason) for outcome, reason in header["fates"]]
+        self._arrives = [
+            outcome not in NOT_DECODED and fate != UNSENT
+            for fate, (outcome, _) in enumerate(self._fates)
+        ]
+        self._is_selective = bool(selection.nodes or selection.kinds)
+        self._content_of = lru_cache(MOST_REMEMBERED_CONTENTS)(self._content)
+        self._field_names = [[f["name"] for f in message["fields"]] for _, message in schemas]
+        self._labels = [
+            [(at, dict(f["labels"])) for at, f in enumerate(message["fields"]) if f["labels"]]
             for message in header["messages"]
         ]
         self._scales = [
@@ -106,10 +172,9 @@ class Decoder:
 
     def decode(self, record: dict[str, Any]) -> Superframe:
         every_note = [self._unserved(record["superframe"], *stored) for stored in record["notes"]]
-        rows = list(self._rows(record, {note["node"]: note["reason"] for note in every_note}))
+        columns = self._columns(record, {note["node"]: note["reason"] for note in every_note})
         notes = [note for note in every_note if not self._watched or note["node"] in self._watched]
-        lines, payloads = [row[0] for row in rows], [row[1] for row in rows]
-        causes = self._causes(record, notes, lines) if self._addresses else []
+        causes = self._causes(record, notes, set(columns.id)) if self._addresses else []
         number, windows = record["superframe"], record.get("windows", self._header["windows"])
         origin_ns = number * self._header["superframe_ns"]
         delays = [
@@ -117,7 +182,7 @@ class Decoder:
             for stored in record.get("delays", ())
             if not self._watched or stored[0] in self._addresses
         ]
-        return Superframe(number, lines, payloads, notes, causes, windows, origin_ns, delays)
+        return Superframe(number, columns, notes, causes, windows, origin_ns, delays)
 
     def _unserved(
         self, superframe: int, address: int, text: str, reason: str | None = None, about: Any = None
@@ -132,7 +197,7 @@ class Decoder:
         )
 
     def _causes(
-        self, record: dict[str, Any], notes: list[Unserved], shown: list[Transmission]
+        self, record: dict[str, Any], notes: list[Unserved], shown_ids: set[int]
     ) -> list[Transmission]:
         """What failed for good, or was refused, at the nodes that the notes name.
 
@@ -144,9 +209,9 @@ class Decoder:
             return []
         spans = (range(*span) for span in self._header["roles"].values())
         peers = {nodes[a] for span in spans if self._addresses.intersection(span) for a in span}
-        lines = [row[0] for row in Decoder(self._header, Selection(named))._rows(record, {})]
+        columns = Decoder(self._header, Selection(named))._columns(record, {})
+        lines = columns.transmissions(record["superframe"])
         arrived = {_exchange(line) for line in lines if line["outcome"] == "delivered"}
-        shown_ids = {line["id"] for line in shown}
         still_missed = {_exchange(line): line["missed"] for line in lines}
         last_attempts = {
             _exchange(line): line
@@ -159,47 +224,74 @@ class Decoder:
         }
         return list(last_attempts.values())
 
-    def _rows(
-        self, record: dict[str, Any], reasons: dict[str, str | None]
-    ) -> Iterator[tuple[Transmission, bytes]]:
-        header, names, wanted = self._header, self._names, self._addresses
-        origin_ns = record["superframe"] * header["superframe_ns"]
-        missed = dict(record["missed"])
-        rows = zip(*(record[column] for column in STORED_COLUMNS), strict=True)
-        for row, (sent_ns, received_ns, src, dst, payload, attempt, fate) in enumerate(rows):
+    def _columns(self, record: dict[str, Any], reasons: dict[str, str | None]) -> Columns:
+        stored = [record[column] for column in STORED_COLUMNS]
+        if len(set(map(len, stored))) > 1:
+            raise ValueError("the columns of a record differ in length")
+        rows: Sequence[int] = range(len(stored[0]))
+        if self._is_selective:
+            rows = self._selected_rows(record)
+            stored = [[column[row] for row in rows] for column in stored]
+        sent_ns, received_ns, src, dst, payloads, attempts, fates = stored
+        names, arrives, first_id = self._names, self._arrives, record["first_id"]
+        origin_ns = record["superframe"] * self._header["superframe_ns"]
+        header_bytes = self._header["header_bytes"]
+        src, dst = [names[at] for at in src], [names[at] for at in dst]
+        missed = {row: tuple(names[at] for at in lacking) for row, lacking in record["missed"]}
+        return Columns(
+            id=[first_id + row for row in rows],
+            sent_ns=[origin_ns + time_ns for time_ns in sent_ns],
+            received_ns=[
+                origin_ns + time_ns if arrives[fate] else None
+                for time_ns, fate in zip(received_ns, fates, strict=True)
+            ],
+            src=src,
+            dst=dst,
+            content=list(map(self._content_of, payloads)),
+            bytes=[
+                0 if fate == UNSENT else len(payload) + header_bytes
+                for payload, fate in zip(payloads, fates, strict=True)
+            ],
+            fate=[self._fates[fate] for fate in fates],
+            attempt=attempts,
+            missed=[missed.get(row, ()) for row in rows] if missed else [()] * len(rows),
+            unserved=[
+                tuple((end, reasons[end]) for end in (one, other) if end in reasons)
+                if one in reasons or other in reasons
+                else ()
+                for one, other in zip(src, dst, strict=True)
+            ],
+        )
+
+    def _selected_rows(self, record: dict[str, Any]) -> list[int]:
+        wanted, rows = self._addresses, []
+        messages = zip(record["src"], record["dst"], record["payload"], strict=True)
+        for row, (src, dst, payload) in enumerate(messages):
             is_others = wanted and src not in wanted and dst not in wanted
             if is_others and dst != EVERYONE:
                 continue
-            code, *values = msgpack.unpackb(payload, strict_map_key=False)
-            if code not in self._codes or (is_others and code not in self._audible_codes):
-                continue
-            for place, scale in self._scales[code]:
-                values[place] = real_values(scale, values[place])
-            outcome, reason = header["fates"][fate]
-            has_arrived = outcome not in NOT_DECODED and fate != UNSENT
-            ends = (names[src], names[dst])
-            transmission: Transmission = {
-                "id": record["first_id"] + row,
-                "superframe": record["superframe"],
-                "sent_ns": origin_ns + sent_ns,
-                "received_ns": origin_ns + received_ns if has_arrived else None,
-                "src": ends[0],
-                "dst": ends[1],
-                "kind": header["messages"][code]["kind"],
-                "bytes": 0 if fate == UNSENT else len(payload) + header["header_bytes"],
-                "outcome": outcome,
-                "reason": reason,
-                "attempt": attempt,
-                "missed": [names[address] for address in missed.get(row, ())],
-                "fields": {
-                    name: labels.get(value, value) if labels and isinstance(value, int) else value
-                    for (name, labels), value in zip(self._fields[code], values, strict=True)
-                },
-                "unserved": {end: reasons[end] for end in ends if end in reasons}
-                if reasons
-                else {},
-            }
-            yield transmission, payload
+            code = self._content_of(payload).code
+            if code in self._codes and (not is_others or code in self._audible_codes):
+                rows.append(row)
+        return rows
+
+    def _content(self, payload: bytes) -> Content:
+        code, *values = msgpack.unpackb(payload, strict_map_key=False)
+        for place, scale in self._scales[code]:
+            values[place] = real_values(scale, values[place])
+        for place, labels in self._labels[code]:
+            if isinstance(value := values[place], int):
+                values[place] = labels.get(value, value)
+        fields = dict(zip(self._field_names[code], values, strict=True))
+        is_flat = NESTED.isdisjoint(map(type, values))
+        return Content(payload, code, self._header["messages"][code]["kind"], fields, is_flat)
+
+
+def _copied(value: Any) -> Any:
+    """Of a list or a map. `copy.deepcopy` is too slow for every row."""
+    if type(value) is list:
+        return [_copied(one) if type(one) in NESTED else one for one in value]
+    return {key: _copied(one) if type(one) in NESTED else one for key, one in value.items()}
 
 
 def _exchange(line: Transmission) -> tuple[str, str, str, str]:

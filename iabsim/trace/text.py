@@ -18,8 +18,8 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def fields_text(line: "Transmission") -> str:
-    pairs = (f"{printable(name)}={_value_text(value)}" for name, value in line["fields"].items())
+def fields_text(fields: dict[str, Any]) -> str:
+    pairs = (f"{printable(name)}={_value_text(value)}" for name, value in fields.items())
     return " ".join(pairs)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from iabsim import Run
-from iabsim.trace.records import Decoder, Selection, Superframe
+from iabsim.trace.records import Columns, Decoder, Selection, Superframe
 from iabsim.trace.views.excerpt import Excerpt
 from iabsim.trace.views.summary import summary
 
@@ -96,7 +96,7 @@ def test_a_spell_ends_with_its_reason_and_at_a_gap(relayed_run):
             {"superframe": number, "node": node, "reason": word, "text": f"{word} {number}"}
             for node, word in reasons.items()
         ]
-        return Superframe(number, [], [], notes, [], [], 0)
+        return Superframe(number, Columns(), notes, [], [], 0)
 
     superframes = [superframe(0, a="x", b="x"), superframe(1, a="x", b="x"), superframe(2, a="y")]
     superframes += [superframe(9, a="y"), superframe(10)]

@@ -91,6 +91,23 @@ def test_a_late_message_says_so(show, odd_run):
         assert re.search(rf"{arrow}.*arrived\W+(br/>)?after", text)
 
 
+def test_jsonl_is_the_records_of_the_api_as_json(show, lossy_run, relayed_run):
+    for run in (lossy_run, relayed_run):
+        records = list(iabsim.Run(run).trace())
+        assert all(any(record[key] for record in records) for key in ("missed", "unserved"))
+        expected = [json.dumps(record, default=bytes.hex) for record in records]
+        assert show(run, "--format", "jsonl").splitlines() == expected
+
+
+def test_changing_a_record_leaves_those_of_the_same_message_alone(odd_run):
+    records = iabsim.Run(odd_run).trace(kinds=["sample"])
+    first = next(records)
+    first["fields"]["flags"].clear()
+    first["fields"]["whole"] = 0
+    fields = next(records)["fields"]
+    assert (fields["flags"], fields["whole"]) == ([True, False], 3)
+
+
 def test_jsonl_spells_out_what_json_lacks(lines_of, odd_run):
     fields = lines_of(odd_run, "--kind=sample")[0]["fields"]
     assert fields["reals"] == [1.5, "NaN", "Infinity", "-Infinity"]

@@ -1,12 +1,17 @@
 """What every view is given."""
 
 from collections.abc import Callable, Iterable, Iterator
-
-import msgpack
+from functools import lru_cache
 
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.trace.header import Header
-from iabsim.trace.records import BROADCAST_NAME, Superframe, Transmission
+from iabsim.trace.records import (
+    BROADCAST_NAME,
+    MOST_REMEMBERED_CONTENTS,
+    Content,
+    Superframe,
+    Transmission,
+)
 from iabsim.trace.text import fields_text, printable, troubles_text
 
 
@@ -26,6 +31,7 @@ class Excerpt:
         self.warn = warn
         self.nodes = header["nodes"]
         self.roles = {role: self.nodes[slice(*span)] for role, span in header["roles"].items()}
+        self._text_of = lru_cache(MOST_REMEMBERED_CONTENTS)(self._content_text)
         self._audiences = {
             message["kind"]: [name for role in message["receivers"] for name in self.roles[role]]
             for message in header["messages"]
@@ -47,12 +53,14 @@ class Excerpt:
 
     def described(self, superframe: Superframe) -> Iterator[tuple[Transmission, str]]:
         """Each transmission, with what went wrong and what it says, as one printable line."""
-        for line, payload in zip(superframe.transmissions, superframe.payloads, strict=True):
-            content = fields_text(line)
-            if line["kind"] == "ack":  # only its code tells what it confirms
-                meaning = self.header["messages"][msgpack.unpackb(payload)[0]]["meaning"]
-                content = printable(meaning.removesuffix(".").replace("Confirms", "of", 1))
-            yield line, self._with_troubles(content, line)
+        for line, content in zip(superframe.transmissions, superframe.columns.content, strict=True):
+            yield line, self._with_troubles(self._text_of(content), line)
+
+    def _content_text(self, content: Content) -> str:
+        if content.kind == "ack":  # only its code tells what it confirms
+            meaning = self.header["messages"][content.code]["meaning"]
+            return printable(meaning.removesuffix(".").replace("Confirms", "of", 1))
+        return fields_text(content.fields)
 
     def notes(self, superframe: Superframe) -> Iterator[str]:
         for note in superframe.notes:
@@ -63,7 +71,7 @@ class Excerpt:
 
     def cause(self, line: Transmission) -> str:
         heading = printable(f"elsewhere, {line['src']} to {line['dst']}: {line['kind']}")
-        return f"{heading} {self._with_troubles(fields_text(line), line)}"
+        return f"{heading} {self._with_troubles(fields_text(line['fields']), line)}"
 
     def _with_troubles(self, content: str, line: Transmission) -> str:
         troubles = troubles_text(line, self.watched)

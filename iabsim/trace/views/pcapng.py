@@ -22,32 +22,33 @@ IN_NANOSECONDS = struct.pack("<HHB3xI", 9, 1, 9, 0)  # if_tsresol, then the end 
 
 
 def pcapng(excerpt: Excerpt) -> Iterator[bytes]:
-    checksum = schema_checksum(excerpt.header)
+    checksum, pack = schema_checksum(excerpt.header), msgpack.Packer().pack
     addresses = {name: address for address, name in enumerate(excerpt.nodes)}
     addresses[BROADCAST_NAME] = EVERYONE
     fates = {tuple(fate): number for number, fate in enumerate(excerpt.header["fates"])}
     yield _block(SECTION_HEADER, struct.pack("<IHHq", BYTE_ORDER_MAGIC, 1, 0, UNKNOWN_LENGTH))
     yield _block(INTERFACE, struct.pack("<HxxI", LINKTYPE_USER0, SNAP_BYTES) + IN_NANOSECONDS)
     for superframe in excerpt.superframes:
-        for line, payload in zip(superframe.transmissions, superframe.payloads, strict=True):
+        rows, packets = zip(*superframe.columns, strict=True), []
+        for id_, sent_ns, received_ns, src, dst, content, size, fate, attempt, missed, _ in rows:
             envelope = (
                 checksum,
-                line["id"],
-                line["superframe"],
-                line["sent_ns"],
-                line["received_ns"],
-                line["bytes"],
-                line["attempt"],
-                addresses[line["src"]],
-                addresses[line["dst"]],
-                fates[line["outcome"], line["reason"]],
-                [addresses[name] for name in line["missed"]],
+                id_,
+                superframe.number,
+                sent_ns,
+                received_ns,
+                size,
+                attempt,
+                addresses[src],
+                addresses[dst],
+                fates[fate],
+                [addresses[name] for name in missed] if missed else (),
             )
-            packet = msgpack.packb(envelope) + payload
-            stamp = divmod(line["sent_ns"], 2**32)
+            packet = pack(envelope) + content.payload
             captured = packet[:SNAP_BYTES]
-            head = struct.pack("<5I", 0, *stamp, len(captured), len(packet))
-            yield _block(ENHANCED_PACKET, head + captured)
+            head = struct.pack("<5I", 0, *divmod(sent_ns, 2**32), len(captured), len(packet))
+            packets.append(_block(ENHANCED_PACKET, head + captured))
+        yield b"".join(packets)
 
 
 def _block(block_type: int, body: bytes) -> bytes:

@@ -16,8 +16,10 @@ FIRST_NODE_ID = 1000  # clear of the process ids, which Perfetto takes for main 
 
 def perfetto(excerpt: Excerpt) -> Iterator[str]:
     yield '{"displayTimeUnit": "ns", "traceEvents": ['
-    for position, event in enumerate(Timeline(excerpt).events()):
-        yield ("," if position else " ") + json.dumps(event)
+    for position, events in enumerate(Timeline(excerpt).batches()):
+        # One call for many events is far quicker. Within a string, the quotes would be escaped.
+        lines = json.dumps(events, check_circular=False)[1:-1].replace('}, {"ph"', '}\n,{"ph"')
+        yield ("," if position else " ") + lines
     yield "]}"
 
 
@@ -32,15 +34,19 @@ class Timeline:
             for address in range(*span)
         }
 
-    def events(self) -> Iterator[Event]:
+    def batches(self) -> Iterator[list[Event]]:
+        yield list(self._names())
+        for superframe in self._excerpt.superframes:
+            events = list(self._timetable(superframe))
+            for line in superframe.transmissions:
+                events += self._transmission(line)
+            yield events
+
+    def _names(self) -> Iterator[Event]:
         for name, pid in (("timetable", 1), *self._pids.items()):
             yield from _naming("process", {"pid": pid}, name, pid)
         for name, track in (("superframe", SUPERFRAMES), ("phase", PHASES), *self._tracks.items()):
             yield from _naming("thread", track, name, track["tid"])
-        for superframe in self._excerpt.superframes:
-            yield from self._timetable(superframe)
-            for line in superframe.transmissions:
-                yield from self._transmission(line)
 
     def _timetable(self, superframe: Superframe) -> Iterator[Event]:
         header = self._excerpt.header
@@ -60,7 +66,8 @@ class Timeline:
         name = kind if outcome == "delivered" else f"{kind} ({outcome})"
         airtime_ns = line["bytes"] * self._excerpt.header["ps_per_byte"] // 1000
         sender, missed = self._tracks[line["src"]], set(line["missed"])
-        details = {key: value for key, value in json_safe(line).items() if value is not None}
+        details = {key: value for key, value in line.items() if value is not None}
+        details["fields"] = json_safe(line["fields"])
         yield _slice(sender, "send", name, line["sent_ns"], airtime_ns) | {"args": details}
         if received_ns is None:
             return

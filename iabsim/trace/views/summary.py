@@ -1,23 +1,25 @@
 """An excerpt in a few lines: who carried no data and for how long, and what was sent meanwhile."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from iabsim.kernel.settings import NS_PER_MS
-from iabsim.trace.records import Superframe, Transmission, Unserved
+from iabsim.trace.records import Superframe, Unserved
 from iabsim.trace.text import printable
 from iabsim.trace.views.excerpt import Excerpt
 
 
 def summary(excerpt: Excerpt) -> Iterator[str]:
-    spells, traffic, total = Spells(excerpt), dict[str, Traffic](), Traffic()
+    spells, traffic, total = Spells(excerpt), defaultdict[str, Traffic](Traffic), Traffic()
     yield "No data:"
     for superframe in excerpt.superframes:
         yield from spells.enter(superframe)
-        for line in superframe.transmissions:
-            traffic.setdefault(line["kind"], Traffic()).add(line)
-            total.add(line)
+        columns = superframe.columns
+        alike = Counter(zip(columns.content, columns.bytes, columns.fate, strict=True))
+        for (content, size_bytes, (outcome, _)), count in alike.items():
+            for own in (traffic[content.kind], total):
+                own.add(superframe.number, size_bytes, outcome, count)
     yield from spells.finish()
     yield from ("", "Sent:")
     if not traffic:
@@ -94,13 +96,13 @@ class Traffic:
     first: int = 0
     last: int = 0
 
-    def add(self, line: Transmission) -> None:
+    def add(self, superframe: int, size_bytes: int, outcome: str, count: int) -> None:
         if not (self.messages or self.failed):
-            self.first = line["superframe"]
-        self.last = line["superframe"]
-        self.messages += line["bytes"] > 0  # which one that was never sent has not
-        self.size_bytes += line["bytes"]
-        self.failed += line["outcome"] != "delivered"
+            self.first = superframe
+        self.last = superframe
+        self.messages += count * (size_bytes > 0)  # which one that was never sent has not
+        self.size_bytes += count * size_bytes
+        self.failed += count * (outcome != "delivered")
 
     def texts(self) -> tuple[str, str, str, str]:
         when = _span(self.first, self.last)

@@ -1,22 +1,40 @@
 """A line for each transmission. The header fixes the columns' widths, so that it can stream."""
 
 from collections.abc import Iterator
+from functools import cache
+from operator import itemgetter
+from typing import Any
 
 from iabsim.trace.text import printable
 from iabsim.trace.views.excerpt import Excerpt
+
+SHOWN = ("src", "dst", "kind", "bytes", "outcome")
 
 
 def table(excerpt: Excerpt) -> Iterator[str]:
     node_width = max(len(printable(name)) for name in ("src", *excerpt.nodes))
     kinds = ["kind", *(message["kind"] for message in excerpt.header["messages"])]
     kind_width = max(len(printable(kind)) for kind in kinds)
-    name_columns = f"{{:{node_width}}}  {{:{node_width}}}  {{:{kind_width}}}"
-    row = "{:>10} {:>9}  " + name_columns + " {:>5}  {:9}  {}"
-    yield row.format("superframe", "sent_ms", "src", "dst", "kind", "bytes", "outcome", "details")
+
+    @cache
+    def padded(name: str, width: int) -> str:
+        return printable(name).ljust(width)
+
+    def row(when: str, shown: tuple[Any, ...], details: str) -> str:
+        src, dst, kind, size, outcome = shown
+        return (
+            f"{when}  {padded(src, node_width)}  {padded(dst, node_width)}  "
+            f"{padded(kind, kind_width)} {size:>5}  {outcome:9}  {details}"
+        ).rstrip()
+
+    yield row("superframe   sent_ms", SHOWN, "details")
+    shown_of = itemgetter(*SHOWN)
     for superframe in excerpt.superframes:
-        for line, details in excerpt.described(superframe):
-            names = map(printable, (line["src"], line["dst"], line["kind"]))
-            when = (superframe.number, f"{excerpt.offset_ms(line):.3f}")
-            yield row.format(*when, *names, line["bytes"], line["outcome"], details).rstrip()
-        for note in excerpt.notes(superframe):
-            yield f"{superframe.number:>10} {'note':>9}  {note}"
+        number = f"{superframe.number:>10}"
+        lines = [
+            row(f"{number} {excerpt.offset_ms(line):9.3f}", shown_of(line), details)
+            for line, details in excerpt.described(superframe)
+        ]
+        lines += [f"{number} {'note':>9}  {note}" for note in excerpt.notes(superframe)]
+        if lines:
+            yield "\n".join(lines)
