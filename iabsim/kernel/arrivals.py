@@ -47,7 +47,8 @@ class Arrivals:
         """Put all that has arrived by now into the mailboxes, oldest first."""
         letters, by_code = self._letters, self._by_code
         if self._runs:
-            if letters or self._runs[-1].last_arrival_ns > now_ns:
+            last_ns = self._runs[-1].last_arrival_ns
+            if last_ns > now_ns or (letters and letters[0][0] <= last_ns):
                 self._break_up_runs()
             for run in self._runs:
                 self._land_whole(run)
@@ -64,7 +65,7 @@ class Arrivals:
 
     def _land_whole(self, run: Run) -> None:
         by_code, kind = self._by_code, -1
-        for src, dst, code, payload in zip(*run.columns.values()):  # noqa: B905
+        for src, dst, code, payload in run.delivered():
             if code != kind:  # messages come in runs of one kind
                 kind, boxes = code, by_code[code]
                 mail, decoded = boxes.mail, boxes.decoded
@@ -77,8 +78,7 @@ class Arrivals:
 
     def _break_up_runs(self) -> None:
         for run in self._runs:
-            timed = zip(*run.columns.values(), run.column("received_ns"), strict=True)
-            for src, dst, code, payload, arrival_ns in timed:
+            for src, dst, code, payload, arrival_ns in run.delivered(run.column("received_ns")):
                 boxes = self._by_code[code]
                 self.add(boxes, src, tuple(boxes.receivers_of(src, dst)), payload, arrival_ns)
         self._runs.clear()

@@ -1,10 +1,11 @@
 """Simulated time as programs meet it: the superframe, and the moments that they can wait for."""
 
-from collections.abc import Callable, Iterable
-from typing import NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from heapq import heappop, heappush
+from typing import Any, NoReturn
 
 import simpy
-from simpy.events import EventPriority
+from simpy.events import NORMAL, EventPriority
 
 from iabsim.errors import UsageError, suggest
 
@@ -20,11 +21,21 @@ class Deadlines(dict[str, simpy.Event]):
         raise UsageError(f"The scheme has no phase '{phase}'. {suggest(str(phase), self)}")
 
 
+class Timer:
+    """All that SimPy needs of an event for which no process waits, and far cheaper."""
+
+    __slots__ = ("callbacks", "value")
+    callbacks: tuple[Callable[["Timer"], None]]
+    value: Any
+    _ok = True
+
+
 class Clock:
     """Times in nanoseconds count from the start of the present superframe."""
 
     def __init__(self, phases: Iterable[str]) -> None:
         self.env = simpy.Environment()
+        self._events: list[Any] = self.env._queue  # a heap of (time, priority, number, event)
         self.deadlines = Deadlines({phase: self.env.event() for phase in phases})
         self.superframe = 0
         self.origin_ns = 0  # when this superframe began, from the start of the episode
@@ -33,17 +44,39 @@ class Clock:
 
     @property
     def now_ns(self) -> int:
-        return int(self.env.now) - self.origin_ns
+        return self.env._now - self.origin_ns  # type: ignore[return-value]
 
     def begin_superframe(self, superframe: int) -> None:
         self.superframe, self.origin_ns, self.woken_ns = superframe, int(self.env.now), 0
 
-    def at(self, time_ns: int, action: Callable[[object], None]) -> None:
-        self.env.timeout(self.origin_ns + time_ns - self.env.now).callbacks.append(action)
+    def at(self, time_ns: int, action: Callable[[Timer], None], value: Any = None) -> None:
+        """The action gets a Timer that holds `value`."""
+        env, timer = self.env, Timer()
+        timer.callbacks, timer.value = (action,), value
+        if (time_ns := self.origin_ns + time_ns) < env._now:
+            raise ValueError("A timer cannot be set for the past.")
+        heappush(self._events, (time_ns, NORMAL, next(env._eid), timer))
 
-    def soon(self, action: Callable[[object], None]) -> None:
+    def soon(self, action: Callable[[Timer], None]) -> None:
         """At this instant, after whatever is already due."""
-        self.env.timeout(0).callbacks.append(action)
+        self.at(self.now_ns, action)
+
+    def is_quiet(self) -> bool:
+        """Whether nothing else is due at this instant."""
+        return self.env.peek() > self.env.now
+
+    def take_over(self, action: Callable[[Timer], None]) -> Iterator[Any]:
+        """While the very next event is a timer for `action`, and has its instant to itself, move
+        time on to it and yield its value in place of the call. The caller must have nothing left
+        to do at an instant when it asks for the next."""
+        env, events, callbacks = self.env, self._events, (action,)
+        while events and events[0][3].callbacks == callbacks:
+            time_ns, _, _, timer = event = heappop(events)
+            if events and events[0][0] == time_ns:
+                heappush(events, event)
+                return
+            env._now = time_ns
+            yield timer.value
 
     def pause(self) -> simpy.Event:
         """An event at this instant, once every node that is awake has gone back to sleep."""

@@ -5,22 +5,28 @@ from typing import Any
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import COLUMNS
+from iabsim.kernel.loss import LossProcess
 from iabsim.kernel.medium import Medium
 from iabsim.kernel.timetable import Timetable
 
 ENDS = (COLUMNS.index("src"), COLUMNS.index("dst"))
 
 
-class HostingMedium(Medium):
+class HostingLoss(LossProcess):
     """A guest uses its host's radio, and needs none to hear its host."""
 
+    def __init__(self, of_hosts: LossProcess, hosts: dict[int, int]) -> None:
+        self._of_hosts, self._hosts = of_hosts, hosts
+
+    def strikes(self, src: int, dst: int, time_ns: int) -> bool:
+        src, dst = self._hosts.get(src, src), self._hosts.get(dst, dst)
+        return src != dst and self._of_hosts.strikes(src, dst, time_ns)
+
+
+class HostingMedium(Medium):
     def __init__(self, clock: Clock, timetable: Timetable, seed: int) -> None:
         super().__init__(clock, timetable.settings, seed)
-        self._hosts = timetable.roster.hosts
-
-    def loses(self, src: int, dst: int, sent_ns: int) -> bool:
-        src, dst = self._hosts.get(src, src), self._hosts.get(dst, dst)
-        return src != dst and super().loses(src, dst, sent_ns)
+        self.loss = HostingLoss(self.loss, timetable.roster.hosts)
 
 
 class HostingLinkLayer(LinkLayer):

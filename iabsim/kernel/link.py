@@ -5,11 +5,11 @@ A transmission's fate is settled when it leaves the queue, and `arrivals.py` tak
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain, compress, count
 from typing import Any
 
 from iabsim.kernel.arrivals import Arrivals
-from iabsim.kernel.clock import Clock
+from iabsim.kernel.clock import Clock, Timer
 from iabsim.kernel.log import (
     DELIVERED,
     DUPLICATE,
@@ -53,6 +53,10 @@ class LinkLayer:
             for code, message in enumerate(timetable.messages)
         }
         self._by_code = list(self.mailboxes.values())
+        self._acks = {  # by the code of what it confirms, an acknowledgement's code and payload
+            self.mailboxes[message].code: (self.mailboxes[ack].code, self.mailboxes[ack].encode(()))
+            for message, ack in timetable.acks.items()
+        }
         self.arrivals = Arrivals(self._by_code, self._alarm)
         self._serves_at_once = False
         self.queue: list[Any] = []  # flat, frame after frame
@@ -63,9 +67,7 @@ class LinkLayer:
 
     def begin_superframe(self, down: frozenset[int]) -> None:
         self.down, self.log = down, SuperframeLog()
-        self._needs_no_care = self._medium.is_reliable and not (
-            down or self._settings.explicit_acks
-        )
+        self._allows_runs = self._medium.is_punctual and not (down or self._settings.explicit_acks)
         self._medium.begin_superframe()
         for boxes in self._by_code:
             if boxes.mail or boxes.failing or boxes.failed:
@@ -90,41 +92,62 @@ class LinkLayer:
 
     def _serve_queue(self, _: object) -> None:
         free_ns = self._medium.catch_up()
-        if not (self._needs_no_care and self._send_as_a_run(free_ns)):
+        if not (self._allows_runs and self._send_as_a_run(free_ns)):
             self._send_one_by_one()
         self.queue.clear()
 
     def _send_as_a_run(self, free_ns: int) -> bool:
-        """Where nothing can be lost, that will do unless a message is late or listened for."""
-        if self._by_code[self.queue[2]].listeners or len(self.queue) < SHORTEST_RUN * FRAME_LENGTH:
+        """That will do unless a message is late or listened for, or, where it can be lost, is a
+        broadcast or a repeat."""
+        queue, medium = self.queue, self._medium
+        if self._by_code[queue[2]].listeners or len(queue) < SHORTEST_RUN * FRAME_LENGTH:
             return False
-        run = Run(self.queue, free_ns, self._settings)
+        if medium.is_lossy and (EVERYONE in queue[1::FRAME_LENGTH] or any(queue[4::FRAME_LENGTH])):
+            return False
+        run = Run(queue, free_ns, self._settings)
         for code in run.kinds:
             boxes = self._by_code[code]
             if boxes.listeners or run.last_arrival_ns > boxes.due_ns:
                 return False
-        self._medium.hold_until(run.end_ns)
+        medium.hold_until(run.end_ns)
+        if medium.is_lossy:
+            self._settle_losses(run, free_ns)
         self.log.parts.append(run)
         self.arrivals.add_run(run)
         return True
+
+    def _settle_losses(self, run: Run, start_ns: int) -> None:
+        columns, origin_ns = run.columns, self._clock.origin_ns
+        edges_ns = run.edges_ns(origin_ns + start_ns)
+        are_lost = map(self._medium.loss.strikes, columns["src"], columns["dst"], edges_ns)
+        run.lost = list(compress(count(), are_lost))
+        for row in run.lost:
+            src, dst, code, payload, _ = self.queue[row * FRAME_LENGTH : (row + 1) * FRAME_LENGTH]
+            boxes = self._by_code[code]
+            exchange = Exchange(src, dst, boxes, payload, boxes.due_ns)
+            self._settle(exchange, LOST, edges_ns[row + 1] - origin_ns + self._settings.latency_ns)
 
     def _frames(self) -> Iterator[Frame]:
         items = iter(self.queue)
         return zip(items, items, items, items, items)  # noqa: B905
 
     def _send_one_by_one(self) -> None:
-        self._transmit(self._frames())
+        """And with them, the acknowledgements and repeats that come due before anything else."""
+        self._transmit(chain(self._frames(), self._clock.take_over(self._enqueue)))
 
     def _transmit(self, frames: Iterator[Frame]) -> None:
         entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
-        send, loses, acks = self._medium.send, self._medium.loses, self._settings.explicit_acks
+        medium, origin_ns, acks = self._medium, self._clock.origin_ns, self._settings.explicit_acks
+        send, strikes, is_lossy = medium.send, medium.loss.strikes, medium.is_lossy
         by_code, post = self._by_code, self.arrivals.add
         for src, dst, code, payload, exchange in frames:
             boxes = by_code[code]
             size, attempt, latest_ns = len(payload) + header_bytes, 0, None
-            if exchange and exchange.boxes is boxes:
-                # A repeat that cannot arrive in time would only delay the next window.
-                attempt, latest_ns = exchange.attempt, exchange.due_ns
+            if exchange:
+                medium.catch_up()  # time may have moved on to it
+                if exchange.boxes is boxes:
+                    # A repeat that cannot arrive in time would only delay the next window.
+                    attempt, latest_ns = exchange.attempt, exchange.due_ns
             if src in down or not (times := send(size, latest_ns)):
                 boxes.give_up(src, dst)
                 continue
@@ -133,7 +156,9 @@ class LinkLayer:
                 exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)
                 fate = self._settle_broadcast(exchange, sent_ns, arrival_ns)
             else:
-                fate = RECEIVER_DOWN if dst in down else LOST * loses(src, dst, sent_ns)
+                fate = RECEIVER_DOWN if dst in down else DELIVERED
+                if is_lossy and fate == DELIVERED and strikes(src, dst, origin_ns + sent_ns):
+                    fate = LOST
                 if exchange and not attempt:  # an acknowledgement
                     if fate != DELIVERED:
                         self._retry(exchange, arrival_ns)
@@ -154,8 +179,8 @@ class LinkLayer:
             self._retry_once_missed(exchange, arrival_ns)
             return fate
         if self._settings.explicit_acks:
-            acks = self.mailboxes[self._timetable.acks[boxes.message]]
-            self._enqueue_at(arrival_ns, (dst, src, acks.code, acks.encode(()), exchange))
+            code, payload = self._acks[boxes.code]
+            self._clock.at(arrival_ns, self._enqueue, (dst, src, code, payload, exchange))
         if exchange.received:
             return DUPLICATE
         exchange.received = True
@@ -167,11 +192,12 @@ class LinkLayer:
             return LATE
         settings, src, boxes = self._settings, exchange.src, exchange.boxes
         audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
-        reached, missed, down, loses = audience, list[int](), self.down, self._medium.loses
-        if not self._needs_no_care:
-            reached = []
+        reached, missed, down, is_lossy = audience, list[int](), self.down, self._medium.is_lossy
+        if down or is_lossy:
+            reached, strikes, at_ns = [], self._medium.loss.strikes, self._clock.origin_ns + sent_ns
             for dst in audience:
-                (missed if dst in down or loses(src, dst, sent_ns) else reached).append(dst)
+                is_missed = dst in down or (is_lossy and strikes(src, dst, at_ns))
+                (missed if is_missed else reached).append(dst)
         exchange.lacking = missed
         self.arrivals.add(boxes, src, tuple(reached), exchange.payload, arrival_ns)
         if missed:
@@ -187,7 +213,10 @@ class LinkLayer:
         return DUPLICATE if exchange.attempt else RECEIVER_DOWN
 
     def _retry_once_missed(self, exchange: Exchange, arrival_ns: int) -> None:
-        self._clock.at(arrival_ns, lambda _: self._retry(exchange, self._timeout_ns(exchange)))
+        self._clock.at(arrival_ns, self._notice_miss, exchange)
+
+    def _notice_miss(self, timer: Timer) -> None:
+        self._retry(timer.value, self._timeout_ns(timer.value))
 
     def _timeout_ns(self, exchange: Exchange) -> int:
         """When a sender stops waiting, given that its message should have arrived just now.
@@ -207,12 +236,13 @@ class LinkLayer:
             boxes.give_up(src, dst)
         else:
             exchange.attempt += 1
-            self._enqueue_at(retry_ns, (src, dst, boxes.code, exchange.payload, exchange))
+            frame = (src, dst, boxes.code, exchange.payload, exchange)
+            self._clock.at(retry_ns, self._enqueue, frame)
 
-    def _enqueue_at(self, time_ns: int, frame: Frame) -> None:
-        self._clock.at(time_ns, partial(self._enqueue, frame))
-
-    def _enqueue(self, frame: Frame, _: object) -> None:
-        if not self.queue:
+    def _enqueue(self, timer: Timer) -> None:
+        is_first = not self.queue
+        self.queue += timer.value
+        if is_first and self._clock.is_quiet():
+            self._serve_queue(None)
+        elif is_first:
             self.wake()
-        self.queue += frame

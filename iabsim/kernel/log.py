@@ -1,7 +1,8 @@
 """What the control channel did in one superframe."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress
+from operator import not_
 from typing import Any, NamedTuple
 
 from iabsim.kernel.settings import ChannelSettings
@@ -45,8 +46,8 @@ class Rows:
 
 
 class Run:
-    """Messages that go out back to back, and are all delivered. Their times follow from their
-    sizes, and are only worked out if somebody asks."""
+    """Messages that go out back to back, for the first time, and are delivered unless they are
+    lost. Their times follow from their sizes, and are only worked out if somebody asks."""
 
     def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
         """`frames` is flat, as the link layer's queue is."""
@@ -57,10 +58,11 @@ class Run:
         header_bytes, self.kinds = settings.header_bytes, set(code)
         self._sizes = [len(one) + header_bytes for one in payload]
         if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
-            self.end_ns = start_ns + sum(self._airtimes_ns())
+            self.end_ns = self.edges_ns(start_ns)[-1]
         else:
             self.end_ns = start_ns + sum(self._sizes) * settings.ps_per_byte // 1000
         self.last_arrival_ns = self.end_ns + settings.latency_ns
+        self.lost: Sequence[int] = ()  # rows, in order
 
     def __len__(self) -> int:
         return len(self._sizes)
@@ -71,15 +73,25 @@ class Run:
         if name == "bytes":
             return self._sizes
         if name == "sent_ns":
-            return list(accumulate(self._airtimes_ns()[:-1], initial=self._start_ns))
+            return self.edges_ns(self._start_ns)[:-1]
         if name == "received_ns":
-            first_ns = self._start_ns + self._settings.latency_ns
-            return list(accumulate(self._airtimes_ns(), initial=first_ns))[1:]
-        return bytes(len(self._sizes))  # the first attempt, and DELIVERED
+            return self.edges_ns(self._start_ns + self._settings.latency_ns)[1:]
+        column = bytearray(len(self._sizes))  # the first attempt, and DELIVERED
+        if name == "fate":
+            for row in self.lost:
+                column[row] = LOST
+        return column
 
-    def _airtimes_ns(self) -> list[int]:
+    def delivered(self, *more: Sequence[Any]) -> Iterable[Any]:
+        """Of each message that arrives: its src, dst, code and payload, and `more` columns."""
+        rows = zip(*self.columns.values(), *more)  # noqa: B905
+        return compress(rows, map(not_, self.column("fate"))) if self.lost else rows
+
+    def edges_ns(self, start_ns: int) -> list[int]:
+        """When each one begins and when the last ends, if the first begins at `start_ns`."""
         ps_per_byte = self._settings.ps_per_byte
-        return [size * ps_per_byte // 1000 for size in self._sizes]
+        airtimes_ns = [size * ps_per_byte // 1000 for size in self._sizes]
+        return list(accumulate(airtimes_ns, initial=start_ns))
 
 
 class SuperframeLog:
@@ -109,7 +121,7 @@ class SuperframeLog:
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
-        if all(isinstance(part, Run) for part in self.parts):
+        if all(isinstance(part, Run) and not part.lost for part in self.parts):
             return []
         fates = self.column("fate")[:rows]
         if not (any(fates) or self.missed):

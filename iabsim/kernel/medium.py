@@ -15,21 +15,22 @@ class Medium:
     """
 
     def __init__(self, clock: Clock, settings: ChannelSettings, seed: int) -> None:
-        self.is_reliable = not (settings.loss or settings.jitter_ns)  # and never reorders
+        self.is_lossy = settings.loss > 0
+        self.is_punctual = not settings.jitter_ns  # so arrivals follow from the sizes alone
         self._clock, self._superframe_ns = clock, settings.superframe_ns
         self._ps_per_byte = settings.ps_per_byte
         self._latency_ns, self._jitter_ns = settings.latency_ns, settings.jitter_ns
         self._random = Random(seed)
-        self._loss = LossProcess(settings.loss, settings.burst_ns, self._random)
-        self._is_lossy, self._free_ns = settings.loss > 0, 0
+        self.loss = LossProcess(settings.loss, settings.burst_ns, self._random)  # ask it if lossy
+        self._free_ns = 0
 
     def begin_superframe(self) -> None:
         self._free_ns = max(self._free_ns - self._superframe_ns, 0)
 
     def catch_up(self) -> int:
         """When the air is next free. Call it before sending at a new instant."""
-        clock = self._clock
-        self._free_ns = max(self._free_ns, int(clock.env.now) - clock.origin_ns)
+        if (now_ns := self._clock.now_ns) > self._free_ns:
+            self._free_ns = now_ns
         return self._free_ns
 
     def send(self, size_bytes: int, latest_arrival_ns: int | None) -> tuple[int, int] | None:
@@ -45,9 +46,6 @@ class Medium:
         return sent_ns, arrival_ns
 
     def hold_until(self, free_ns: int) -> None:
-        """On a reliable medium, a sender may time a run of transmissions itself, and then say when
+        """On a punctual medium, a sender may time a run of transmissions itself, and then say when
         the last one ends. That spares a call for each."""
         self._free_ns = free_ns
-
-    def loses(self, src: int, dst: int, sent_ns: int) -> bool:
-        return self._is_lossy and self._loss.strikes(src, dst, self._clock.origin_ns + sent_ns)

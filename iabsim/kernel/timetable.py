@@ -70,6 +70,7 @@ class Timetable:
             phases = [Phase(phase.name, *map(Load.in_nr, phase.loads)) for phase in phases]
         self.messages = list(dict.fromkeys(load.message for p in phases for load in p.loads))
         _check_declarations(phases, self.messages, roster)
+        self.acks: dict[Message, Message] = {}
         if settings.explicit_acks:
             self.acks = {m: acknowledgement_of(m) for m in self.messages if not m.is_broadcast}
             self.messages += self.acks.values()
