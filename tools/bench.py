@@ -26,7 +26,7 @@ from iabsim.learning.hardware import fastest_dtype, threads
 
 Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ratio
 
-PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0"}
+PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0", "HandoverLab": "2.8.0"}
 OTHER_SCHEMES = ["hl", "sl", "da", "mbs-only", "matched", "maddqn-plus", "joint"]
 TEN_TIMES = {"topology.ues": 300, "topology.sbs": 200, "topology.radius_m": 632}
 TEN_TIMES |= {"backhaul.blocks": 3000}
@@ -86,8 +86,9 @@ class Bench(Lab):
         python = self._peers / "bin" / "python"
         if not python.exists():
             venv.create(self._peers, with_pip=True)
-        wanted = [f"{peer}=={version}" for peer, version in PEERS.items()]
-        if not any(self._peers.glob("lib/*/site-packages/mobile_env")):
+        installed = f"lib/*/site-packages/{name.lower().replace('-', '_')}-{PEERS[name]}.dist-info"
+        if not any(self._peers.glob(installed)):
+            wanted = [f"{peer}=={version}" for peer, version in PEERS.items()]
             subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
         line = [python, Path(__file__).with_name("peers.py"), name, str(self.scaled(steps))]
         return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
@@ -115,6 +116,31 @@ def peers(bench: Bench) -> Rows:
         f"{ours:,.0f} superframes/s",
         f"{ours / aimm:.1f} times AIMM-simulator",
     )
+    # HandoverLab's steps are of 10 ms, and its UEs drive at 60 km/h among 22 cells.
+    moving = {"schemes": ["a3"], "topology.sbs": 22}
+    moving |= {"mobility.model": "waypoint", "mobility.speed_m_s": 60 / 3.6}
+    moving |= {"channel.blockage": "markov", "channel.blockage_hold_ms": 3000}
+
+    def a3_rate(superframe_ms: int, simulated_s: int) -> float:
+        superframes = bench.scaled(simulated_s * 1000 // superframe_ms)
+        keys = {"control.superframe_ms": superframe_ms, "evaluation.superframes": superframes}
+        run = iabsim.run(bench.load(moving | keys), out=bench.new_folder())
+        return superframes / run.summary["schemes"]["a3"]["evaluation_wall_s"]
+
+    turns = [
+        (bench.peer_rate("HandoverLab", 12_000), a3_rate(10, 120), a3_rate(100, 120))
+        for _ in range(3)
+    ]
+    lab, *rates = map(max, zip(*turns, strict=True))
+    yield "HandoverLab, `a3`", f"{lab:,.0f} steps/s, {lab / 100:,.0f} simulated s/s", "1"
+    for superframe_ms, rate in zip((10, 100), rates, strict=True):
+        simulated_s = rate * superframe_ms / 1000
+        yield (
+            f"`a3` on moving UEs, {superframe_ms} ms superframes",
+            f"{rate:,.0f} superframes/s, {simulated_s:,.0f} simulated s/s",
+            f"{rate / lab:.2f} times HandoverLab per step, "
+            f"{simulated_s / (lab / 100):.2f} per simulated second",
+        )
 
 
 def evaluation(bench: Bench) -> Rows:
@@ -186,10 +212,16 @@ def commands(bench: Bench) -> Rows:
         ("check, ten times the size", ["check", "dense", *large], 3),
         ("overhead", ["overhead", run], 3),
         ("trace, one superframe", ["trace", run, "--superframe", last], 3),
-        ("trace, 1,000 superframes as jsonl", ["trace", run, "--format", "jsonl"], 1),
         ("report", ["report", run], 1),
     ]:
         yield f"`{name}`", f"{min(bench.command(*arguments)[0] for _ in range(repeats)):.2f} s", ""
+    turns = [
+        (bench.scaled(1000) / bench.rate(), bench.command("trace", run, "--format", "jsonl")[0])
+        for _ in range(3)
+    ]
+    emulating_s, wall_s = map(min, zip(*turns, strict=True))
+    ratio = f"{wall_s / emulating_s:.2f} times the time of emulating them, untraced"
+    yield "`trace, 1,000 superframes as jsonl`", f"{wall_s:.2f} s", ratio
 
 
 def scenarios(bench: Bench) -> Rows:

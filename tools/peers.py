@@ -1,4 +1,4 @@
-"""Time the peers at 30 UEs and 20 cells. tools/bench.py runs this in their environment."""
+"""Time the peers at 30 UEs and about 20 cells. tools/bench.py runs this in their environment."""
 
 import json
 import sys
@@ -43,8 +43,28 @@ def mobile_env_steps_per_s(steps: int) -> float:
     return steps / (time.perf_counter() - started_s)
 
 
+def handoverlab_steps_per_s(steps: int) -> float:
+    """A step of 10 ms: every UE moves and measures, and the rule `a3` decides. It sends no
+    messages. It works out its channel while it builds its world, so that is timed too."""
+    from handoverlab import simulate
+    from handoverlab.scenarios import builtin_scenario
+
+    card = builtin_scenario("open-area-10ghz")
+    keys = {"layout.site_spacing_m": 255.0, "mobility.users": UES}  # which makes 22 cells
+    keys |= {"run.duration_s": steps * card.protocol.step_s, "run.warmup_s": 0.0}
+    scenario = card.with_overrides(keys)
+    started_s = time.perf_counter()
+    simulate(scenario, [{"rule": "a3"}])
+    return steps / (time.perf_counter() - started_s)
+
+
+TIMERS = {
+    "AIMM-simulator": aimm_steps_per_s,
+    "mobile-env": mobile_env_steps_per_s,
+    "HandoverLab": handoverlab_steps_per_s,
+}
+
 if __name__ == "__main__":
-    timer = {"AIMM-simulator": aimm_steps_per_s, "mobile-env": mobile_env_steps_per_s}[sys.argv[1]]
     with redirect_stdout(sys.stderr):
-        rate = timer(int(sys.argv[2]))
+        rate = TIMERS[sys.argv[1]](int(sys.argv[2]))
     print(json.dumps(rate))
