@@ -1,17 +1,15 @@
 """Small networks, single episodes, and chosen losses, for the tests of the IAB core."""
 
-from unittest.mock import patch
-
 import msgpack
 import numpy as np
 from fault_simulation import play, trial_of
+from faults.losses import scripted_loss
 
 import iabsim
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import Deployment
 from iabsim.kernel.log import EVERYONE
-from iabsim.kernel.loss import LossProcess
 from iabsim.system.stages import EVALUATION, TRAINING
 
 STEADY = {"channel.blockage": "off", "channel.shadowing": "off"}
@@ -96,7 +94,7 @@ def dropping(run, *victims):
     Give them in the order in which they are sent. Naming one twice also drops its repeat.
     """
     dropped = set()
-    with patch.object(LossProcess, "strikes", lambda _, *reception: reception in dropped):
+    with scripted_loss(lambda _, *reception: reception in dropped):
         for superframe, sender, receiver, kind in victims:
             episode = run()
             src, dst = map(episode.timetable.roster.names.index, (sender, receiver))

@@ -63,7 +63,7 @@ class Clock:
 
     def is_quiet(self) -> bool:
         """Whether nothing else is due at this instant."""
-        return self.env.peek() > self.env.now
+        return not self._events or self._events[0][0] > self.env._now
 
     def take_over(self, action: Callable[[Timer], None]) -> Iterator[Any]:
         """While the very next event is a timer for `action`, and has its instant to itself, move

@@ -5,7 +5,7 @@ A transmission's fate is settled when it leaves the queue, and `arrivals.py` tak
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, compress, count
+from itertools import chain
 from typing import Any
 
 from iabsim.kernel.arrivals import Arrivals
@@ -111,21 +111,18 @@ class LinkLayer:
                 return False
         medium.hold_until(run.end_ns)
         if medium.is_lossy:
-            self._settle_losses(run, free_ns)
+            self._settle_losses(run)
         self.log.parts.append(run)
         self.arrivals.add_run(run)
         return True
 
-    def _settle_losses(self, run: Run, start_ns: int) -> None:
-        columns, origin_ns = run.columns, self._clock.origin_ns
-        edges_ns = run.edges_ns(origin_ns + start_ns)
-        are_lost = map(self._medium.loss.strikes, columns["src"], columns["dst"], edges_ns)
-        run.lost = list(compress(count(), are_lost))
-        for row in run.lost:
-            src, dst, code, payload, _ = self.queue[row * FRAME_LENGTH : (row + 1) * FRAME_LENGTH]
-            boxes = self._by_code[code]
-            exchange = Exchange(src, dst, boxes, payload, boxes.due_ns)
-            self._settle(exchange, LOST, edges_ns[row + 1] - origin_ns + self._settings.latency_ns)
+    def _settle_losses(self, run: Run) -> None:
+        srcs, dsts, codes, payloads = run.columns.values()
+        run.lost = self._medium.loss.strikes_among(srcs, dsts, run.edges_ns(self._clock.origin_ns))
+        for row, arrival_ns in run.losses():
+            boxes = self._by_code[codes[row]]
+            exchange = Exchange(srcs[row], dsts[row], boxes, payloads[row], boxes.due_ns)
+            self._settle(exchange, LOST, arrival_ns)
 
     def _frames(self) -> Iterator[Frame]:
         items = iter(self.queue)

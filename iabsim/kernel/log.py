@@ -1,6 +1,6 @@
 """What the control channel did in one superframe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, compress
 from operator import not_
 from typing import Any, NamedTuple
@@ -57,10 +57,7 @@ class Run:
         self.columns |= {"code": code, "payload": payload}
         header_bytes, self.kinds = settings.header_bytes, set(code)
         self._sizes = [len(one) + header_bytes for one in payload]
-        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
-            self.end_ns = self.edges_ns(start_ns)[-1]
-        else:
-            self.end_ns = start_ns + sum(self._sizes) * settings.ps_per_byte // 1000
+        self.end_ns = start_ns + self._airtime_ns(self._sizes)
         self.last_arrival_ns = self.end_ns + settings.latency_ns
         self.lost: Sequence[int] = ()  # rows, in order
 
@@ -73,9 +70,9 @@ class Run:
         if name == "bytes":
             return self._sizes
         if name == "sent_ns":
-            return self.edges_ns(self._start_ns)[:-1]
+            return list(self.edges_ns(0))[:-1]
         if name == "received_ns":
-            return self.edges_ns(self._start_ns + self._settings.latency_ns)[1:]
+            return list(self.edges_ns(self._settings.latency_ns))[1:]
         column = bytearray(len(self._sizes))  # the first attempt, and DELIVERED
         if name == "fate":
             for row in self.lost:
@@ -87,11 +84,25 @@ class Run:
         rows = zip(*self.columns.values(), *more)  # noqa: B905
         return compress(rows, map(not_, self.column("fate"))) if self.lost else rows
 
-    def edges_ns(self, start_ns: int) -> list[int]:
-        """When each one begins and when the last ends, if the first begins at `start_ns`."""
+    def edges_ns(self, offset_ns: int) -> Iterator[int]:
+        """When each one begins and when the last ends, that much later."""
         ps_per_byte = self._settings.ps_per_byte
         airtimes_ns = [size * ps_per_byte // 1000 for size in self._sizes]
-        return list(accumulate(airtimes_ns, initial=start_ns))
+        yield from accumulate(airtimes_ns, initial=self._start_ns + offset_ns)
+
+    def losses(self) -> Iterator[tuple[int, int]]:
+        """Each row that is lost, and when it would have arrived."""
+        first, arrival_ns = 0, self._start_ns + self._settings.latency_ns
+        for row in self.lost:
+            arrival_ns += self._airtime_ns(self._sizes[first : row + 1])
+            first = row + 1
+            yield row, arrival_ns
+
+    def _airtime_ns(self, sizes: list[int]) -> int:
+        ps_per_byte = self._settings.ps_per_byte
+        if ps_per_byte % 1000:  # each one's airtime is rounded down
+            return sum([size * ps_per_byte // 1000 for size in sizes])
+        return sum(sizes) * ps_per_byte // 1000
 
 
 class SuperframeLog:

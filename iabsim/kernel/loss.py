@@ -1,6 +1,8 @@
 """Which transmissions a receiver fails to decode."""
 
 import math
+from collections.abc import Iterable, Sequence
+from itertools import compress, count
 from random import Random
 
 
@@ -28,3 +30,17 @@ class LossProcess:
         is_bad = self._random() < probability
         self._last_seen[pair] = (time_ns, is_bad)
         return is_bad
+
+    def strikes_among(
+        self, srcs: Sequence[int], dsts: Sequence[int], times_ns: Iterable[int]
+    ) -> list[int]:
+        """The places of the transmissions that it strikes. Only bursts need their times."""
+        if self._memory_ns:
+            return self.strikes_in_turn(srcs, dsts, times_ns)
+        random, loss = self._random, self._loss
+        return [place for place in range(len(srcs)) if random() < loss]
+
+    def strikes_in_turn(
+        self, srcs: Sequence[int], dsts: Sequence[int], times_ns: Iterable[int]
+    ) -> list[int]:
+        return list(compress(count(), map(self.strikes, srcs, dsts, times_ns)))

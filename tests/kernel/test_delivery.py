@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import msgpack
 import pytest
+from faults.losses import scripted_loss
 from kernel.radio import no_radio
 
 from iabsim.errors import UsageError
@@ -59,7 +59,7 @@ def run(
     programs.append(hub(Node(emulator, "hub", 0)))
     script = iter(losses or ())
     strikes = (lambda *_: next(script, False)) if losses else LossProcess.strikes
-    with patch.object(LossProcess, "strikes", strikes):
+    with scripted_loss(strikes):
         emulator.start(
             programs,
             no_radio(ROSTER, down),
@@ -157,7 +157,7 @@ def broadcast(losses, down=(), **changes):
     programs = [hub(Node(emulator, "hub", 0))]
     programs += [leaf(Node(emulator, "leaf", index)) for index in range(LEAVES)]
     script = iter(losses)
-    with patch.object(LossProcess, "strikes", lambda *_: next(script, False)):
+    with scripted_loss(lambda *_: next(script, False)):
         emulator.start(programs, no_radio(ROSTER, down), range(1), lambda _, log: logs.append(log))
         emulator.run()
     return heard, logs[0]

@@ -3,15 +3,14 @@
 from dataclasses import replace
 from math import sqrt
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
+from faults.losses import scripted_loss
 from kernel.radio import no_radio
 
 from iabsim.errors import UsageError
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.log import COLUMNS, DELIVERED, DUPLICATE, LATE, LOST, RECEIVER_DOWN
-from iabsim.kernel.loss import LossProcess
 from iabsim.kernel.messages import Broadcast, Message
 from iabsim.kernel.node import Node
 from iabsim.kernel.settings import ChannelSettings, Role, Roster
@@ -78,7 +77,7 @@ def play(
 
     programs = [hub(Node(emulator, "hub", 0))]
     programs += [leaf(Node(emulator, "leaf", index)) for index in senders]
-    with patch.object(LossProcess, "strikes", strikes):
+    with scripted_loss(strikes):
         emulator.start(programs, no_radio(ROSTER, [down]), range(superframes), observe)
         emulator.run()
     return seen

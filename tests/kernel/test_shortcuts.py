@@ -25,7 +25,7 @@ def play(**settings):
     """Each superframe's log, and all that the programs learnt, in order."""
     asking = Phase("ask", ASK.load(LEAVES, 1), ANSWER.load(LEAVES, 1))
     phases = [Phase("news", NEWS.load(2 * LEAVES, 1)), asking, Phase(DATA)]
-    channel = ChannelSettings(10**8, rate_mbps=8, header_bytes=12, loss=0.3, **settings)
+    channel = ChannelSettings(10**8, header_bytes=12, loss=0.3, **{"rate_mbps": 8} | settings)
     emulator, logs, learnt = Emulator(Timetable(phases, ROSTER, channel), 1), [], []
 
     def hub(node):
@@ -57,12 +57,15 @@ def told(logs):
 
 
 # A message takes 15 microseconds and an acknowledgement 14, so that many things coincide.
+CHANNELS = [{"latency_ns": ns} for ns in (0, 14_000, 15_000, 500_000)]
+CHANNELS += [{"latency_ns": 500_000, "rate_mbps": 7}, {"latency_ns": 500_000, "burst_ns": 10**8}]
+
+
 @pytest.mark.parametrize(
-    ("acks", "latency_ns", "retries"),
-    list(product([False, True], [0, 1000, 14_000, 15_000, 500_000], [0, 3])),
+    ("acks", "channel", "retries"), list(product([False, True], CHANNELS, [0, 3]))
 )
-def test_the_shortcuts_change_nothing(monkeypatch, acks, latency_ns, retries):
-    settings = {"explicit_acks": acks, "latency_ns": latency_ns, "retries": retries}
+def test_the_shortcuts_change_nothing(monkeypatch, acks, channel, retries):
+    settings = channel | {"explicit_acks": acks, "retries": retries}
     logs, learnt = play(**settings)
     runs = [part for log in logs for part in log.parts if isinstance(part, Run)]
     assert acks or any(LOST in run.column("fate") for run in runs)
@@ -97,6 +100,10 @@ def test_timers_are_taken_over_up_to_an_instant_that_is_shared():
     clock.env.timeout(30).callbacks.append(lambda _: called.append("other"))
     taken = [(clock.now_ns, value) for value in clock.take_over(note)]
     assert taken == [(10, "at 10"), (20, "at 20")]
+    clock.env.step()
+    assert not clock.is_quiet()
+    clock.env.step()
+    assert clock.is_quiet()
     clock.env.run()
     assert called == ["at 30", "other", "at 40"]
     with pytest.raises(ValueError, match="past"):

@@ -1,13 +1,12 @@
 """Short symbiotic episodes, kept superframe by superframe."""
 
 from typing import NamedTuple
-from unittest.mock import patch
 
 import msgpack
+from faults.losses import scripted_loss
 
 import iabsim
 from iabsim.experiment.plan import Plan
-from iabsim.kernel.loss import LossProcess
 from iabsim.symbiotic.deployment import Deployment
 
 BRIEF = {
@@ -75,5 +74,5 @@ def play_cut(scheme, keys, sender, receiver, superframes, episode=None):
     def strikes(_, src, dst, time_ns):
         return (src, dst) == link and time_ns // timetable.settings.superframe_ns in superframes
 
-    with patch.object(LossProcess, "strikes", strikes):
+    with scripted_loss(strikes):
         return trial, play(trial, episode)

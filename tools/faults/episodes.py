@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from faults.losses import scripted_loss
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.routing import Routing
 from iabsim.iab.nodes.scheme import Scheme
@@ -235,7 +236,7 @@ class Case(NamedTuple):
             return [[src] for group in groups for src in group] if is_over else groups
 
         with (
-            patch.object(LossProcess, "strikes", strikes_until_the_end),
+            scripted_loss(strikes_until_the_end),
             patch.object(RandomAccessMedium, "contend", collide_until_the_end),
         ):
             return play(trial, self.stage)
