@@ -1,7 +1,8 @@
 """What the control channel did in one superframe."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, compress
+from operator import not_
 from typing import Any, NamedTuple
 
 from iabsim.kernel.settings import ChannelSettings
@@ -45,8 +46,8 @@ class Rows:
 
 
 class Run:
-    """Messages that go out back to back, and are all delivered. Their times follow from their
-    sizes, and are only worked out if somebody asks."""
+    """Messages that go out back to back, for the first time, and are delivered unless they are
+    lost. Their times follow from their sizes, and are only worked out if somebody asks."""
 
     def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
         """`frames` is flat, as the link layer's queue is."""
@@ -56,11 +57,9 @@ class Run:
         self.columns |= {"code": code, "payload": payload}
         header_bytes, self.kinds = settings.header_bytes, set(code)
         self._sizes = [len(one) + header_bytes for one in payload]
-        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
-            self.end_ns = start_ns + sum(self._airtimes_ns())
-        else:
-            self.end_ns = start_ns + sum(self._sizes) * settings.ps_per_byte // 1000
+        self.end_ns = start_ns + self._airtime_ns(self._sizes)
         self.last_arrival_ns = self.end_ns + settings.latency_ns
+        self.lost: Sequence[int] = ()  # rows, in order
 
     def __len__(self) -> int:
         return len(self._sizes)
@@ -71,15 +70,39 @@ class Run:
         if name == "bytes":
             return self._sizes
         if name == "sent_ns":
-            return list(accumulate(self._airtimes_ns()[:-1], initial=self._start_ns))
+            return list(self.edges_ns(0))[:-1]
         if name == "received_ns":
-            first_ns = self._start_ns + self._settings.latency_ns
-            return list(accumulate(self._airtimes_ns(), initial=first_ns))[1:]
-        return bytes(len(self._sizes))  # the first attempt, and DELIVERED
+            return list(self.edges_ns(self._settings.latency_ns))[1:]
+        column = bytearray(len(self._sizes))  # the first attempt, and DELIVERED
+        if name == "fate":
+            for row in self.lost:
+                column[row] = LOST
+        return column
 
-    def _airtimes_ns(self) -> list[int]:
+    def delivered(self, *more: Sequence[Any]) -> Iterable[Any]:
+        """Of each message that arrives: its src, dst, code and payload, and `more` columns."""
+        rows = zip(*self.columns.values(), *more)  # noqa: B905
+        return compress(rows, map(not_, self.column("fate"))) if self.lost else rows
+
+    def edges_ns(self, offset_ns: int) -> Iterator[int]:
+        """When each one begins and when the last ends, that much later."""
         ps_per_byte = self._settings.ps_per_byte
-        return [size * ps_per_byte // 1000 for size in self._sizes]
+        airtimes_ns = [size * ps_per_byte // 1000 for size in self._sizes]
+        yield from accumulate(airtimes_ns, initial=self._start_ns + offset_ns)
+
+    def losses(self) -> Iterator[tuple[int, int]]:
+        """Each row that is lost, and when it would have arrived."""
+        first, arrival_ns = 0, self._start_ns + self._settings.latency_ns
+        for row in self.lost:
+            arrival_ns += self._airtime_ns(self._sizes[first : row + 1])
+            first = row + 1
+            yield row, arrival_ns
+
+    def _airtime_ns(self, sizes: list[int]) -> int:
+        ps_per_byte = self._settings.ps_per_byte
+        if ps_per_byte % 1000:  # each one's airtime is rounded down
+            return sum([size * ps_per_byte // 1000 for size in sizes])
+        return sum(sizes) * ps_per_byte // 1000
 
 
 class SuperframeLog:
@@ -109,7 +132,7 @@ class SuperframeLog:
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
-        if all(isinstance(part, Run) for part in self.parts):
+        if all(isinstance(part, Run) and not part.lost for part in self.parts):
             return []
         fates = self.column("fate")[:rows]
         if not (any(fates) or self.missed):
