@@ -106,9 +106,9 @@ class Emulator:
             clock.begin_superframe(superframe)
             self._was_down = link.down
             link.begin_superframe(physics.begin(superframe))
+            is_astir = True  # whether anything is under way, which only a busy phase can change
             for phase, deadline_ns, dues in usual if superframe else opening:
-                is_awaited = phase in needed or clock.deadlines[phase].callbacks
-                if is_busy := is_awaited or env.peek() < inf or arrivals.are_pending():
+                if is_busy := is_astir or phase in needed or clock.deadlines[phase].callbacks:
                     if deadline_ns > clock.woken_ns:
                         yield env.timeout(deadline_ns - clock.woken_ns)
                     elif phase != START:
@@ -122,6 +122,7 @@ class Emulator:
                     clock.announce(phase, deadline_ns)
                     for news in self._news:
                         news.end_phase(phase)
+                    is_astir = env.peek() < inf or arrivals.are_pending()
             yield clock.later(LAST)
             observe(superframe, link.log)
 

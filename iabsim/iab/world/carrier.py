@@ -18,7 +18,7 @@ from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
 from iabsim.iab.world.routes import Routes
 
-FIRST_LOOK_AHEAD = 16  # superframes; it doubles for as long as nothing changes
+FIRST_LOOK_AHEAD = 8  # superframes; it doubles for as long as nothing changes
 
 
 class Setting(NamedTuple):

@@ -40,9 +40,11 @@ class Draws(NamedTuple):
     cell_count: int = 0  # the columns
 
     def link(self, superframe: Any, ue: Any, column: Any) -> Link:
-        """The arguments broadcast against each other."""
+        """The arguments broadcast against each other, and a slice of superframes as a column."""
         if self.columns is None:
             return Link((superframe, ue, column), None)
+        if isinstance(superframe, slice):
+            superframe = np.arange(len(self.columns))[superframe, None]
         matches = self.columns[superframe, ue] == np.expand_dims(column, -1)
         return Link((superframe, ue, matches.argmax(-1)), matches.any(-1))
 

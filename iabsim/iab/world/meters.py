@@ -80,20 +80,23 @@ class Watches:
 
     def look_ahead(self, draws: Draws, snr_db: Floats, first: int, ues: Ints) -> None:
         """`snr_db` has the shape of the draws' links, and counts from `first` on."""
-        own = draws.link(np.arange(first, len(snr_db))[:, None], ues, self._columns[ues])
-        own_db, snr_db = snr_db[own.place][..., None], snr_db[first:, ues]
+        own = draws.link(slice(first, None), ues, self._columns[ues])
+        own_db, snr_db = snr_db[own.place][..., None], snr_db[first:].take(ues, 1)
         if own.is_drawn is not None:
             own_db[~own.is_drawn] = -np.inf
         holds = self._holds(snr_db, own_db, self._thresholds_db[ues, None])
         is_ripe = holds
         if (samples := self._samples[ues, None]).max() > 1:
-            steps = np.arange(1, len(holds) + 1, dtype=np.int32)[:, None, None]
-            runs = steps - np.maximum.accumulate(np.where(holds, -self._runs[ues], steps))
-            is_ripe, self._runs[ues] = runs >= samples, runs[-1]
-        fires = is_ripe.any(2)
-        places = fires.argmax(0).tolist()
-        for row, (ue, place) in enumerate(zip(ues.tolist(), places, strict=True)):
-            self._due[ue] = first + place if fires[place, row] else NEVER
+            if holds.any():
+                steps = np.arange(1, len(holds) + 1, dtype=np.int32)[:, None, None]
+                runs = steps - np.maximum.accumulate(np.where(holds, -self._runs[ues], steps))
+                is_ripe, self._runs[ues] = runs >= samples, runs[-1]
+            else:
+                self._runs[ues] = 0
+        firsts = is_ripe.swapaxes(0, 1).reshape(len(ues), -1).argmax(1).tolist()
+        for row, (ue, found) in enumerate(zip(ues.tolist(), firsts, strict=True)):
+            place, slot = divmod(found, is_ripe.shape[2])
+            self._due[ue] = first + place if is_ripe[place, row, slot] else NEVER
             if self._due[ue] != NEVER:
                 self._firing[first + place].append((ue, is_ripe[place, row].copy()))
 
