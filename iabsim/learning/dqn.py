@@ -20,6 +20,8 @@ LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
 # each update's tensors back, and getting them again takes a fifth of the update's time.
 REUSED_BLOCK_BYTES = 24 << 20
 
+OF_THE_ACTION = ("action", "reward", "greedy", "refused")  # columns that no observation needs
+
 
 class Learner:
     """Each agent's evaluation network, target network, optimiser state and replay memory.
@@ -112,7 +114,9 @@ class Learner:
 
         targets = self._tensor(now["reward"] - centres)
         if settings.discount:
-            next_inputs = self._tensors(self._encode(self.replay.take(agents, rows + 1)))
+            next_inputs = self._tensors(
+                self._encode(self.replay.take(agents, rows + 1, OF_THE_ACTION))
+            )
             chooser = weights if settings.double else target_weights
             next_actions = network.best_actions(chooser, next_inputs)
             next_values = network.q_values(target_weights, next_inputs, next_actions)

@@ -1,5 +1,7 @@
 """First-in-first-out replay memories, one for each agent."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from iabsim.arrays import Array, Arrays
@@ -46,13 +48,14 @@ class Replay:
         """Shape (agent, 1)."""
         return np.nanmean(self.columns["reward"][agents, : self.rows_added], 1, keepdims=True)
 
-    def take(self, agents: slice, rows: Array) -> Arrays:
+    def take(self, agents: slice, rows: Array, without: Container[str] = ()) -> Arrays:
         first_rows = self.capacity_rows * np.arange(agents.start, agents.stop)[:, None]
         places = first_rows + rows % self.capacity_rows
         all_rows = self.columns["reward"].size
         return {
             name: column.reshape(all_rows, *column.shape[2:]).take(places, axis=0)
             for name, column in self.columns.items()
+            if name not in without
         }
 
     def state(self) -> Arrays:

@@ -100,11 +100,16 @@ class Tally:
             "collided": fates == COLLIDED,
         }
 
+        weights = {
+            column: measured[name].astype(float)
+            for column, name in enumerate(MEASURES)
+            if measured[name].any()
+        }
+
         def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
             slot, totals = superframe * groups + group, np.zeros((count * groups, len(MEASURES)))
-            for column, name in enumerate(MEASURES):
-                if measured[name].any():
-                    totals[:, column] = np.bincount(slot, measured[name], count * groups)
+            for column, values in weights.items():
+                totals[:, column] = np.bincount(slot, values, count * groups)
             return totals.reshape(count, groups, len(MEASURES))
 
         by_kind = self._members @ sums(codes, len(self._is_ack))
@@ -122,8 +127,9 @@ class Tally:
 
     def _add_to_histograms(self, values: Counts) -> None:
         """Zeros are left out, and implied by the number of superframes."""
-        keys = (np.arange(values.shape[1]) << VALUE_BITS) + values
-        new_keys, new_counts = np.unique(keys[values > 0], return_counts=True)
+        places = np.flatnonzero(values > 0)
+        keys = (places % values.shape[1] << VALUE_BITS) + values.take(places)
+        new_keys, new_counts = np.unique(keys, return_counts=True)
         keys, places = np.unique(np.concatenate([self._keys, new_keys]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([self._counts, new_counts]), len(keys))
         self._keys, self._counts = keys, counts.astype(np.int64)

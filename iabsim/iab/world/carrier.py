@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     allocation: Allocation
     rates: Rates
     by_ue_gbps: list[float]
-    moves: list[tuple[int, int, int]]  # each handover's UE, source and target
+    last_station: Ints  # of each attached UE, before this superframe
 
 
 class Carrier:
@@ -69,9 +69,7 @@ class Carrier:
         handed_over = note_handovers(self.last_stations, ue, station)
         self._allocation = Allocation(now, ue, station, np.array(agreement.shares), handed_over)
         rates = self._rates(draws, now, self._allocation, links)
-        moved = (column[handed_over].tolist() for column in (ue, before, station))
-        moves = list(zip(*moved, strict=True))
-        return Outcome(self._allocation, rates, self._by_ue(ue, rates.throughput_gbps), moves)
+        return Outcome(self._allocation, rates, self._by_ue(ue, rates.throughput_gbps), before)
 
     def _unchanged(self, draws: Draws, now: int, links: Links | None) -> Iterator[Outcome]:
         """From `now` on. A tree is served for one superframe at a time, unless its links are the
@@ -82,7 +80,9 @@ class Carrier:
         held = ue, station, share, np.zeros(len(ue), bool)
         if draws.mesh and (self._deployment.relaying.is_in_band or draws.mesh.steady_snr is None):
             rates = self._rates(draws, now, allocation := Allocation(now, *held), links)
-            return iter([Outcome(allocation, rates, self._by_ue(ue, rates.throughput_gbps), [])])
+            return iter(
+                [Outcome(allocation, rates, self._by_ue(ue, rates.throughput_gbps), station)]
+            )
         span = Allocation(np.arange(now, now + count)[:, None], *held)
         rates = self._rates(draws, now, span, links)
         return map(
@@ -90,7 +90,7 @@ class Carrier:
             (Allocation(superframe, *held) for superframe in range(now, now + count)),
             map(Rates, *rates[:4], repeat(rates.carried)),
             self._by_ue(ue, rates.throughput_gbps),
-            repeat([]),
+            repeat(station),
         )
 
     def _rates(self, draws: Draws, now: int, allocation: Allocation, links: Links | None) -> Rates:
@@ -99,5 +99,5 @@ class Carrier:
 
     def _by_ue(self, ue: Ints, gbps: Floats) -> Any:
         by_ue_gbps = np.zeros((*gbps.shape[:-1], self._deployment.ue_count))
-        by_ue_gbps[..., ue] = gbps
+        by_ue_gbps.T[ue] = gbps.T
         return by_ue_gbps.tolist()

@@ -1,6 +1,10 @@
 """Counts ping-pongs: handovers that take a UE back to the cell that it has just left."""
 
+from itertools import compress
+
+from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL
+from iabsim.iab.world.rates import Allocation
 
 PING_PONG_MS = 1000
 
@@ -10,8 +14,10 @@ class PingPongs:
         self._most_superframes = PING_PONG_MS / superframe_ms * (1 + 1e-9)
         self._left = [(NO_CELL, 0)] * ues  # by UE, the cell before its present one, and until when
 
-    def count(self, superframe: int, moves: list[tuple[int, int, int]]) -> int:
-        """Among this superframe's handovers, each of a UE from one cell to another."""
+    def count(self, superframe: int, allocation: Allocation, last_station: Ints) -> int:
+        """`last_station` has an entry for each of the allocation's."""
+        columns = allocation.ue.tolist(), last_station.tolist(), allocation.station.tolist()
+        moves = compress(zip(*columns, strict=True), allocation.handed_over.tolist())
         count, left, earliest = 0, self._left, superframe - self._most_superframes
         for ue, source, target in moves:
             cell, left_at = left[ue]

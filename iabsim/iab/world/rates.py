@@ -64,8 +64,10 @@ def rates_of(
 def _access(deployment: Deployment, draws: Draws, allocation: Allocation) -> tuple[Any, ...]:
     """For each UE: its cell's place among all the superframes' cells, its load, and (14)."""
     superframe, ue, sbs, _, _ = allocation
-    first: Any = superframe * deployment.cell_count if np.ndim(superframe) == 1 else 0
-    cell, link = first + sbs, draws.link(superframe, ue, sbs)
+    first: Any = 0
+    cell, link = sbs, draws.link(superframe, ue, sbs)
+    if not isinstance(superframe, int) and superframe.ndim == 1:
+        cell = (first := superframe * deployment.cell_count) + sbs
     if draws.stray is None:
         return cell, np.bincount(cell)[cell], link.of(draws.sinr)
     loads = np.bincount(cell, minlength=draws.backhaul_snr.size)
@@ -84,7 +86,9 @@ def _in_time(deployment: Deployment, draws: Draws, allocation: Allocation) -> tu
     """Each SBS is fed by the MBS."""
     (cell, loads, sinr), share = _access(deployment, draws, allocation), allocation.share
     law = deployment.efficiency
-    backhaul_snr = draws.backhaul_snr[allocation.superframe, allocation.station]
+    backhaul_snr = draws.backhaul_snr.take(
+        allocation.superframe * deployment.cell_count + allocation.station
+    )
     efficiency = law.in_share(backhaul_snr, np.bincount(cell, share)[cell])
     backhaul_gbps = share * deployment.scenario.backhaul.bandwidth_ghz * efficiency
     return _access_gbps(deployment, law, sinr, loads), backhaul_gbps, sinr

@@ -118,7 +118,7 @@ class World:
         routes = (self._read_routes or backhaul.routes) if backhaul else None
         links = backhaul.settle(self.off) if backhaul else None
         setting = Setting(self.committed, self.off, lasting, routes, links)
-        allocation, rates, by_ue_gbps, moves = self._carrier.carry(draws, self.now, setting)
+        allocation, rates, by_ue_gbps, before = self._carrier.carry(draws, self.now, setting)
         agreement = self._carrier.agreement
         if backhaul:
             backhaul.note(allocation, rates)
@@ -145,12 +145,14 @@ class World:
             "goodput_gbps": total_gbps - float(missed) / superframe_ms,
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": deployment.ue_count - self.throughput_gbps.count(0.0),
-            "handovers": len(moves),
+            "handovers": (handovers := int(np.count_nonzero(allocation.handed_over))),
             "ping_pongs": 0,
             **self._tree_figures(allocation.station),
         }
-        if moves and deployment.stage == EVALUATION:
-            self._figures["ping_pongs"] = self._ping_pongs.count(self._superframe, moves)
+        if handovers and deployment.stage == EVALUATION:
+            self._figures["ping_pongs"] = self._ping_pongs.count(
+                self._superframe, allocation, before
+            )
         if self.plane:
             self._figures |= self.plane.figures()
         # A scheme with no set-up signals while data flows, for the superframe that follows.
