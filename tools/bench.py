@@ -192,8 +192,9 @@ def size(bench: Bench) -> Rows:
         turns = [bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES, {})]
         large, small = turns.pop(1), max(turns, key=itemgetter("rate"))
         measured = f"{large['rate']:,.0f} superframes/s, {large['late_messages']:.0f} late"
-        messages = large["control_messages"] / small["control_messages"]
-        ratio = f"{small['rate'] / large['rate']:.1f} times the time, {messages:.1f} the messages"
+        ratio = f"{small['rate'] / large['rate']:.1f} times the time"
+        if small["control_messages"]:
+            ratio += f", {large['control_messages'] / small['control_messages']:.1f} the messages"
         yield f"`{scheme}` at ten times the size", measured, ratio
     budget = {"training.episodes": 1, "training.superframes_per_episode": bench.scaled(500)}
     small_s, large_s = (training_s(bench.run(budget | keys)) for keys in ({}, TEN_TIMES))
@@ -211,22 +212,19 @@ def size(bench: Bench) -> Rows:
 
 
 def city(bench: Bench) -> Rows:
-    """Both sizes run through the command line, for as many superframes."""
-    lengths = {"evaluation.superframes": bench.scaled(200), "evaluation.detailed_superframes": 10}
+    """The large one runs through the command line. The small one is warm, and the best of three."""
+    superframes = bench.scaled(200)
     for name, more in {"": {}, ", walking, lasting blockage": WALKING}.items():
-        evaluation_s = []
-        for keys in ({}, HUNDRED_TIMES):
-            out, keys = bench.new_folder(), bench.keys(keys | more | lengths | {"schemes": ["a3"]})
-            settings = [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
-            wall_s, peak_mb = bench.command("run", "dense", *settings, "--out", out, "--no-report")
-            evaluation_s.append(iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"])
-        small_s, large_s = evaluation_s
+        more = more | {"evaluation.detailed_superframes": 10}
+        small_rate = max(bench.evaluation("a3", 200, more, {})["rate"] for _ in range(3))
+        keys = HUNDRED_TIMES | more | {"schemes": ["a3"], "evaluation.superframes": superframes}
+        settings = [f"--set={key}={json.dumps(value)}" for key, value in bench.keys(keys).items()]
+        out = bench.new_folder()
+        wall_s, peak_mb = bench.command("run", "dense", *settings, "--out", out, "--no-report")
+        large_s = iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"]
         measured = f"{large_s:.0f} s of the command's {wall_s:.0f} s, {peak_mb:,.0f} MB"
-        yield (
-            f"`a3` at a hundred times the size{name}",
-            measured,
-            f"{large_s / small_s:.0f} times the time",
-        )
+        ratio = f"{small_rate * large_s / superframes:.0f} times the time"
+        yield f"`a3` at a hundred times the size{name}", measured, ratio
 
 
 def length(bench: Bench) -> Rows:
