@@ -79,8 +79,8 @@ def test_the_advice_for_a_folder_in_use_works(tiny_run, cli, tmp_path):
 
 
 def test_the_next_commands_work_for_a_name_that_begins_with_a_dash(cli, monkeypatch):
-    monkeypatch.setattr("iabsim.api.write_report", lambda _, reference: "")
-    monkeypatch.setattr("iabsim.report.page.write_report", lambda _, reference: "")
+    monkeypatch.setattr("iabsim.api.write_report", lambda *_: "")
+    monkeypatch.setattr("iabsim.report.page.write_report", lambda *_: "")
     steps = cli("run", "tiny", *BRIEF, "--out=-dash").stderr.partition("Next:\n")[2].splitlines()
     assert [cli(*advised(step)).returncode for step in steps] == [0, 0, 0, 0]
     opening = cli("trace", "./-dash", "--format", "pcapng", "--out=-a.pcapng").stderr
