@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Floats, Ints
+from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.commitments import Agreement, Commitments, agree
 from iabsim.iab.world.deployment import Deployment
@@ -68,8 +68,9 @@ class Carrier:
         before = self.last_stations[ue]
         handed_over = note_handovers(self.last_stations, ue, station)
         self._allocation = Allocation(now, ue, station, np.array(agreement.shares), handed_over)
-        rates = self._rates(draws, now, self._allocation, links)
-        return Outcome(self._allocation, rates, self._by_ue(ue, rates.throughput_gbps), before)
+        return Outcome(
+            self._allocation, *self._carried(draws, now, self._allocation, links), before
+        )
 
     def _unchanged(self, draws: Draws, now: int, links: Links | None) -> Iterator[Outcome]:
         """From `now` on. A tree is served for one superframe at a time, unless its links are the
@@ -79,25 +80,26 @@ class Carrier:
         _, ue, station, share, _ = self._allocation
         held = ue, station, share, np.zeros(len(ue), bool)
         if draws.mesh and (self._deployment.relaying.is_in_band or draws.mesh.steady_snr is None):
-            rates = self._rates(draws, now, allocation := Allocation(now, *held), links)
+            allocation = Allocation(now, *held)
             return iter(
-                [Outcome(allocation, rates, self._by_ue(ue, rates.throughput_gbps), station)]
+                [Outcome(allocation, *self._carried(draws, now, allocation, links), station)]
             )
         span = Allocation(np.arange(now, now + count)[:, None], *held)
-        rates = self._rates(draws, now, span, links)
+        rates, by_ue_gbps = self._carried(draws, now, span, links)
         return map(
             Outcome,
             (Allocation(superframe, *held) for superframe in range(now, now + count)),
             map(Rates, *rates[:4], repeat(rates.carried)),
-            self._by_ue(ue, rates.throughput_gbps),
+            by_ue_gbps,
             repeat(station),
         )
 
-    def _rates(self, draws: Draws, now: int, allocation: Allocation, links: Links | None) -> Rates:
+    def _carried(
+        self, draws: Draws, now: int, allocation: Allocation, links: Links | None
+    ) -> tuple[Rates, Any]:
+        """The attached UEs' rates, and every UE's throughput as a list, or one for each row."""
         relayed = Relayed(links, draws.mesh.snr_in(now), 0) if links and draws.mesh else None
-        return rates_of(self._deployment, draws, allocation, relayed)
-
-    def _by_ue(self, ue: Ints, gbps: Floats) -> Any:
-        by_ue_gbps = np.zeros((*gbps.shape[:-1], self._deployment.ue_count))
-        by_ue_gbps.T[ue] = gbps.T
-        return by_ue_gbps.tolist()
+        rates = rates_of(self._deployment, draws, allocation, relayed)
+        by_ue_gbps = np.zeros((*rates.throughput_gbps.shape[:-1], self._deployment.ue_count))
+        by_ue_gbps.T[allocation.ue] = rates.throughput_gbps.T
+        return rates, by_ue_gbps.tolist()

@@ -42,7 +42,7 @@ class Draws(NamedTuple):
     def link(self, superframe: Any, ue: Any, column: Any) -> Link:
         """The arguments broadcast against each other, and a slice of superframes as a column."""
         if self.columns is None:
-            return tuple.__new__(Link, ((superframe, ue, column), None))
+            return Link((superframe, ue, column), None)
         if isinstance(superframe, slice):
             superframe = np.arange(len(self.columns))[superframe, None]
         matches = self.columns[superframe, ue] == np.expand_dims(column, -1)

@@ -63,10 +63,8 @@ def _street_bytes(deployment: Deployment) -> int:
 def _traffic_bytes(deployment: Deployment) -> int:
     """With every queue as full as it can get."""
     scenario, traffic, ues = deployment.scenario, deployment.scenario.traffic, deployment.ue_count
-    superframe_ms, superframes = (
-        scenario.control.superframe_ms,
-        scenario.superframes(deployment.stage),
-    )
+    superframe_ms = scenario.control.superframe_ms
+    superframes = scenario.superframes(deployment.stage)
     files = traffic.files_per_ms(ues) * superframe_ms
     rows = files * min(superframes, scenario.evaluation.detailed_superframes)
     waiting = traffic.most_waiting_files(ues, superframes * superframe_ms)

@@ -25,9 +25,8 @@ class MeshDraws(NamedTuple):
 
     snr: Floats  # linear, over the whole band, with both beams aligned; 0 if an end is off
     is_blocked: Bools
-    steady_snr: Floats | None = (
-        None  # if no link changes: for one superframe, and always this array
-    )
+    # If no link changes: `snr` for one superframe, and the same array in every stretch.
+    steady_snr: Floats | None = None
 
     def snr_in(self, superframes: int | Ints) -> Floats:
         """One matrix may stand for all of them."""
@@ -100,10 +99,10 @@ class MeshChannel:
     def __init__(self, mesh: Mesh, scenario: Scenario, stream: Streams) -> None:
         self._mesh, self._scenario, backhaul = mesh, scenario, scenario.backhaul
         self._steady_snr = mesh.snr[None]
-        self.fades = (
+        self._fades = (
             bool(backhaul.blocked_fraction) or scenario.channel.shadowing == "per-superframe"
         )
-        self._pairs = np.tril_indices(len(mesh.snr) * self.fades, -1)
+        self._pairs = np.tril_indices(len(mesh.snr) * self._fades, -1)
         self._shadowing_rng, self._spells = stream("relay shadowing"), None
         if share := backhaul.blocked_fraction:
             spell = backhaul.blocked_ms / scenario.control.superframe_ms
@@ -123,7 +122,7 @@ class MeshChannel:
             for start, length, one, other in self._scripted
             if (is_due := (superframes >= start) & (superframes < start + length)).any()
         ]
-        if not (self.fades or scripted) and station_is_on.all():
+        if not (self._fades or scripted) and station_is_on.all():
             never = np.broadcast_to(False, shape)
             return MeshDraws(np.broadcast_to(mesh.snr, shape), never, self._steady_snr)
         is_blocked = np.zeros(shape, bool)
