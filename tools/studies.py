@@ -345,23 +345,34 @@ def against_price(lab: Sweeps) -> Table:
         ]
 
 
+def untrained_control(lab: Sweeps, name: str, seeds: int, keys: Keys) -> list[float]:
+    keys = keys | UNTRAINED | listing("maddqn")
+    return values(lab.sweep(f"{name}-untrained", seeds, keys), "maddqn")
+
+
+def against_default(lab: Sweeps, name: str, seeds: int, keys: Keys) -> list[str]:
+    """`maddqn` with these keys, trained and not, as multiples of the trained default."""
+    default = lab.all_schemes()
+    rows = lab.sweep(name, seeds, keys | listing("maddqn")) if keys != BATCHED else default
+    rows = [row for row in rows if row["seed"] <= seeds]
+    return [
+        multiple(values(rows, "maddqn"), values(default, "maddqn")) if keys != BATCHED else "1",
+        mean(rows, "maddqn", "effective_fraction", ".1%"),
+        multiple(untrained_control(lab, name, seeds, keys), values(default, "maddqn")),
+    ]
+
+
 def engines(lab: Sweeps) -> Table:
-    batched = lab.all_schemes()
-    emulated = lab.sweep("emulated", 5, {"schemes": ["maddqn"]})
-    seeds = len(values(emulated, "maddqn"))
-    yield ["Engine", "Seeds", "Multiple of HL", "Effective"]
-    for engine, rows in {"emulator": emulated, "batched": batched}.items():
-        yield [f"`{engine}`", seeds, *learned([r for r in rows if r["seed"] <= seeds], batched)]
+    yield ["Engine", "Multiple of `batched`", "Effective", "Untrained"]
+    yield ["`batched`", *against_default(lab, "batched", 5, BATCHED)]
+    yield ["`emulator`", *against_default(lab, "emulated", 5, {})]
 
 
 def ablation(lab: Sweeps) -> Table:
-    references = lab.all_schemes()
-    yield ["Change", "Multiple of HL", "Effective"]
-    tuned = [row for row in references if row["seed"] <= FEW_SEEDS]
-    yield ["The `tuned` recipe", *learned(tuned, references)]
+    yield ["Change", "Multiple of `tuned`", "Effective", "Untrained"]
+    yield ["None: the `tuned` recipe", *against_default(lab, "tuned", FEW_SEEDS, BATCHED)]
     for number, (label, keys) in enumerate(ABLATIONS.items()):
-        rows = lab.sweep(f"ablation-{number}", FEW_SEEDS, BATCHED | keys | {"schemes": ["maddqn"]})
-        yield [label, *learned(rows, references)]
+        yield [label, *against_default(lab, f"ablation-{number}", FEW_SEEDS, BATCHED | keys)]
 
 
 STUDIES = by_name(schemes, margins, limited, baselines, signaling, handover, loss)
