@@ -12,7 +12,7 @@ import write_docs
 from iabsim.experiment import loading
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CAPS = {
     "training": {"episodes": 2, "superframes_per_episode": 20},
