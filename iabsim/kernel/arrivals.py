@@ -7,7 +7,7 @@ are filled at those moments, and any other message costs no SimPy event.
 from bisect import bisect, insort
 from collections.abc import Callable, Sequence
 
-from iabsim.kernel.log import EVERYONE, Run
+from iabsim.kernel.log import Run
 from iabsim.kernel.mailboxes import Mailboxes
 
 # When it arrives, its sender, its bytes, the code of its kind, and its receivers.
@@ -19,6 +19,7 @@ Alarm = Callable[[int, Mailboxes, int], None]
 class Arrivals:
     def __init__(self, by_code: Sequence[Mailboxes], alarm: Alarm) -> None:
         self._by_code, self._alarm = by_code, alarm
+        self._broadcasts = {boxes.code for boxes in by_code if boxes.message.is_broadcast}
         self._letters: list[Letter] = []  # in the order of their arrival
         self._runs: list[Run] = []  # whose messages need no times of their own, if they land whole
 
@@ -57,10 +58,11 @@ class Arrivals:
             arrived = bisect(letters, (now_ns + 1,))
             for _, src, payload, code, receivers in letters[:arrived]:
                 boxes = by_code[code]
+                received = boxes.known[src].get(payload) or boxes.decode(src, payload)
                 if len(receivers) == 1:
-                    boxes.mail.setdefault(receivers[0], []).append(boxes.decoded[src][payload])
+                    boxes.mail.setdefault(receivers[0], []).append(received)
                 else:
-                    boxes.deliver_to_all(src, receivers, payload)
+                    boxes.deliver_to_all(receivers, received)
             del letters[:arrived]
 
     def _land_whole(self, run: Run) -> None:
@@ -68,13 +70,13 @@ class Arrivals:
         for src, dst, code, payload in run.delivered():
             if code != kind:  # messages come in runs of one kind
                 kind, boxes = code, by_code[code]
-                mail, decoded = boxes.mail, boxes.decoded
-            if dst == EVERYONE:
-                boxes.deliver_to_all(src, boxes.audience(src), payload)
-            elif dst in mail:
-                mail[dst].append(decoded[src][payload])
+                mail, known, decode = boxes.mail, boxes.known, boxes.decode
+            if dst in mail:
+                mail[dst].append(known[src].get(payload) or decode(src, payload))
             else:
-                mail[dst] = [decoded[src][payload]]
+                mail[dst] = [known[src].get(payload) or decode(src, payload)]
+        for code in run.kinds & self._broadcasts:
+            self._by_code[code].spread_broadcasts()
 
     def _break_up_runs(self) -> None:
         for run in self._runs:

@@ -22,12 +22,12 @@ class Deadlines(dict[str, simpy.Event]):
 
 
 class Timer:
-    """All that SimPy needs of an event for which no process waits, and far cheaper."""
+    """All that SimPy needs of an event that no node's program waits for, and far cheaper."""
 
     __slots__ = ("callbacks", "value")
-    callbacks: tuple[Callable[["Timer"], None]]
+    callbacks: Any
     value: Any
-    _ok = True
+    _ok, _value = True, None
 
 
 class Clock:
@@ -59,7 +59,20 @@ class Clock:
 
     def soon(self, action: Callable[[Timer], None]) -> None:
         """At this instant, after whatever is already due."""
-        self.at(self.now_ns, action)
+        env, timer = self.env, Timer()
+        timer.callbacks = (action,)
+        heappush(self._events, (env._now, NORMAL, next(env._eid), timer))
+
+    def reach(self, time_ns: int, priority: EventPriority) -> Any:
+        """Move on to this time if nothing is due until then. Or else, return an event for it."""
+        env, events, time_ns = self.env, self._events, self.origin_ns + time_ns
+        if not events or events[0][0] > time_ns:
+            env._now = time_ns
+            return None
+        timer = Timer()
+        timer.callbacks = []
+        heappush(events, (time_ns, priority, next(env._eid), timer))
+        return timer
 
     def is_quiet(self) -> bool:
         """Whether nothing else is due at this instant."""
@@ -85,14 +98,20 @@ class Clock:
         return self._pause
 
     def later(self, priority: EventPriority) -> simpy.Event:
-        event = self.env.event()
-        event._ok, event._value = True, None  # SimPy's own way to trigger with a priority
-        self.env.schedule(event, priority)
-        return event
+        return self._trigger(simpy.Event(self.env), priority)
 
     def announce(self, phase: str, deadline_ns: int) -> None:
         """Wake the nodes that wait for the end of this phase."""
         self.woken_ns, deadline = deadline_ns, self.deadlines[phase]
         if deadline.callbacks:
-            self.deadlines[phase] = self.env.event()
-            deadline.succeed()
+            self.deadlines[phase] = simpy.Event(self.env)
+            self._trigger(deadline, NORMAL)
+
+    def is_astir(self) -> bool:
+        """Whether any event is still to come."""
+        return bool(self._events)
+
+    def _trigger(self, event: simpy.Event, priority: EventPriority) -> simpy.Event:
+        event._ok, event._value = True, None
+        heappush(self._events, (self.env._now, priority, next(self.env._eid), event))
+        return event

@@ -3,10 +3,10 @@
 import gc
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from math import inf
 from typing import Any, Protocol, TypeVar
 
 from simpy import Event
+from simpy.events import NORMAL
 
 from iabsim.errors import UsageError
 from iabsim.kernel.channel import control_channel
@@ -14,6 +14,7 @@ from iabsim.kernel.clock import AFTER_NODES, LAST, Clock
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.mailboxes import Mailboxes
 from iabsim.kernel.news import News
+from iabsim.kernel.process import ProgramProcess
 from iabsim.kernel.timetable import DATA, START, Layout, Phase, Timetable
 
 Result = TypeVar("Result")
@@ -67,7 +68,7 @@ class Emulator:
 
         def begin(_: object = None) -> None:
             for program in programs:
-                self.clock.env.process(program)
+                ProgramProcess(self.clock.env, program)
 
         def begin_once_all_is_quiet(_: object) -> None:
             self.clock.later(AFTER_NODES).callbacks.append(begin)
@@ -88,7 +89,8 @@ class Emulator:
         """`observe` is called as each superframe ends."""
         self.clock.superframe = superframes.start
         self.launch(list(programs))
-        self.finished = self.clock.env.process(self._keep_time(physics, superframes, observe))
+        keeping_time = self._keep_time(physics, superframes, observe)
+        self.finished = ProgramProcess(self.clock.env, keeping_time)
 
     def run(self, until: Event | None = None) -> None:
         """To the end of the episode, or to an earlier event, from which it can go on."""
@@ -100,7 +102,7 @@ class Emulator:
     ) -> Program:
         clock, link = self.clock, self.link
         usual, opening = map(self._schedule, (self.timetable.usual, self.timetable.opening))
-        env, arrivals = clock.env, link.arrivals
+        arrivals = link.arrivals
         needed = {DATA, usual[-1][0], *(news.first_phase for news in self._news), START}
         for superframe in superframes:
             clock.begin_superframe(superframe)
@@ -108,11 +110,11 @@ class Emulator:
             link.begin_superframe(physics.begin(superframe))
             is_astir = True  # whether anything is under way, which only a busy phase can change
             for phase, deadline_ns, dues in usual if superframe else opening:
-                if is_busy := is_astir or phase in needed or clock.deadlines[phase].callbacks:
-                    if deadline_ns > clock.woken_ns:
-                        yield env.timeout(deadline_ns - clock.woken_ns)
-                    elif phase != START:
-                        yield clock.later(LAST)
+                is_busy = is_astir or phase in needed or clock.deadlines[phase].callbacks
+                if is_busy and phase != START:
+                    priority = NORMAL if deadline_ns > clock.woken_ns else LAST
+                    if reached := clock.reach(deadline_ns, priority):
+                        yield reached
                 if phase == DATA:
                     physics.settle(link.log)
                 for boxes, due_ns in dues:
@@ -122,8 +124,9 @@ class Emulator:
                     clock.announce(phase, deadline_ns)
                     for news in self._news:
                         news.end_phase(phase)
-                    is_astir = env.peek() < inf or arrivals.are_pending()
-            yield clock.later(LAST)
+                    is_astir = clock.is_astir() or arrivals.are_pending()
+            if reached := clock.reach(clock.woken_ns, LAST):
+                yield reached
             observe(superframe, link.log)
 
     def _schedule(self, layout: Layout) -> list[tuple[str, int, list[tuple[Mailboxes, int]]]]:

@@ -5,11 +5,11 @@ import reprlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
-import msgpack
+from msgpack import Packer, unpackb
 
 from iabsim.kernel.quantized import Quantized
 
@@ -24,6 +24,7 @@ WORDING = {
     bytes: "bytes",
 }
 
+new_tuple = tuple.__new__  # a named tuple's own constructor takes three times as long
 Encoder = Callable[[tuple[Any, ...]], bytes]
 
 
@@ -91,21 +92,23 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
     """Encodes `[code, *values]`. It raises WrongValue, or TypeError if a value has no hash."""
     if any(field.scale for field in fields):
         return _scaling_encoder(fields, code)
-    pack = msgpack.Packer(use_single_float=True).pack
-    types = tuple(list if field.is_list else field.element for field in fields)
-    lists = [(place, {field.element}) for place, field in enumerate(fields) if field.is_list]
+    pack = Packer(use_single_float=True).pack
+    types = [list if field.is_list else field.element for field in fields]
+    lists = [(place, field.element) for place, field in enumerate(fields) if field.is_list]
+    head = (code,)
 
     def with_care(values: tuple[Any, ...]) -> bytes:
         return pack((code, *conformed(fields, values)))
 
     def quickly(values: tuple[Any, ...]) -> bytes:
-        if tuple(map(type, values)) != types:
+        if [*map(type, values)] != types:
             return with_care(values)
         for place, element in lists:
-            if not element.issuperset(map(type, values[place])):
-                return with_care(values)
+            for one in values[place]:
+                if type(one) is not element:
+                    return with_care(values)
         try:
-            return pack((code, *values))
+            return pack(head + values)
         except (OverflowError, ValueError):
             return with_care(values)
 
@@ -116,7 +119,7 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
 
     if _are_few(fields):
         return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly)
-    return one_real_number if types == (float,) else quickly
+    return one_real_number if types == [float] else quickly
 
 
 def _scaling_encoder(fields: Sequence[Field], code: int) -> Encoder:
@@ -134,61 +137,35 @@ def _on_the_wire(fields: Sequence[Field]) -> list[Field]:
     return [Field(f.name, int, f.is_list) if f.scale else f for f in fields]
 
 
-class Payloads(dict[Any, bytes]):
-    """Of a message with one field, by its value. Only small whole numbers are kept."""
+class Decoder:
+    """Decodes one kind of message into a named tuple that begins with its sender's index.
 
-    def __init__(self, encode: Encoder) -> None:
-        self._encode = encode
+    Where a kind has few payloads, `known` keeps what each gave, by the sender's address. Look there
+    first, which is five times as quick.
+    """
 
-    def __missing__(self, value: Any) -> bytes:
-        payload = self._encode((value,))
-        if type(value) is int and 0 <= value < MOST_REMEMBERED_PAYLOADS:
-            self[value] = payload
-        return payload
+    __slots__ = ("_indices", "_room", "_scales", "_type", "known")
 
-
-class Decoder(dict[bytes, Any]):
-    """One sender's messages of one kind: by payload, a named tuple that begins with its index."""
-
-    __slots__ = ("_room", "_sender", "_type")
-
-    def __init__(self, received: Any, sender: int, room: int) -> None:
-        self._type, self._sender, self._room = received, sender, room
-
-    def __missing__(self, payload: bytes) -> Any:
-        values = msgpack.unpackb(payload)
-        values[0] = self._sender
-        received = tuple.__new__(self._type, values)
-        if self._room:
-            self[payload], self._room = received, self._room - 1
-        return received
-
-
-class ScalingDecoder(Decoder):
-    """For a message in which some fields have scales."""
-
-    __slots__ = ("_scales",)
-
-    def __init__(self, fields: Sequence[Field], received: Any, sender: int, room: int) -> None:
-        super().__init__(received, sender, room)
+    def __init__(self, fields: Sequence[Field], senders: Sequence[int]) -> None:
+        self._type = _named(*(field.name for field in fields))
         self._scales = [(place, f.scale) for place, f in enumerate(fields, 1) if f.scale]
+        self._indices = {address: index for index, address in enumerate(senders)}
+        are_few = _are_few(_on_the_wire(fields))
+        self._room = are_few * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))  # for each sender
+        self.known: list[dict[bytes, Any]] = [{}] * (max(senders) + 1)
+        for address in senders if are_few else ():
+            self.known[address] = {}
 
-    def __missing__(self, payload: bytes) -> Any:
-        values = list(super().__missing__(payload))
-        for place, scale in self._scales:
-            values[place] = real_values(scale, values[place])
-        received = tuple.__new__(self._type, values)
-        if payload in self:
-            self[payload] = received
+    def decode(self, src: int, payload: bytes) -> Any:
+        values = unpackb(payload)
+        values[0] = self._indices[src]
+        if self._scales:
+            for place, scale in self._scales:
+                values[place] = real_values(scale, values[place])
+        received = new_tuple(self._type, values)
+        if self._room and len(known := self.known[src]) < self._room:
+            known[payload] = received
         return received
-
-
-def decoders(fields: Sequence[Field], senders: Sequence[int]) -> dict[int, Decoder]:
-    """By the address of each sender."""
-    received = _named(*(field.name for field in fields))
-    room = _are_few(_on_the_wire(fields)) * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))
-    new: Any = partial(ScalingDecoder, fields) if any(f.scale for f in fields) else Decoder
-    return {address: new(received, index, room) for index, address in enumerate(senders)}
 
 
 def _are_few(fields: Sequence[Field]) -> bool:

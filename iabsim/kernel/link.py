@@ -117,7 +117,7 @@ class LinkLayer:
         return True
 
     def _settle_losses(self, run: Run) -> None:
-        srcs, dsts, codes, payloads = run.columns.values()
+        srcs, dsts, codes, payloads = run.srcs, run.dsts, run.codes, run.payloads
         run.lost = self._medium.loss.strikes_among(srcs, dsts, run.edges_ns(self._clock.origin_ns))
         for row, arrival_ns in run.losses():
             boxes = self._by_code[codes[row]]

@@ -24,6 +24,14 @@ FATES = (
 )
 
 
+# What the overhead is counted from: the senders, codes, payloads' lengths, attempts and fates.
+Counted = tuple[Iterable[int], Iterable[int], Iterable[int], Iterable[int], Iterable[int]]
+COUNTED_SLICES = [
+    slice(COLUMNS.index(name), None, len(COLUMNS))
+    for name in ("src", "code", "payload", "attempt", "fate")
+]
+
+
 class Failure(NamedTuple):
     """A message that never reached one of its receivers in time."""
 
@@ -44,6 +52,10 @@ class Rows:
     def column(self, name: str) -> Sequence[Any]:
         return self.entries[COLUMNS.index(name) :: len(COLUMNS)]
 
+    def counted(self) -> Counted:
+        srcs, codes, payloads, attempts, fates = map(self.entries.__getitem__, COUNTED_SLICES)
+        return srcs, codes, map(len, payloads), attempts, fates
+
 
 class Run:
     """Messages that go out back to back, for the first time, and are delivered unless they are
@@ -52,57 +64,69 @@ class Run:
     def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
         """`frames` is flat, as the link layer's queue is."""
         self._start_ns, self._settings = start_ns, settings
-        code, payload = frames[2::FRAME_LENGTH], frames[3::FRAME_LENGTH]
-        self.columns = {"src": frames[::FRAME_LENGTH], "dst": frames[1::FRAME_LENGTH]}
-        self.columns |= {"code": code, "payload": payload}
-        header_bytes, self.kinds = settings.header_bytes, set(code)
-        self._sizes = [len(one) + header_bytes for one in payload]
-        self.end_ns = start_ns + self._airtime_ns(self._sizes)
+        self.srcs, self.dsts = frames[::FRAME_LENGTH], frames[1::FRAME_LENGTH]
+        self.codes, self.payloads = frames[2::FRAME_LENGTH], frames[3::FRAME_LENGTH]
+        self.kinds, self._lengths = set(self.codes), [*map(len, self.payloads)]
+        self.end_ns = start_ns + self._airtime_ns(self._lengths)
         self.last_arrival_ns = self.end_ns + settings.latency_ns
         self.lost: Sequence[int] = ()  # rows, in order
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return len(self.srcs)
 
     def column(self, name: str) -> Sequence[Any]:
-        if name in self.columns:
-            return self.columns[name]
-        if name == "bytes":
-            return self._sizes
-        if name == "sent_ns":
-            return list(self.edges_ns(0))[:-1]
-        if name == "received_ns":
-            return list(self.edges_ns(self._settings.latency_ns))[1:]
-        column = bytearray(len(self._sizes))  # the first attempt, and DELIVERED
-        if name == "fate":
-            for row in self.lost:
-                column[row] = LOST
-        return column
+        match name:
+            case "bytes":
+                header_bytes = self._settings.header_bytes
+                return [length + header_bytes for length in self._lengths]
+            case "sent_ns":
+                return list(self.edges_ns(0))[:-1]
+            case "received_ns":
+                return list(self.edges_ns(self._settings.latency_ns))[1:]
+            case "attempt":
+                return bytes(len(self.srcs))
+            case "fate":
+                return self._fates()
+        columns = {"src": self.srcs, "dst": self.dsts, "code": self.codes, "payload": self.payloads}
+        return columns[name]
+
+    def counted(self) -> Counted:
+        zeros = bytes(len(self.srcs))
+        return self.srcs, self.codes, self._lengths, zeros, self._fates() if self.lost else zeros
+
+    def _fates(self) -> bytearray:
+        fates = bytearray(len(self.srcs))  # DELIVERED is 0
+        for row in self.lost:
+            fates[row] = LOST
+        return fates
 
     def delivered(self, *more: Sequence[Any]) -> Iterable[Any]:
         """Of each message that arrives: its src, dst, code and payload, and `more` columns."""
-        rows = zip(*self.columns.values(), *more)  # noqa: B905
-        return compress(rows, map(not_, self.column("fate"))) if self.lost else rows
+        rows = zip(self.srcs, self.dsts, self.codes, self.payloads, *more)  # noqa: B905
+        return compress(rows, map(not_, self._fates())) if self.lost else rows
 
     def edges_ns(self, offset_ns: int) -> Iterator[int]:
         """When each one begins and when the last ends, that much later."""
-        ps_per_byte = self._settings.ps_per_byte
-        airtimes_ns = [size * ps_per_byte // 1000 for size in self._sizes]
-        yield from accumulate(airtimes_ns, initial=self._start_ns + offset_ns)
+        yield from accumulate(self._airtimes_ns(self._lengths), initial=self._start_ns + offset_ns)
 
     def losses(self) -> Iterator[tuple[int, int]]:
         """Each row that is lost, and when it would have arrived."""
         first, arrival_ns = 0, self._start_ns + self._settings.latency_ns
         for row in self.lost:
-            arrival_ns += self._airtime_ns(self._sizes[first : row + 1])
+            arrival_ns += self._airtime_ns(self._lengths[first : row + 1])
             first = row + 1
             yield row, arrival_ns
 
-    def _airtime_ns(self, sizes: list[int]) -> int:
-        ps_per_byte = self._settings.ps_per_byte
-        if ps_per_byte % 1000:  # each one's airtime is rounded down
-            return sum([size * ps_per_byte // 1000 for size in sizes])
-        return sum(sizes) * ps_per_byte // 1000
+    def _airtimes_ns(self, lengths: list[int]) -> list[int]:
+        header_bytes, ps_per_byte = self._settings.header_bytes, self._settings.ps_per_byte
+        return [(length + header_bytes) * ps_per_byte // 1000 for length in lengths]
+
+    def _airtime_ns(self, lengths: list[int]) -> int:
+        """Of the messages whose payloads have these lengths, together."""
+        settings = self._settings
+        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
+            return sum(self._airtimes_ns(lengths))
+        return (sum(lengths) + len(lengths) * settings.header_bytes) * settings.ps_per_byte // 1000
 
 
 class SuperframeLog:

@@ -41,10 +41,11 @@ class Port:
             return
         try:
             boxes, src = self._sendable[message], self._address
-            dst, payloads, code = boxes.destinations, boxes.payloads, boxes.code
+            dst, known, code = boxes.destinations, boxes.payloads.get, boxes.code
             frames: list[Any] = []
             for at in receivers:
-                frames += (src, dst[at], code, payloads[values[at]], None)
+                payload = known(values[at]) or boxes.payload_of(values[at])
+                frames += (src, dst[at], code, payload, None)
         except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])

@@ -20,6 +20,7 @@ LARGE_LEARNER_VALUES = 2_000_000  # weights and replay rows, of all agents
 # each update's tensors back, and getting them again takes a fifth of the update's time.
 REUSED_BLOCK_BYTES = 24 << 20
 
+MOST_NUMPY_WEIGHTS = 50_000  # in one layer of one agent; larger ones gain from torch's threads
 OF_THE_ACTION = ("action", "reward", "greedy", "refused")  # columns that no observation needs
 
 
@@ -49,6 +50,13 @@ class Learner:
         self.weights = [self._tensor(layer) for layer in self._first_weights(rngs)]
         self.target_weights = [weight.clone() for weight in self.weights]
         self._optimizer = (Adam if settings.optimizer == "adam" else RmsProp)(self.weights)
+        self._note_new_weights()
+
+    def _note_new_weights(self) -> None:
+        self.weights = list(self.weights)
+        is_small = max(weight[0].numel() for weight in self.weights) <= MOST_NUMPY_WEIGHTS
+        in_numpy = is_small and self.network.chooses_in_numpy and not self._converts
+        self._arrays = [weight.numpy() for weight in self.weights] if in_numpy else None
 
     def _first_weights(self, rngs: Sequence["np.random.Generator"]) -> list[Array]:
         """Filled agent by agent, since the draws are twice the size of the weights."""
@@ -64,13 +72,18 @@ class Learner:
                 stack[agent] = layer
         return stacks
 
-    @isolated(inference=True)
     def best_actions(self, inputs: Inputs) -> Array:
         """The greedy action for each (agent, sample).
 
         A network may keep what it derives from a list of weights, so whatever changes the values
         also replaces the list.
         """
+        if self._arrays and inputs.features.shape[1] == 1:
+            return self.network.best_actions(self._arrays, inputs)  # type: ignore[arg-type, return-value]
+        return self._best_in_torch(inputs)
+
+    @isolated(inference=True)
+    def _best_in_torch(self, inputs: Inputs) -> Array:
         tensors, samples = self._tensors(inputs), inputs.features.shape[1]
         if self._run_length(samples) >= self.agents:
             return self.network.best_actions(self.weights, tensors).numpy(force=True)
@@ -100,7 +113,7 @@ class Learner:
             centres = self.replay.mean_rewards(run) if self.settings.centred else np.float32(0)
             losses = [self._update(run, rows[run, i], centres, rate) for i in range(updates)]
             errors[run] = torch.stack(losses).mean(0).cpu().numpy() / size
-        self.weights = list(self.weights)
+        self._note_new_weights()
         return errors
 
     def _update(self, agents: slice, rows: Array, centres: Any, rate: float) -> torch.Tensor:
@@ -149,7 +162,7 @@ class Learner:
     def write_weight(self, layer: int, values: Array) -> None:
         """Overwrite one tensor of the evaluation networks."""
         self.weights[layer].copy_(self._tensor(values).view_as(self.weights[layer]))
-        self.weights = list(self.weights)
+        self._note_new_weights()
 
     @isolated()
     def state(self, to_resume: bool) -> Arrays:
@@ -175,7 +188,7 @@ class Learner:
                 groups[group][int(name)].copy_(self._tensor(values))
         if replay:
             self.replay.restore(replay)
-        self.weights = list(self.weights)
+        self._note_new_weights()
 
     def _tensor_groups(self) -> dict[str, Weights]:
         return {

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from iabsim.arrays import Array
 from iabsim.learning.isolation import isolated
+from iabsim.learning.operations import affine, highest, relu
 
 Weights = list[Tensor]
 EXCLUDED = 1e6  # finite, so that a choice remains when every option is excluded
@@ -27,6 +28,7 @@ class TensorInputs(NamedTuple):
 
 class QNetwork(Protocol):
     widest: int  # the most values that one sample takes in any layer
+    chooses_in_numpy: bool  # whether `best_actions` also takes arrays in place of all tensors
 
     def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
         """One agent's weights."""
@@ -41,6 +43,8 @@ class QNetwork(Protocol):
 class DenseNetwork:
     """ReLU layers, then one output for each action."""
 
+    chooses_in_numpy = True
+
     def __init__(self, features: int, hidden: Sequence[int], actions: int) -> None:
         self._sizes = [features, *hidden, actions]
         self.widest = max(self._sizes)
@@ -54,10 +58,10 @@ class DenseNetwork:
         ]
 
     def outputs(self, weights: Weights, features: Tensor) -> Tensor:
-        return _affine(weights[-2], weights[-1], self._hidden(weights, features))
+        return affine(weights[-2], weights[-1], self._hidden(weights, features))
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
-        return self.outputs(weights, inputs.features).max(-1).indices
+        return highest(self.outputs(weights, inputs.features))
 
     def q_values(self, weights: Weights, inputs: TensorInputs, actions: Tensor) -> Tensor:
         hidden = self._hidden(weights, inputs.features)
@@ -70,8 +74,8 @@ class DenseNetwork:
             weight, bias = weights[layer], weights[layer + 1]
             if values.dtype != weight.dtype:
                 weight, bias = weight.to(values.dtype), bias.to(values.dtype)
-            values = _affine(weight, bias, values).relu_()
-        return values.float()
+            values = relu(affine(weight, bias, values))
+        return values if values.dtype == weights[-1].dtype else values.float()
 
 
 class FactoredNetwork:
@@ -85,6 +89,8 @@ class FactoredNetwork:
     An option in category 0 is chosen only if all are. The last weight is a cost for each level,
     which the caller sets and gradients leave alone; it counts when choosing.
     """
+
+    chooses_in_numpy = False
 
     @isolated()
     def __init__(self, features: int, hidden: Sequence[int], options: int, basis: Array) -> None:
@@ -149,6 +155,8 @@ class ScoringNetwork:
     and is known to be worth `declining`.
     """
 
+    chooses_in_numpy = True
+
     def __init__(
         self, features: int, hidden: Sequence[int], options: int, levels: int, declining: float
     ) -> None:
@@ -162,10 +170,13 @@ class ScoringNetwork:
         return self._dense.initial_weights(rng)
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
-        scores = self._dense.outputs(weights, inputs.features.flatten(1, 2))
-        scores.masked_fill_(inputs.categories.flatten(1)[..., None] == 0, -EXCLUDED)
-        best, actions = scores.view(len(scores), -1, self._last_action).max(-1)
-        return actions.masked_fill_(best < self._declining, self._last_action)
+        agents, samples, _, features = inputs.features.shape
+        scores = self._dense.outputs(weights, inputs.features.reshape(agents, -1, features))
+        scores[inputs.categories.reshape(agents, -1) == 0] = -EXCLUDED
+        scores = scores.reshape(agents, samples, -1)
+        actions = highest(scores)
+        actions[(scores < self._declining).all(-1)] = self._last_action
+        return actions
 
     def q_values(self, weights: Weights, inputs: TensorInputs, actions: Tensor) -> Tensor:
         declines, actions = actions == self._last_action, actions % self._last_action
@@ -173,7 +184,3 @@ class ScoringNetwork:
         own = TensorInputs(chosen[:, :, 0], inputs.categories)
         scores = self._dense.q_values(weights, own, actions % self._levels)
         return scores.masked_fill(declines, self._declining)
-
-
-def _affine(weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:
-    return torch.baddbmm(bias, values, weight.mT)

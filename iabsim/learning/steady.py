@@ -5,6 +5,7 @@ A total that varied with their states would need a wide margin.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from iabsim.arrays import Array, Arrays
 from iabsim.learning.dqn import Learner
 from iabsim.learning.isolation import isolated
 from iabsim.learning.networks import TERM_GAIN, DenseNetwork, TensorInputs, Weights
+from iabsim.learning.operations import add_scaled, highest, look_up
 
 RISK_SHARE = 1 / 8  # of a minibatch: the risk is one weight, and needs few rows
 NO_WORTH = -30.0  # as a logarithm; finite, so that gradients are too
@@ -36,6 +38,8 @@ class SteadyNetwork:
     is 0 in category 0. The last weight holds the logarithms of the usual worth and the risk.
     """
 
+    chooses_in_numpy = True
+
     @isolated()
     def __init__(
         self, features: int, hidden: Sequence[int], options: int, categories: int, sizes: Array
@@ -45,7 +49,7 @@ class SteadyNetwork:
         self._levels = len(sizes)
         shapes = np.array([np.sqrt(sizes), np.exp(sizes - 1)])
         self._shapes = torch.tensor(shapes, dtype=torch.float32, device="cpu")
-        self._frozen: tuple[Weights, Tensor, Tensor] | None = None
+        self._frozen: tuple[Any, ...] | None = None
         self.widest = self._dense.widest
 
     def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
@@ -56,11 +60,17 @@ class SteadyNetwork:
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
         # The same list object means the same values: see Learner.best_actions.
         if self._frozen is None or self._frozen[0] is not weights:
-            gains, risks = self._by_level(weights).unbind(1)
-            self._frozen = (weights, _table(weights), (gains - risks).argmax(1, keepdim=True))
+            self._frozen = (weights, *self._table_and_level(weights))
         _, table, level = self._frozen
-        _, log_worths = self._by_option(weights, table, inputs)
-        return level.add(log_worths.max(-1).indices, alpha=self._levels)
+        terms = self._dense.outputs(weights[:-3], inputs.features)[..., 1:]
+        return add_scaled(level, highest(_log_worths(table, inputs, terms)), self._levels)
+
+    def _table_and_level(self, weights: Weights) -> list[Any]:
+        """What a choice needs besides the layers, as tensors or as arrays, like the weights."""
+        tensors = [torch.as_tensor(weight, device=weight.device) for weight in weights[-3:]]
+        gains, risks = self._by_level(tensors).unbind(1)
+        derived = [_table(tensors), (gains - risks).argmax(1, keepdim=True)]
+        return derived if isinstance(weights[0], Tensor) else [one.numpy() for one in derived]
 
     def q_values(self, weights: Weights, inputs: TensorInputs, actions: Tensor) -> Tensor:
         if_granted, risk, _ = self.parts(weights, inputs, actions)
@@ -70,7 +80,9 @@ class SteadyNetwork:
         self, weights: Weights, inputs: TensorInputs, actions: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Q if granted; what refusals take from that; and the usual worth less the best."""
-        value, log_worths = self._by_option(weights, _table(weights), inputs)
+        table, outputs = _table(weights), self._dense.outputs(weights[:-3], inputs.features)
+        value, terms = outputs.split_with_sizes([1, self._table_shape[0]], -1)
+        log_worths = _log_worths(table, inputs, terms)
         worth = log_worths.gather(2, (actions // self._levels)[..., None])[..., 0].exp()
         surprise = weights[-1][..., 0].exp() - log_worths.detach().amax(-1).exp()
         level = actions % self._levels
@@ -78,17 +90,14 @@ class SteadyNetwork:
         risk = self._by_level(weights)[:, 1].gather(1, level)
         return value.squeeze(-1) + worth * gain + surprise * (gain - 1), risk, surprise
 
-    def _by_option(
-        self, weights: Weights, table: Tensor, inputs: TensorInputs
-    ) -> tuple[Tensor, Tensor]:
-        """The state's value, with a last axis of 1, and the logarithm of each option's worth."""
-        outputs = self._dense.outputs(weights[:-3], inputs.features)
-        value, terms = outputs.split_with_sizes([1, self._table_shape[0]], -1)
-        return value, table.gather(1, inputs.categories).add(terms, alpha=TERM_GAIN)
-
     def _by_level(self, weights: Weights) -> Tensor:
         """Usual worth times gain, and risk times hazard: by (agent, which of the two, level)."""
         return weights[-1].mT.exp() * self._shapes.to(weights[-1].device)
+
+
+def _log_worths(table: Tensor, inputs: TensorInputs, terms: Tensor) -> Tensor:
+    """By (agent, sample, option)."""
+    return add_scaled(look_up(table, inputs.categories), terms, TERM_GAIN)
 
 
 def _table(weights: Weights) -> Tensor:

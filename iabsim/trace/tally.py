@@ -1,6 +1,7 @@
 """Counts the control overhead as it happens, exactly and in flat memory."""
 
 import json
+import struct
 from typing import Any, cast
 
 import numpy as np
@@ -48,9 +49,9 @@ class Tally:
         self._clear()
 
     def _clear(self) -> None:
-        self._lengths: list[int] = []
+        self._rows: list[int] = []  # by superframe, how many
         self._senders: list[int] = []
-        self._sizes: list[int] = []
+        self._payload_bytes: list[int] = []
         self._overlapped: list[int] = []
         self._codes, self._attempts, self._fates = bytearray(), bytearray(), bytearray()
 
@@ -61,36 +62,63 @@ class Tally:
     def add(self, log: SuperframeLog) -> None:
         before = len(self._codes)
         for part in log.parts:
-            self._senders += part.column("src")
-            self._sizes += part.column("bytes")
-            self._codes.extend(part.column("code"))
-            self._attempts.extend(part.column("attempt"))
-            self._fates.extend(part.column("fate"))
+            senders, codes, payload_bytes, attempts, fates = part.counted()
+            self._senders += senders
+            self._payload_bytes += payload_bytes
+            self._codes.extend(codes)
+            self._attempts.extend(attempts)
+            self._fates.extend(fates)
         if log.overlapped:
             self._overlapped += [before + row for row in log.overlapped]
-        self._lengths.append(length := len(self._codes) - before)
-        self.transmissions += length
+        self._rows.append(rows := len(self._codes) - before)
+        self.transmissions += rows
 
     def flush(self) -> list[list[float]]:
         """Count the superframes added since the last flush; return each one's MEASURES."""
-        lengths = np.array(self._lengths, np.intp)
-        count = len(busy := np.flatnonzero(lengths))  # a silent superframe adds to no histogram
-        superframe = np.repeat(np.arange(count), lengths[busy])
+        rows = np.array(self._rows, np.intp)
+        count = len(busy := np.flatnonzero(rows))  # a silent superframe adds to no histogram
+        superframe = np.repeat(np.arange(count), rows[busy])
+        measured = self._measured()
+        measures = [place for place, name in enumerate(MEASURES) if measured[name].any()]
+        weights = [measured[MEASURES[place]].astype(float) for place in measures]
+
+        def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
+            """By (measure, superframe, group)."""
+            slot = superframe * groups + group
+            totals = [np.bincount(slot, values, count * groups) for values in weights]
+            return np.reshape(totals, (len(measures), count, groups))
+
+        by_kind = sums(np.frombuffer(self._codes, np.uint8), len(self._is_ack)) @ self._members.T
+        by_node = sums(_as_array(self._senders), self._nodes)
+        values = np.concatenate([by_kind, by_node], axis=2).astype(np.int64)
+        columns = np.arange(len(self._groups)) * len(MEASURES) + np.reshape(measures, (-1, 1, 1))
+        # Zeros are left out, and implied by the number of superframes.
+        self._add_to_histograms(((columns.astype(np.int64) << VALUE_BITS) + values)[values > 0])
+        self.superframes += len(rows)
+        self._clear()
+        by_superframe = np.zeros((len(rows), len(MEASURES)), np.int64)
+        by_superframe[busy[:, None], np.array(measures, int)] = values[..., 0].T
+        totals: list[Any] = by_superframe.tolist()
+        for row in totals:
+            row[AIRTIME] /= 1e6
+        return totals
+
+    def _measured(self) -> dict[str, NDArray[Any]]:
+        """By measure, what each pending transmission adds to it."""
         codes, attempts, fates = (
             np.frombuffer(column, np.uint8) for column in (self._codes, self._attempts, self._fates)
         )
-        sizes = np.fromiter(self._sizes, np.int64, len(codes))
-        is_ack, is_repeat = self._is_ack[codes], attempts > 0
-        is_sent = fates != UNSENT
+        is_ack, is_repeat, is_sent = self._is_ack.take(codes), attempts > 0, fates != UNSENT
         is_first = is_sent & ~(is_ack | is_repeat)
+        payload_bytes, header_bytes = _as_array(self._payload_bytes), self._settings.header_bytes
+        sizes = (payload_bytes + header_bytes) * is_sent
         airtime_ns = sizes * self._settings.ps_per_byte // 1000
         airtime_ns[self._overlapped] = 0
-        header_bytes = is_first * self._settings.header_bytes
-        measured = {
+        return {
             "messages": is_sent,
             "bytes": sizes,
-            "payload_bytes": is_first * sizes - header_bytes,
-            "header_bytes": header_bytes,
+            "payload_bytes": is_first * payload_bytes,
+            "header_bytes": is_first * header_bytes,
             "ack_bytes": is_ack * sizes,
             "retransmission_bytes": is_repeat * sizes,
             "airtime_ms": airtime_ns,  # in ns until reported
@@ -100,35 +128,7 @@ class Tally:
             "collided": fates == COLLIDED,
         }
 
-        weights = {
-            column: measured[name].astype(float)
-            for column, name in enumerate(MEASURES)
-            if measured[name].any()
-        }
-
-        def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
-            slot, totals = superframe * groups + group, np.zeros((count * groups, len(MEASURES)))
-            for column, values in weights.items():
-                totals[:, column] = np.bincount(slot, values, count * groups)
-            return totals.reshape(count, groups, len(MEASURES))
-
-        by_kind = self._members @ sums(codes, len(self._is_ack))
-        by_node = sums(np.fromiter(self._senders, np.intp, len(codes)), self._nodes)
-        values = np.concatenate([by_kind, by_node], axis=1).astype(np.int64)
-        self._add_to_histograms(values.reshape(count, len(self._groups) * len(MEASURES)))
-        self.superframes += len(lengths)
-        self._clear()
-        by_superframe = np.zeros((len(lengths), len(MEASURES)), np.int64)
-        by_superframe[busy] = values[:, 0]
-        totals: list[Any] = by_superframe.tolist()
-        for row in totals:
-            row[AIRTIME] /= 1e6
-        return totals
-
-    def _add_to_histograms(self, values: Counts) -> None:
-        """Zeros are left out, and implied by the number of superframes."""
-        places = np.flatnonzero(values > 0)
-        keys = (places % values.shape[1] << VALUE_BITS) + values.take(places)
+    def _add_to_histograms(self, keys: Counts) -> None:
         new_keys, new_counts = np.unique(keys, return_counts=True)
         keys, places = np.unique(np.concatenate([self._keys, new_keys]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([self._counts, new_counts]), len(keys))
@@ -180,3 +180,8 @@ class Tally:
         order = np.argsort(keys)
         self._keys, self._counts = keys[order], state["counts"][order]
         self.superframes, self.transmissions = state["totals"].tolist()
+
+
+def _as_array(numbers: list[int]) -> Counts:
+    """In a third of the time that NumPy takes to read a list."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)

@@ -16,7 +16,7 @@ from iabsim.errors import UsageError
 from iabsim.iab import Measurement, Message, Quantized
 from iabsim.iab import messages as m
 from iabsim.iab.schemes.hl import Hl
-from iabsim.kernel.encoding import WrongValue, decoders, encoder
+from iabsim.kernel.encoding import Decoder, WrongValue, encoder
 
 NR = {"control.measurements": "nr"}
 SAMPLE = Message(
@@ -27,9 +27,10 @@ SAMPLE = Message(
 def there_and_back(message, *values):
     """What the wire carries, and what the receiver gets."""
     payload = encoder(message.fields, 0)(values)
-    decoder = decoders(message.fields, [0])[0]
-    assert decoder[payload] == decoder[payload]
-    return msgpack.unpackb(payload)[1:], list(decoder[payload][1:])
+    decoder = Decoder(message.fields, [0])
+    received = decoder.decode(0, payload)
+    assert decoder.known[0].get(payload, received) == received
+    return msgpack.unpackb(payload)[1:], list(received[1:])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 A commitment holds for one superframe, or with `lasting`, until the node makes another.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
@@ -130,10 +132,18 @@ class Sbs(Station):
 
     def link_states(self) -> bytes:
         """The LinkState of its link to each UE."""
-        world = self._world
-        if (column := world.deployment.column_of.get(self.index)) is None:
+        return self._world.measured.states_by_cell[self._world.now][self._column]
+
+    def changed_links(self) -> list[int]:
+        """The UEs whose LinkState differs from the last superframe's, in the order of their
+        numbers. Before the first superframe, every link counts as in outage."""
+        return self._world.measured.changes_by_cell[self._world.now][self._column].copy()
+
+    @cached_property
+    def _column(self) -> int:
+        if (column := self._world.deployment.column_of.get(self.index)) is None:
             raise UsageError(f"{self.name} measured its UEs, but serves none under this scheme.")
-        return world.measured.states_by_cell[world.now][column]
+        return column
 
     def backhaul_snr(self) -> float:
         """The linear SNR of the link that feeds it, against the noise of the whole band."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Ints
+from iabsim.arrays import Bools, Ints
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.commitments import Agreement, Commitments, agree
 from iabsim.iab.world.deployment import Deployment
@@ -53,51 +53,47 @@ class Carrier:
     def carry(self, draws: Draws, now: int, setting: Setting) -> Outcome:
         """A prelude stays at `now` = 0."""
         if setting != self._setting:
-            return self._begin(draws, now, setting)
-        if now == 0 or not (outcome := next(self._ahead, None)):
-            self._ahead = self._unchanged(draws, now, setting.links)
-            outcome = next(self._ahead)
-        return outcome
+            self._ahead = self._begin(draws, now, setting)
+        elif now and (outcome := next(self._ahead, None)):
+            return outcome
+        else:
+            self._look_ahead = max(FIRST_LOOK_AHEAD, min(2 * self._look_ahead, len(draws.states)))
+            station = self._held[1]
+            self._ahead = self._work_out(draws, now, np.zeros(len(station), bool), station)
+        return next(self._ahead)
 
-    def _begin(self, draws: Draws, now: int, setting: Setting) -> Outcome:
+    def _begin(self, draws: Draws, now: int, setting: Setting) -> Iterator[Outcome]:
         committed, off, lasting, routes, links = setting
         self._setting = Setting(committed.copy(), off, set(lasting), routes, links)
-        self._ahead, self._look_ahead = iter(()), FIRST_LOOK_AHEAD
+        self._links, self._look_ahead = links, FIRST_LOOK_AHEAD if lasting else 1
         self.agreement = agreement = agree(self._deployment, committed, off, routes, lasting)
         ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
+        self._held = ue, station, np.array(agreement.shares)
         before = self.last_stations[ue]
-        handed_over = note_handovers(self.last_stations, ue, station)
-        self._allocation = Allocation(now, ue, station, np.array(agreement.shares), handed_over)
-        return Outcome(
-            self._allocation, *self._carried(draws, now, self._allocation, links), before
-        )
+        return self._work_out(draws, now, note_handovers(self.last_stations, ue, station), before)
 
-    def _unchanged(self, draws: Draws, now: int, links: Links | None) -> Iterator[Outcome]:
-        """From `now` on. A tree is served for one superframe at a time, unless its links are the
-        same in each."""
-        count = min(self._look_ahead, len(draws.states) - now)
-        self._look_ahead = max(self._look_ahead, 2 * count)
-        _, ue, station, share, _ = self._allocation
-        held = ue, station, share, np.zeros(len(ue), bool)
-        if draws.mesh and (self._deployment.relaying.is_in_band or draws.mesh.steady_snr is None):
-            allocation = Allocation(now, *held)
-            return iter(
-                [Outcome(allocation, *self._carried(draws, now, allocation, links), station)]
-            )
-        span = Allocation(np.arange(now, now + count)[:, None], *held)
-        rates, by_ue_gbps = self._carried(draws, now, span, links)
-        return map(
-            Outcome,
-            (Allocation(superframe, *held) for superframe in range(now, now + count)),
-            map(Rates, *rates[:4], repeat(rates.carried)),
-            by_ue_gbps,
-            repeat(station),
-        )
+    def _work_out(
+        self, draws: Draws, now: int, handed_over: Bools, before: Ints
+    ) -> Iterator[Outcome]:
+        """From `now` on; only that superframe can have handovers. A tree is served for one
+        superframe at a time, unless its links are the same in each."""
+        count, held, mesh = min(self._look_ahead, len(draws.states) - now), self._held, draws.mesh
+        varies = mesh and (self._deployment.relaying.is_in_band or mesh.steady_snr is None)
+        if count == 1 or varies:
+            allocation = Allocation(now, *held, handed_over)
+            yield Outcome(allocation, *self._carried(draws, now, allocation), before)
+            return
+        handovers = np.zeros((count, len(before)), bool)
+        handovers[0] = handed_over
+        span = Allocation(np.arange(now, now + count)[:, None], *held, handovers)
+        rates, by_ue_gbps = self._carried(draws, now, span)
+        for row, by_row in enumerate(map(Rates, *rates[:4], repeat(rates.carried))):
+            allocation = Allocation(now + row, *held, handovers[row])
+            yield Outcome(allocation, by_row, by_ue_gbps[row], held[1] if row else before)
 
-    def _carried(
-        self, draws: Draws, now: int, allocation: Allocation, links: Links | None
-    ) -> tuple[Rates, Any]:
+    def _carried(self, draws: Draws, now: int, allocation: Allocation) -> tuple[Rates, Any]:
         """The attached UEs' rates, and every UE's throughput as a list, or one for each row."""
+        links = self._links
         relayed = Relayed(links, draws.mesh.snr_in(now), 0) if links and draws.mesh else None
         rates = rates_of(self._deployment, draws, allocation, relayed)
         by_ue_gbps = np.zeros((*rates.throughput_gbps.shape[:-1], self._deployment.ue_count))

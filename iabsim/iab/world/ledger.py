@@ -47,7 +47,7 @@ class Ledger:
         self._pending: list[tuple[Allocation, Rates]] = []
         self._ue_sums: Floats = np.zeros((3, deployment.ue_count))
         self._station_sums: Floats = np.zeros((5, len(self._station_names)))
-        self._was_ever_on = np.zeros(deployment.ue_count, bool)
+        self._was_ever_on, self._all_were_on = np.zeros(deployment.ue_count, bool), False
         self._details: list[Row] = []
         self._link_table = LinkTable(deployment)
         self._star_hops = star_hops(deployment)
@@ -65,8 +65,10 @@ class Ledger:
         backhaul: Backhaul | None,
     ) -> None:
         if self._is_evaluation:
-            self._is_on = draws.ue_is_on[allocation.superframe]
-            self._was_ever_on |= self._is_on
+            self._latest = draws, allocation.superframe
+            if not self._all_were_on:
+                self._was_ever_on |= draws.ue_is_on[allocation.superframe]
+                self._all_were_on = bool(self._was_ever_on.all())
             if self._traffic:
                 self._traffic.enter()
             if self._superframes < self._deployment.scenario.evaluation.detailed_superframes:
@@ -181,7 +183,8 @@ class Ledger:
             "associations": self._details,
         }
         if self._traffic:
-            more_figures, more_tables = self._traffic.evaluated(self._is_on)
+            draws, last = self._latest
+            more_figures, more_tables = self._traffic.evaluated(draws.ue_is_on[last])
             more_tables["ues"] = [
                 a | b for a, b in zip(tables["ues"], more_tables["ues"], strict=True)
             ]

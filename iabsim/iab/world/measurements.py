@@ -1,7 +1,7 @@
 """What nodes can measure, worked out for many superframes at once when the first of them asks."""
 
 from functools import cached_property
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,10 @@ def whole_efficiencies(law: Efficiency, sinr: Floats) -> Ints:
 class Measurements:
     """Of a stretch of consecutive superframes."""
 
-    def __init__(self, deployment: Deployment, draws: Draws) -> None:
+    def __init__(self, deployment: Deployment, draws: Draws, earlier: Draws | None = None) -> None:
+        """`earlier` is the stretch before this one."""
         self.draws = draws
+        self._earlier = earlier and earlier._replace(mesh=None)  # which is large
         self.length, self._ues, self._slots = draws.states.shape
         self._deployment = deployment
 
@@ -57,7 +59,22 @@ class Measurements:
     @cached_property
     def states_by_cell(self) -> list[list[bytes]]:
         """By (superframe, cell), a byte for each UE."""
-        return _rows_as_bytes(self.states.swapaxes(1, 2))
+        return _rows_as_bytes(self._states_by_cell)
+
+    @cached_property
+    def changes_by_cell(self) -> list[list[list[int]]]:
+        """By (superframe, cell), the UEs whose link was in another state a superframe earlier."""
+        states, earlier = self._states_by_cell, self._earlier
+        first = earlier.by_cell(earlier.states, -1).T if earlier else np.zeros_like(states[0])
+        changed = np.flatnonzero(states != np.concatenate([first[None], states[:-1]]))
+        ues = (changed % self._ues).tolist()
+        edges = changed.searchsorted(np.arange(0, states.size + 1, self._ues)).tolist()
+        rows, cells = [ues[start:stop] for start, stop in pairwise(edges)], states.shape[1]
+        return [rows[start : start + cells] for start in range(0, len(rows), cells)]
+
+    @cached_property
+    def _states_by_cell(self) -> Ints:
+        return np.ascontiguousarray(self.states.swapaxes(1, 2))
 
     @cached_property
     def efficiencies(self) -> list[list[bytes]]:

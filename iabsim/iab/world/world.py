@@ -84,8 +84,8 @@ class World:
         if superframe > 0:
             self.now += 1
             if self.now == self.measured.length:
-                self.measured, self.now = Measurements(self.deployment, next(self._stretches)), 0
-                new_draws = self.measured.draws
+                new_draws, self.now = next(self._stretches), 0
+                self.measured = Measurements(self.deployment, new_draws, self.measured.draws)
         self._superframe = superframe
         for meters in self._meters.values() if superframe >= 0 else ():
             meters.advance(self.now, new_draws)

@@ -1,7 +1,6 @@
 """The three ways in which a UE can learn its link states: both ends, and what each costs."""
 
 from collections.abc import Callable, Collection
-from itertools import compress
 
 import numpy as np
 
@@ -25,22 +24,27 @@ def link_state_loads(network: Network, mode: str) -> list[Load]:
 
 def reporter(sbs: Sbs, network: Network, mode: str) -> Callable[[], None]:
     """What an SBS does at the start of each superframe."""
-    told = bytearray(network.ue_count)  # a UE starts out assuming outage
-    ues, padding = list(range(network.ue_count)), bytes(-network.ue_count % 4)
+    told = bytes(network.ue_count)  # a UE starts out assuming outage
+    behind: list[int] = []  # the UEs that were off when their link changed
+    padding = bytes(-network.ue_count % 4)
 
     def report_changes() -> None:
-        for ue in sbs.unconfirmed(m.LINK_STATE):
-            told[ue] = UNKNOWN
-        states = sbs.link_states()
-        differences = (int.from_bytes(states) ^ int.from_bytes(told)).to_bytes(len(told))
-        changed = [*compress(ues, differences)]
-        if sbs.hears_all():
-            told[:] = states
-        else:
-            changed = list(filter(sbs.hears, changed))  # a UE that is off is told when it returns
-            for ue in changed:
-                told[ue] = states[ue]
-        sbs.send_each(m.LINK_STATE, changed, states)
+        nonlocal told, behind
+        states, changed = sbs.link_states(), sbs.changed_links()
+        unsure = sbs.unconfirmed(m.LINK_STATE)
+        if not (unsure or behind) and sbs.hears_all():
+            sbs.send_each(m.LINK_STATE, changed, told := states)
+            return
+        beliefs, owed, behind = bytearray(told), sorted({*changed, *unsure, *behind}), []
+        for ue in unsure:
+            beliefs[ue] = UNKNOWN
+        for ue in owed:
+            if beliefs[ue] != states[ue] and sbs.hears(ue):
+                sbs.send(ue, m.LINK_STATE, states[ue])
+                beliefs[ue] = states[ue]
+            elif beliefs[ue] != states[ue]:
+                behind.append(ue)
+        told = bytes(beliefs)
 
     def report_all() -> None:
         states = np.frombuffer(sbs.link_states() + padding, np.uint8).reshape(-1, 4)
@@ -67,10 +71,11 @@ class Listener:
         self._ue, self.links = ue, bytearray(network.sbs_count)
 
     def _hear_changes(self) -> None:
-        links, silent = self.links, self._silent
-        for sbs, state in self._ue.collect(m.LINK_STATE):
+        links, changes = self.links, self._ue.collect(m.LINK_STATE)
+        for sbs, state in changes:
             links[sbs] = state
-            if silent and silent.pop(sbs, None) is not None:
+        for sbs, _ in changes if self._silent else ():
+            if self._silent.pop(sbs, None) is not None:
                 self.down = set(self.down) - {sbs}
 
     def _hear_all(self) -> None:
