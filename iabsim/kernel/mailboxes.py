@@ -39,12 +39,10 @@ class Mailboxes:
         self.mail.clear()
         self.failed, self.failing = self.failing, defaultdict(list)
 
-    def payload_of(self, value: Any) -> bytes:
-        """For a message with one field. `payloads` keeps those of small whole numbers."""
-        payload = self.encode((value,))
+    def remember(self, value: Any) -> None:
+        """For a message with one field, `payloads` keeps those of small whole numbers."""
         if type(value) is int and 0 <= value < MOST_REMEMBERED_PAYLOADS:
-            self.payloads[value] = payload
-        return payload
+            self.payloads[value] = self.encode((value,))
 
     def audience(self, src: int) -> list[int]:
         """Of a broadcast: every node of its receiving roles but the sender."""

@@ -19,6 +19,9 @@ class Node:
     `send`, `send_each`, `collect` and `unconfirmed` are its Port's.
     """
 
+    # Python reads a slot several times as fast as any attribute of an object with a cached one.
+    __slots__ = ("__dict__", "address", "index")
+
     def __init__(self, emulator: Emulator, role: str, index: int) -> None:
         roster, clock = emulator.timetable.roster, emulator.clock
         self.role = role

@@ -26,10 +26,11 @@ class Port:
             dst = boxes.destinations[receiver]
         except KeyError:
             self._refuse(receiver, message)
+        encode = boxes.encode
         try:
-            payload = boxes.encode(fields)
+            payload = encode(fields)
         except (WrongValue, TypeError):
-            payload = boxes.encode(self._conformed(message, fields))
+            payload = encode(self._conformed(message, fields))
         queue = self._queue
         if not queue:
             self._link.wake()
@@ -41,14 +42,14 @@ class Port:
             return
         try:
             boxes, src = self._sendable[message], self._address
-            dst, known, code = boxes.destinations, boxes.payloads.get, boxes.code
+            dst, payloads, code = boxes.destinations, boxes.payloads, boxes.code
             frames: list[Any] = []
             for at in receivers:
-                payload = known(values[at]) or boxes.payload_of(values[at])
-                frames += (src, dst[at], code, payload, None)
-        except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
+                frames += (src, dst[at], code, payloads[values[at]], None)
+        except (LookupError, TypeError):  # a value is new, or `send` will say what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])
+                self._sendable[message].remember(values[receiver])
             return
         if not self._queue:
             self._link.wake()

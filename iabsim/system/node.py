@@ -39,6 +39,8 @@ class Node(node.Node, Generic[World]):
     nothing else.
     """
 
+    __slots__ = ("_world",)
+
     def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
         super().__init__(surroundings.emulator, role, index)
         self._surroundings = surroundings

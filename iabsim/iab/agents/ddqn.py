@@ -52,9 +52,9 @@ class Ddqn(Agent):
 
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
         """Line 7 of Algorithm 1. `links` has as many bytes as the game's `width`."""
-        place = self._place
+        place, pack_scalars = self._place, self._pack_scalars
         self._links[(start := place * self._width) : start + self._width] = links
-        self._pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
+        pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
         return self._next_row()
 
     def _next_row(self) -> int:
@@ -85,6 +85,8 @@ class Ddqn(Agent):
 
 
 class DdqnTeam(Team):
+    __slots__ = ("choices",)  # which every UE reads in every superframe
+
     def __init__(self, agent_type: type[Ddqn], brief: Brief) -> None:
         self.game = agent_type.game(brief.network(TRAINING, 0), brief.options[TRAINING])
         self._agent_type, self._seed, self._training = agent_type, brief.seed, self.game.training

@@ -22,7 +22,7 @@ from iabsim.radio.mobility import positions_at, random_waypoints, spans_s
 from iabsim.radio.processes import GaussMarkov, HeldUniforms, OnOff
 from iabsim.radio.units import from_db, noise_dbm
 
-CHUNK_LINKS = 30_000  # links worked on at once: few enough to stay in the cache
+CHUNK_LINKS = 12_000  # links worked on at once: few enough to stay in the cache
 STRETCH_LINKS = 150_000  # links that an emulated world holds at once
 STRETCH_SUPERFRAMES = 250
 

@@ -1,7 +1,6 @@
 """One episode of the world: it advances the radio channel, and carries what the nodes agree on."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,12 +61,11 @@ class World:
 
     def read_routes(self) -> Routes:
         """The scheme's grants are judged by the routes that it read last."""
-        self._read_routes = self.backhaul.routes if self.backhaul else self._star
+        if self.backhaul:
+            self._read_routes = self.backhaul.routes
+        elif not self._read_routes:
+            self._read_routes = configured_routes(self.deployment)
         return self._read_routes
-
-    @cached_property
-    def _star(self) -> Routes:
-        return configured_routes(self.deployment)
 
     def stand(self) -> Commitments:
         self.standing = self.standing or Commitments(self.deployment.ue_count)

@@ -54,7 +54,7 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
         is_complete = all(sbs in whole for sbs, blocks in cell_blocks.items() if blocks)
         mbs.broadcast(
             m.THROUGHPUT_FEEDBACK,
-            sum((report.throughput_gbps for report in reports), 0.0),
+            sum([report.throughput_gbps for report in reports], 0.0),
             is_complete,
         )
         if silent:

@@ -2,7 +2,7 @@
 
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
-from iabsim.iab.nodes.roles import Sbs
+from iabsim.iab.nodes.roles import MBS, Sbs
 from iabsim.iab.rules import cell_admits
 from iabsim.iab.schemes.maddqn.link_states import reporter
 from iabsim.iab.schemes.maddqn.options import PaperOptions
@@ -13,37 +13,38 @@ from iabsim.kernel.timetable import START
 def run_sbs(sbs: Sbs, network: Network, options: PaperOptions) -> Program:
     is_training = network.is_training
     report_link_states = reporter(sbs, network, options.link_states)
+    until, send, collect = sbs.until, sbs.send, sbs.collect
     while True:
-        yield sbs.until(START)
+        yield until(START)
         report_link_states()
 
         # Admit UEs: those that the controller assigned, or those that chose this cell.
         assigned_blocks = None
         if is_training:
-            yield sbs.until("observe")
+            yield until("observe")
             assigned_blocks = _hear_controller(sbs)
         if assigned_blocks is not None:
             admitted = yield from _accept_at_once(sbs, assigned_blocks, network)
             is_granted = True
             if options.link_states == "on-change" and sbs.unconfirmed(m.BACKHAUL_DEMAND):
-                sbs.send(sbs.parent, m.BACKHAUL_DEMAND, 0)  # or the MBS would take it to be down
+                send(MBS, m.BACKHAUL_DEMAND, 0)  # or the MBS would take it to be down
         else:
-            yield sbs.until("request")
+            yield until("request")
             admitted = _accept_all_or_none(sbs, network)
-            sbs.send(sbs.parent, m.BACKHAUL_DEMAND, sum(admitted.values()))
+            send(MBS, m.BACKHAUL_DEMAND, sum(admitted.values()))
             if not admitted:
                 continue
-            yield sbs.until("grant")
-            is_granted = bool(sbs.collect(m.BACKHAUL_GRANT))
+            yield until("grant")
+            is_granted = bool(collect(m.BACKHAUL_GRANT))
         if not admitted:
             continue
         sbs.admit({ue: is_granted * blocks / network.blocks for ue, blocks in admitted.items()})
 
         # Pass the UEs' throughput on to the MBS.
-        yield sbs.until("report")
-        reports: dict[int, float] = dict(sbs.collect(m.THROUGHPUT_REPORT))
+        yield until("report")
+        reports: dict[int, float] = dict(collect(m.THROUGHPUT_REPORT))
         is_complete = len(reports) == len(admitted)
-        sbs.send(sbs.parent, m.CELL_REPORT, sum(reports.values(), 0.0), list(reports), is_complete)
+        send(MBS, m.CELL_REPORT, sum(reports.values(), 0.0), list(reports), is_complete)
 
 
 def _accept_all_or_none(sbs: Sbs, network: Network) -> dict[int, int]:

@@ -22,14 +22,15 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     is_controlled, own_reward = is_training and not agent.explores_alone, agent.own_reward
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
     has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
-    thinks_with_others, until, collect = agent.thinks_with_others, ue.until, ue.collect
+    thinks_with_others, update_links = agent.thinks_with_others, listener.update
+    until, send, collect = ue.until, ue.send, ue.collect
     if hears_of_queue := options.reports_buffers(network):
         agent.queue = (0.0, 0.0)
     step = None  # the last superframe's observation, action, reward and mode
     for _ in range(network.superframes):
         # Observe (line 7): the link states, and in training, what the controller has decided.
         yield until("relay" if is_controlled else "observe")
-        listener.update()
+        update_links()
         explores, assigned = _hear_controller(ue, told) if is_controlled else (False, None)
         observation = agent.take_in(ue, listener.links, told)
 
@@ -43,7 +44,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         sbs, blocks = action = assigned or agent.choose(observation)
         acts = assigned or not explores  # with its assignment lost, it keeps quiet
         if asks := acts and sbs not in listener.down:
-            ue.send(sbs, m.ACCESS_REQUEST, blocks)
+            send(sbs, m.ACCESS_REQUEST, blocks)
         yield until("grant")
         accepted = collect(m.ACCESS_ACCEPT)
         rejected = () if accepted else collect(m.ACCESS_REJECT)
@@ -57,7 +58,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         yield until(DATA)
         told[OWN_GBPS] = own_gbps = ue.throughput_gbps()
         if accepted:
-            ue.send(sbs, m.THROUGHPUT_REPORT, own_gbps)
+            send(sbs, m.THROUGHPUT_REPORT, own_gbps)
 
         # Hear the total, and work out the reward (line 10). One that cannot be known is left out.
         yield until("feedback")
