@@ -1,4 +1,4 @@
-"""Measure the tables of docs/multihop.md, and print them as Markdown."""
+"""Measure the tables of docs/studies/multihop.md, and print them as Markdown."""
 
 from harness import Keys, Table, by_name
 from studies import LEARNING_SEEDS, OTHER_SEEDS, THROUGHPUT, Sweeps, main, mean, multiple, values

@@ -1,4 +1,4 @@
-"""Measure the tables of docs/standard.md, and print them as Markdown."""
+"""Measure the saturation table of docs/studies/signaling.md, and print it as Markdown."""
 
 from bisect import bisect_left
 from collections.abc import Callable

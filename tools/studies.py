@@ -1,9 +1,9 @@
-"""Measure the tables of docs/schemes.md and docs/learning.md, and print them as Markdown.
+"""Measure the tables on schemes, learning and signaling in docs/studies/, and print them.
 
 Every study is a sweep under --out, so a stopped one continues when the command is repeated.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -131,30 +131,31 @@ def multiple(numbers: list[float], references: list[float]) -> str:
     return f"{ratio:.3f} ± {half_width:.3f}"
 
 
-def comparison(rows: list[Row], schemes: Iterable[str]) -> Table:
-    yield ["Scheme", "Multiple of HL", *(label for label, _ in COLUMNS.values())]
+def comparison(rows: list[Row], schemes: Iterable[str], untrained: Sequence[Row] = ()) -> Table:
+    """Given the `untrained` controls, it also has each learner's control and its worst seed."""
+    for_learners = ["Untrained", "Worst seed"] if untrained else []
+    yield ["Scheme", "Multiple of HL", *for_learners, *(label for label, _ in COLUMNS.values())]
+    hl_gbps, blanks = values(rows, "hl"), [""] * len(for_learners)
     for scheme in schemes:
-        ratio = "1" if scheme == "hl" else multiple(values(rows, scheme), values(rows, "hl"))
+        gbps, checks = values(rows, scheme), blanks
+        if control_gbps := values(list(untrained), scheme):
+            worst = min(ours / theirs for ours, theirs in zip(gbps, hl_gbps, strict=True))
+            checks = [multiple(control_gbps, hl_gbps), f"{worst:.3f}"]
         means = (mean(rows, scheme, figure, style) for figure, (_, style) in COLUMNS.items())
-        yield [f"`{scheme}`", ratio, *means]
+        yield [f"`{scheme}`", "1" if scheme == "hl" else multiple(gbps, hl_gbps), *checks, *means]
     bounds = values(rows, "hl", "bound_gbps")
-    blanks = [""] * (len(COLUMNS) - 1)
-    yield ["Upper bound", multiple(bounds, values(rows, "hl")), f"{fmean(bounds):.1f}", *blanks]
+    cells = [multiple(bounds, hl_gbps), *blanks, f"{fmean(bounds):.1f}"]
+    yield ["Upper bound", *cells, *[""] * (len(COLUMNS) - 1)]
 
 
 def schemes(lab: Sweeps) -> Table:
     rows = lab.all_schemes() + lab.sweep("others", MAIN_SEEDS, listing("max-weight", "a3"))
-    yield from comparison(rows, dict.fromkeys(row["scheme"] for row in rows))
+    yield from comparison(rows, dict.fromkeys(row["scheme"] for row in rows), lab.untrained())
 
 
 def margins(lab: Sweeps) -> Table:
     yield ["Comparison", "Result"]
     rows = lab.sweep("no-learning", OTHER_SEEDS, {"schemes": NO_LEARNING})
-    yield ["`matched` / HL", multiple(values(rows, "matched"), values(rows, "hl"))]
-    yield ["`matched`: UEs served", mean(rows, "matched", "served_ues", ".2f")]
-    percentiles = (mean(rows, scheme, "p5_ue_gbps", ".2f") for scheme in ("matched", "hl"))
-    yield ["5th percentile in Gbit/s, `matched` and HL", " and ".join(percentiles)]
-    yield ["`joint` / HL", multiple(values(rows, "joint"), values(rows, "hl"))]
     yield ["`joint` / bound", multiple(values(rows, "joint"), values(rows, "hl", "bound_gbps"))]
 
 
@@ -176,7 +177,8 @@ def baselines(lab: Sweeps) -> Table:
 
 
 def signaling(lab: Sweeps) -> Table:
-    blockages = {"independent": {}}
+    """Blockage that is drawn in each superframe is left to the study `schemes`."""
+    blockages = {}
     for hold_ms in (300, 3000):
         keys = {"channel.blockage": "markov", "channel.blockage_hold_ms": hold_ms}
         blockages[f"lasts {hold_ms:,} ms"] = keys
@@ -189,7 +191,7 @@ def signaling(lab: Sweeps) -> Table:
         "nr": ({"control.measurements": "nr"}, reporting),
     }
     cells: dict[tuple[str, str], list[str]] = {}
-    for number, blockage in enumerate(blockages.values()):
+    for number, blockage in enumerate(blockages.values(), 1):
         for name, (keys, tested) in variants.items():
             changes = blockage | keys | {"schemes": tested, "evaluation.superframes": 500}
             rows = lab.again(f"signaling-{number}-{name}", FEW_SEEDS, changes)
@@ -229,25 +231,27 @@ def handover(lab: Sweeps) -> Table:
 
 
 def loss(lab: Sweeps) -> Table:
+    """Against the scheme's own figures without loss. One that is then silent shows plain bytes."""
     cases = [(0.0, "ideal"), (0.05, "ideal"), (0.2, "ideal"), (0.5, "ideal"), (1.0, "ideal")]
     cases += [(0.0, "explicit"), (0.05, "explicit")]
-    results = [
+    lossless, *results = (
         lab.again(
             f"loss-{share}-{ack}",
             FEW_SEEDS,
             {"control.loss": share, "control.ack": ack, "evaluation.superframes": 200},
         )
         for share, ack in cases
-    ]
-    yield ["Scheme", *(f"{share:.0%}" + ", explicit" * (ack != "ideal") for share, ack in cases)]
-    for scheme in dict.fromkeys(row["scheme"] for row in results[0]):
-        cells = (
-            mean(rows, scheme, THROUGHPUT, ".1f")
-            + " / "
-            + mean(rows, scheme, "control_bytes", ",.0f")
-            for rows in results
-        )
-        yield [f"`{scheme}`", *cells]
+    )
+
+    def cell(rows: list[Row], scheme: str) -> str:
+        kept = fmean(values(rows, scheme)) / fmean(values(lossless, scheme))
+        sent, usual = (fmean(values(each, scheme, "control_bytes")) for each in (rows, lossless))
+        return f"{kept:.1%} / " + (f"{sent / usual:.2f}" if usual else f"{sent:,.0f} B")
+
+    headings = (f"{share:.0%}" + ", explicit" * (ack != "ideal") for share, ack in cases[1:])
+    yield ["Scheme", *headings]
+    for scheme in dict.fromkeys(row["scheme"] for row in lossless):
+        yield [f"`{scheme}`", *(cell(rows, scheme) for rows in results)]
 
 
 def learned(rows: list[Row], references: list[Row]) -> list[str]:
@@ -256,21 +260,21 @@ def learned(rows: list[Row], references: list[Row]) -> list[str]:
 
 
 def learners(lab: Sweeps) -> Table:
-    main = lab.all_schemes()
-    trained = main + lab.sweep("further", LEARNING_SEEDS, BATCHED | listing(*FURTHER_LEARNERS))
+    """The variants of `maddqn-plus`, against its default, which is in the study `schemes`."""
+    default_gbps = values(lab.all_schemes(), "maddqn-plus")
+    trained = lab.sweep("further", LEARNING_SEEDS, BATCHED | listing(*FURTHER_LEARNERS))
     untrained = lab.untrained()
-    headings = ["Multiple of HL", "Worst seed", "Untrained", "Effective", "UEs served", "5th pct."]
-    yield ["Learner", "Seeds", *headings]
-    for name in [*LEARNERS, "always-yield"]:
-        rows, hl_gbps = trained if name in LEARNERS else untrained, values(main, "hl")
+    headings = ["Multiple of `maddqn-plus`", "Untrained", "Effective", "UEs served", "5th pct."]
+    yield ["Variant", "Seeds", *headings]
+    for name in [*FURTHER_LEARNERS, "always-yield"]:
+        rows = trained if name in LEARNERS else untrained
         gbps = values(rows, name)
         control_gbps = values(untrained, name)[: len(gbps)]
         yield [
             f"`{name}`",
             len(gbps),
-            multiple(gbps, hl_gbps),
-            min(ours / theirs for ours, theirs in zip(gbps, hl_gbps, strict=False)),
-            multiple(control_gbps, hl_gbps) if name in LEARNERS else "",
+            multiple(gbps, default_gbps),
+            multiple(control_gbps, default_gbps) if name in LEARNERS else "",
             mean(rows, name, "effective_fraction", ".1%"),
             mean(rows, name, "served_ues", ".1f"),
             mean(rows, name, "p5_ue_gbps", ".2f"),

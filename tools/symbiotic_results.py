@@ -1,4 +1,4 @@
-"""Measure the tables of docs/symbiotic.md, and print them as Markdown."""
+"""Measure the tables of docs/studies/symbiotic.md, and print them as Markdown."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Measure the table and the figure of docs/traffic.md."""
+"""Measure the tables and the figure of docs/studies/traffic.md."""
 
 from itertools import product
 from statistics import fmean, median
