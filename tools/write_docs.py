@@ -17,7 +17,9 @@ from iabsim.iab.scenario.scenario import Scenario
 from iabsim.iab.scenario.sections import Blockage
 from iabsim.iab.world.reasons import REASONS
 from iabsim.kernel.messages import Message
+from iabsim.symbiotic.scenario import Scenario as SymbioticScenario
 from iabsim.system.sections import Outage
+from iabsim.system.sections import Scenario as SharedScenario
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -53,20 +55,33 @@ def keys() -> str:
     )
 
 
+def symbiotic_keys() -> str:
+    """Those that the symbiotic system adds to the shared ones, or gives another default."""
+    rows, shared = [], SharedScenario.model_fields
+    for section, field in SymbioticScenario.model_fields.items():
+        if field.default_factory:
+            inherited = list(key_rows(shared[section].annotation)) if section in shared else []
+            own = (row for row in key_rows(field.annotation) if row not in inherited)
+            rows += [[f"`{section}.{name[1:]}", *rest] for name, *rest in own]
+    return markdown([["Key", "Default", "Meaning"], *rows])
+
+
 def vocabulary() -> str:
     rows = [
         [
             f"`{message.kind}`",
+            f"`{name}`" if module is messages else "",
             f"{message.sender} to "
             + "every " * message.is_broadcast
             + " and ".join(message.receivers),
             ", ".join(f"`{field.name}{'[]' * field.is_list}`" for field in message.fields),
             message.meaning,
         ]
-        for message in (*vars(messages).values(), *vars(routing_messages).values())
+        for module in (messages, routing_messages)
+        for name, message in vars(module).items()
         if isinstance(message, Message)
     ]
-    return markdown([["Kind", "From, to", "Fields", "Meaning"], *rows])
+    return markdown([["Kind", "In Python", "From, to", "Fields", "Meaning"], *rows])
 
 
 def reasons() -> str:
@@ -77,8 +92,9 @@ def reasons() -> str:
 def regenerated() -> Iterator[tuple[Path, str]]:
     for page, marker, text in [
         ("scenarios.md", "keys", keys()),
-        ("protocol.md", "messages", vocabulary()),
-        ("results.md", "reasons", reasons()),
+        ("symbiotic.md", "symbiotic keys", symbiotic_keys()),
+        ("messages.md", "messages", vocabulary()),
+        ("output-files.md", "reasons", reasons()),
     ]:
         opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"
         old = (DOCS / page).read_text(encoding="utf-8")
