@@ -36,13 +36,16 @@ class Topology(Section):
     """Where the nodes stand. The base station is the origin."""
 
     users: UserCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_USERS)] = key(
-        3, "M: a count, or a list of `[x, y]` in metres."
+        3, "The M users: a number to place at random, or a list of `[x, y]` in metres."
     )
     devices: DeviceCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_DEVICES)] = (
-        key(3, "N: a count, or a list of `[x, y]` in metres.")
+        key(3, "The N devices: a number to place at random, or a list of `[x, y]` in metres.")
     )
     side_m: Annotated[float, in_metres(2)] = key(
-        100.0, "The square around the base station.", ge=2, le=1e5
+        100.0,
+        "The side of the square around the base station in which all nodes stand.",
+        ge=2,
+        le=1e5,
     )
     min_distance_m: float = key(10.0, "No node is nearer than this to the base station.", ge=0)
 
@@ -58,8 +61,9 @@ class Topology(Section):
             for point in [] if isinstance(given, int) else given:
                 if not self.allows(*point):
                     raise ValueError(
-                        f"topology.{name} has a node at {point}. Move it, raise topology.side_m "
-                        "or lower topology.min_distance_m."
+                        f"topology.{name} has a node at {point}, which is outside the square or "
+                        "too near the base station. Move it, raise topology.side_m or lower "
+                        "topology.min_distance_m."
                     )
         return self
 
@@ -68,26 +72,34 @@ class Channel(Section):
     """The links from the base station, by way of a device, to a user."""
 
     rho: Share = key(0.99, "The correlation of the fading from one superframe to the next.")
-    frequency_ghz: Carrier = key(2.4, "The carrier.", le=400)
+    frequency_ghz: Carrier = key(2.4, "The carrier frequency.", le=400)
     exponent: Exponent = key(2.0, "The path-loss exponent of both hops; 2 is free space.")
     antenna_gain_db: Annotated[float, in_db(30)] = key(
-        2.5, "The gain at each end of each hop.", ge=-30, le=30
+        2.5, "The antenna gain at each end of each hop.", ge=-30, le=30
     )
     power_dbm: Annotated[float, in_dbm(100)] = key(
-        40.0, "p, the base station's power.", ge=-100, le=100
+        40.0, "The base station's transmit power (p).", ge=-100, le=100
     )
-    noise_dbm: Noise = key(-114.0, "The noise at a user.")
-    reflection: Reflection = key(0.8, "Alpha, a device's reflection coefficient.")
-    spreading: int = key(50, "K: base-station symbols in one device symbol.", ge=1, le=10**5)
+    noise_dbm: Noise = key(-114.0, "The noise power at a user, over the whole band.")
+    reflection: Reflection = key(0.8, "A device's reflection coefficient, as an amplitude (alpha).")
+    spreading: int = key(
+        50,
+        "How many of the base station's symbols one symbol of a device lasts (K).",
+        ge=1,
+        le=10**5,
+    )
 
 
 class Control(sections.Control):
     """The control channel."""
 
-    units: Literal["bs", "devices"] = key("bs", "Where `distributed` makes its decisions.")
+    units: Literal["bs", "devices"] = key(
+        "bs", "Where `distributed` makes its decisions: in the base station, or on the devices."
+    )
     leave_after_superframes: int = key(
         5,
-        "The base station drops a device that this many reports in a row have lacked.",
+        "The base station takes a device to have left once it is missing from this many reports "
+        "in a row.",
         ge=1,
         le=MAX_SUPERFRAMES,
     )
@@ -104,54 +116,121 @@ class Control(sections.Control):
 
 
 class Training(sections.Training):
-    """How `centralized` and `distributed` are trained."""
+    """The symbiotic scenario's `[training]` keys, as `network.training`.
 
-    episodes: int = key(30, "Training episodes; 0 evaluates the agents untrained.", ge=0, le=10**6)
-    superframes_per_episode: int = key(500, "Superframes in each.", ge=1, le=10**6)
-    epsilon_start: Share = key(0.4, "The chance of exploring in the first episode.")
-    epsilon_end: Share = key(0.03, "The chance of exploring once it has decayed.")
+    Most are settings of `centralized` and `distributed`.
+    """
+
+    episodes: int = key(
+        30,
+        "The number of training episodes. With 0, the agents are evaluated untrained.",
+        ge=0,
+        le=10**6,
+    )
+    superframes_per_episode: int = key(
+        500, "The number of superframes in each training episode.", ge=1, le=10**6
+    )
+    epsilon_start: Share = key(0.4, "The chance of exploring (epsilon) in the first episode.")
+    epsilon_end: Share = key(0.03, "The chance of exploring once it has finished falling.")
     devices_on: Steps = key(
-        [], "`[superframe, count]` steps, counted across episodes: only the first `count` are on."
+        [],
+        "A list of `[superframe, count]`: from that superframe on, counted across episodes, only "
+        "the first `count` devices are on. Nodes are not told it, so they read an empty list.",
     )
-    centralized_hidden: Layers = key([128, 64], "The hidden layers of `centralized`.")
-    distributed_hidden: Layers = key([64, 32], "The hidden layers of `distributed`.")
-    centralized_discount: Discount = key(0.3, "Gamma for `centralized`.")
-    distributed_discount: Discount = key(0.75, "Gamma for `distributed`.")
-    learning_rate: float = key(3e-3, "Adam's step size.", gt=0, le=1)
+    centralized_hidden: Layers = key(
+        [128, 64], "The number of units in each hidden layer of `centralized`."
+    )
+    distributed_hidden: Layers = key(
+        [64, 32], "The number of units in each hidden layer of `distributed`."
+    )
+    centralized_discount: Discount = key(
+        0.3, "The discount factor of future rewards (gamma) for `centralized`."
+    )
+    distributed_discount: Discount = key(
+        0.75, "The discount factor of future rewards (gamma) for `distributed`."
+    )
+    learning_rate: float = key(3e-3, "The step size of the Adam optimiser.", gt=0, le=1)
     learning_rate_decay_share: Share = key(
-        0.5, "The last share of the episodes, over which the step size falls linearly to zero."
+        0.5,
+        "The share of the episodes, at the end of training, over which the step size falls "
+        "linearly to zero.",
     )
-    minibatch: int = key(128, "Transitions in each update.", ge=1, le=10**5)
-    replay: int = key(10_000, "Transitions in the replay memory.", ge=1, le=10**7)
-    update_every_superframes: int = key(4, "Superframes to an update.", ge=1, le=10**6)
-    target_every_superframes: int = key(40, "Superframes to a target copy.", ge=1, le=10**6)
+    minibatch: int = key(
+        128, "The number of transitions that each update learns from.", ge=1, le=10**5
+    )
+    replay: int = key(
+        10_000, "The number of transitions that the replay memory holds.", ge=1, le=10**7
+    )
+    update_every_superframes: int = key(
+        4, "The number of superframes between updates of the Q-network.", ge=1, le=10**6
+    )
+    target_every_superframes: int = key(
+        40,
+        "The number of superframes between copies of the Q-network to its target network.",
+        ge=1,
+        le=10**6,
+    )
     weights_every_superframes: int = key(
-        100, "With units on the devices: superframes to a broadcast of the weights.", ge=1, le=10**6
+        100,
+        "If `control.units` is `devices`, the number of superframes between broadcasts of the "
+        "Q-network's weights.",
+        ge=1,
+        le=10**6,
     )
     input_offset: float = key(
-        3.5, "An SNR is input as (log10(1 + SNR) - offset) / scale.", ge=0, le=30
+        3.5,
+        "The Q-network is given each SNR as (log10(1 + SNR) - `input_offset`) / `input_scale`.",
+        ge=0,
+        le=30,
     )
-    input_scale: float = key(1.0, "The scale in that formula.", ge=0.01, le=100)
-    age_input: bool = key(True, "Also input rho to the power of each reading's age.")
-    fade_to_mean: bool = key(True, "As a reading ages, move it to the mean of its link's readings.")
-    load_input: bool = key(True, "Also tell `distributed` the other devices' SNR on each user.")
+    input_scale: float = key(
+        1.0, "The scale of the Q-network's inputs: see `input_offset`.", ge=0.01, le=100
+    )
+    age_input: bool = key(
+        True,
+        "Whether the Q-network is also told how fresh each measurement is, as rho to the power of "
+        "its age in superframes.",
+    )
+    fade_to_mean: bool = key(
+        True, "Whether a measurement moves towards the mean of its link's measurements as it ages."
+    )
+    load_input: bool = key(
+        True, "Whether `distributed` is also told the total SNR of the other devices at each user."
+    )
     reward_scale: float = key(
-        0.1, "Rewards are learned as K times the rate, times this.", ge=1e-6, le=1000
+        0.1,
+        "Before learning, a reward in bit/s/Hz is multiplied by this and by `channel.spreading`.",
+        ge=1e-6,
+        le=1000,
     )
 
 
 class Evaluation(sections.Evaluation):
     """How every scheme is tested."""
 
-    superframes: int = key(5000, "Superframes for each scheme.", ge=1, le=MAX_SUPERFRAMES)
-    epsilon: Share = key(0.0, "The learners' chance of exploring, which refreshes unused links.")
-    devices_on: Steps = key([], "`[superframe, count]` steps: only the first `count` are on.")
+    superframes: int = key(
+        5000,
+        "The number of superframes for which each scheme is evaluated.",
+        ge=1,
+        le=MAX_SUPERFRAMES,
+    )
+    epsilon: Share = key(
+        0.0,
+        "The learners' chance of exploring in the evaluation. Exploring gives them fresh "
+        "measurements of links that they do not use.",
+    )
+    devices_on: Steps = key(
+        [],
+        "A list of `[superframe, count]`: from that superframe on, only the first `count` devices "
+        "are on.",
+    )
 
 
 class Scenario(sections.Scenario):
     system: Literal["symbiotic"] = key("symbiotic", "Which system to emulate.")
     schemes: list[str] = key(
-        ["centralized", "distributed", "optimal", "random"], "Built-in names, or `module:Name`."
+        ["centralized", "distributed", "optimal", "random"],
+        "The schemes to compare: built-in names, or classes of your own as `module:Name`.",
     )
     control: Control = section(Control)
     training: Training = section(Training)

@@ -1,4 +1,4 @@
-"""The parts of a scenario that every system shares."""
+"""The scenario keys that every system shares."""
 
 import re
 from operator import attrgetter
@@ -13,7 +13,7 @@ from iabsim.system.stages import TRAINING
 
 OWN_NAME = re.compile(
     r"(?!(?i:nan|inf|infinity)$)[^\W\d_](?:[\w+ -]{0,62}[\w+-])?"
-)  # never a number
+)  # a name must not read as a number
 MAX_SUPERFRAMES = 10**9
 Share = Annotated[float, Field(ge=0, le=1), AS_SHARE]
 Exponent = Annotated[float, Field(ge=0, le=10), AS_EXPONENT]
@@ -22,9 +22,14 @@ Point = Annotated[list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_leng
 
 
 def key(default: Any, meaning: str, **limits: Any) -> Any:
-    """Declare an option or a scenario key, with its default and a sentence on what it means.
+    """Declare an option of a scheme, or a scenario key.
 
-    `limits` bound its value, as in pydantic: `ge=0` means at least 0, and `le=1` at most 1.
+    - `default`: its value if the scenario gives none.
+    - `meaning`: a sentence that says what it does.
+    - `limits`: bounds on its value, as in pydantic: `ge` (at least), `gt` (above), `le` (at most)
+      and `lt` (below).
+
+    For example, in a class `Options`: `margin_db: float = key(3.0, "The margin.", ge=0)`.
     """
     return Field(default, description=meaning, **limits)
 
@@ -41,8 +46,14 @@ class Section(BaseModel):
 
 class Outage(Section):
     node: str = Field(description="The node that fails, such as `sbs3` or `mbs`.")
-    start_superframe: int = key(0, "The first superframe of each episode that it misses.", ge=0)
-    superframes: int = key(MAX_SUPERFRAMES, "How many it misses; by default, all the rest.", ge=1)
+    start_superframe: int = key(
+        0, "The superframe in which the node fails, counted from 0 in each episode.", ge=0
+    )
+    superframes: int = key(
+        MAX_SUPERFRAMES,
+        "For how many superframes the node stays down. By default it never returns.",
+        ge=1,
+    )
 
     @property
     def span(self) -> range:
@@ -52,38 +63,76 @@ class Outage(Section):
 class Control(Section):
     """The sub-6 GHz control channel."""
 
-    superframe_ms: float = key(100.0, "The length of one decision step.", ge=0.001, le=3.6e6)
-    rate_mbps: Annotated[float, IN_MBPS] = key(
-        20.0, "The bit rate of the one shared channel.", ge=0.001, le=10_000
+    superframe_ms: float = key(
+        100.0,
+        "The length of a superframe: one round of signaling, and the data that follows.",
+        ge=0.001,
+        le=3.6e6,
     )
-    latency_ms: float = key(0.5, "The delay of each hop, on top of airtime.", ge=0, le=60_000)
-    header_bytes: int = key(12, "Header bytes on every transmission.", ge=0, le=10_000)
+    rate_mbps: Annotated[float, IN_MBPS] = key(
+        20.0, "The bit rate of the control channel, which all nodes share.", ge=0.001, le=10_000
+    )
+    latency_ms: float = key(
+        0.5, "The delay of each transmission, in addition to its time on the air.", ge=0, le=60_000
+    )
+    header_bytes: int = key(
+        12, "The size of the header that is added to every transmission.", ge=0, le=10_000
+    )
     loss: Share = key(0.0, "The chance that a receiver misses a transmission.")
     loss_burst_ms: float = key(
         0.0,
-        "The mean length of a burst of losses between two nodes; 0 is independent.",
+        "The mean length of a burst of losses between two nodes. With 0, losses are independent.",
         ge=0,
         le=1e9,
     )
-    jitter_ms: float = key(0.0, "The most extra delay, drawn uniformly.", ge=0, le=60_000)
-    retries: int = key(2, "The most repeats of a message; 0 turns them off.", ge=0, le=100)
+    jitter_ms: float = key(
+        0.0,
+        "Each transmission is delayed further by a uniform random time, from 0 up to this.",
+        ge=0,
+        le=60_000,
+    )
+    retries: int = key(
+        2,
+        "How many times a message that was missed is sent again, at most. 0 turns repeats off.",
+        ge=0,
+        le=100,
+    )
     ack: Literal["ideal", "explicit"] = key(
-        "ideal", "Free link-layer feedback, or acknowledgements that count and can be lost."
+        "ideal",
+        "How a sender learns whether its message arrived. Under `ideal` it learns this at no "
+        "cost. Under `explicit` the receiver sends an acknowledgement, which counts as overhead "
+        "and can be lost.",
     )
     access: Literal["scheduled", "random"] = key(
-        "scheduled", "Under `random`, terminals contend for the channel, and can collide."
+        "scheduled",
+        "How terminals, such as UEs, get onto the control channel. Under `scheduled` they take "
+        "turns. Under `random` they contend for it, and their messages can collide.",
     )
-    preambles: int = key(54, "Those that a terminal picks from at an opportunity.", ge=1, le=10**6)
+    preambles: int = key(
+        54,
+        "Under `random` access, the number of preambles that a terminal picks from. Two terminals "
+        "collide if they pick the same one at the same opportunity.",
+        ge=1,
+        le=10**6,
+    )
     opportunity_ms: float = key(
         1.0, "The time from one opportunity for random access to the next.", ge=0.001, le=60_000
     )
     backoff_ms: Annotated[float, Field(ge=0, le=60_000)] | Literal["auto"] = key(
-        "auto", "A terminal's longest wait before it tries again; `auto` follows the load."
+        "auto",
+        "Under `random` access, the longest random wait before a terminal tries again. `auto` "
+        "makes the wait longer the more terminals contend.",
     )
     measurements: Literal["float", "nr"] = key(
-        "float", "Reported SINRs and SNRs are 32-bit floats, or are rounded to a byte as in 5G NR."
+        "float",
+        "How SINRs and SNRs travel in reports: as 32-bit floats under `float`, or rounded to one "
+        "byte as in 5G NR under `nr`.",
     )
-    outages: list[Outage] = key([], "Timed failures of nodes.", max_length=10_000)
+    outages: list[Outage] = key(
+        [],
+        "Nodes that fail at set times, each in a table `[[control.outages]]`.",
+        max_length=10_000,
+    )
 
     @property
     def is_random(self) -> bool:
@@ -110,21 +159,37 @@ class Control(Section):
 class Training(Section):
     """How the schemes that learn are trained."""
 
-    episodes: int = key(80, "Training episodes; 0 evaluates the agents untrained.", ge=0, le=10**6)
-    superframes_per_episode: int = key(1000, "Superframes in each.", ge=1, le=10**6)
-    epsilon_start: Share = key(1.0, "The chance of exploring in the first episode.")
-    epsilon_end: Share = key(0.002, "The chance of exploring once it has decayed.")
+    episodes: int = key(
+        80,
+        "The number of training episodes. With 0, the agents are evaluated untrained.",
+        ge=0,
+        le=10**6,
+    )
+    superframes_per_episode: int = key(
+        1000, "The number of superframes in each training episode.", ge=1, le=10**6
+    )
+    epsilon_start: Share = key(1.0, "The chance of exploring (epsilon) in the first episode.")
+    epsilon_end: Share = key(0.002, "The chance of exploring once it has finished falling.")
     epsilon_decay_share: Annotated[float, AS_SHARE] = key(
-        0.8, "The share of the episodes over which it falls linearly.", gt=0, le=1
+        0.8,
+        "The share of the episodes over which the chance of exploring falls linearly from "
+        "`epsilon_start` to `epsilon_end`.",
+        gt=0,
+        le=1,
     )
-    device: Literal["cpu", "cuda"] = key("cpu", "Where the networks are computed.")
+    device: Literal["cpu", "cuda"] = key(
+        "cpu", "Where PyTorch computes the built-in neural networks."
+    )
     dtype: Literal["auto", "float32", "bfloat16"] = key(
-        "float32", "The precision of hidden layers; `auto` is bfloat16 where that is native."
+        "float32",
+        "The precision of the neural networks' hidden layers. `auto` is bfloat16 on hardware that "
+        "supports it natively, and float32 elsewhere.",
     )
-    threads: int = key(1, "PyTorch threads.", ge=1, le=1024)
+    threads: int = key(1, "The number of threads that PyTorch uses.", ge=1, le=1024)
     checkpoint_every_s: float = key(60.0, "Seconds of training between checkpoints.", ge=0)
 
     def epsilon(self, episode: int) -> float:
+        """Return the chance of exploring in the training episode with the number `episode`."""
         progress = episode / (self.epsilon_decay_share * max(self.episodes, 1))
         return self.epsilon_start + (self.epsilon_end - self.epsilon_start) * min(progress, 1.0)
 
@@ -132,19 +197,41 @@ class Training(Section):
 class Evaluation(Section):
     """How every scheme is tested."""
 
-    superframes: int = key(1000, "Superframes for each scheme.", ge=1, le=MAX_SUPERFRAMES)
-    detailed_superframes: int = key(
-        100, "How many of the first are kept node by node, in `associations.csv`.", ge=1, le=10**6
+    superframes: int = key(
+        1000,
+        "The number of superframes for which each scheme is evaluated.",
+        ge=1,
+        le=MAX_SUPERFRAMES,
     )
-    control: dict[str, Any] = key({}, "Keys of `[control]` that differ in evaluation.")
-    channel: dict[str, Any] = key({}, "Keys of `[channel]` that differ in evaluation.")
+    detailed_superframes: int = key(
+        100,
+        "For this many superframes at the start of the evaluation, `associations.csv` has a row "
+        "for each UE or device.",
+        ge=1,
+        le=10**6,
+    )
+    control: dict[str, Any] = key(
+        {}, "Keys of `[control]` that take other values in the evaluation than in training."
+    )
+    channel: dict[str, Any] = key(
+        {}, "Keys of `[channel]` that take other values in the evaluation than in training."
+    )
 
 
 class Tracing(Section):
     """Which signaling is stored. Overhead is always counted."""
 
-    record: Literal["evaluation", "all", "off"] = key("evaluation", "`all` adds training.")
-    every_episodes: int = key(10, "Under `all`, one episode in this many is stored.", ge=1)
+    record: Literal["evaluation", "all", "off"] = key(
+        "evaluation",
+        "Which messages are stored in a trace: those of the evaluation, those of training too "
+        "under `all`, or none under `off`.",
+    )
+    every_episodes: int = key(
+        10,
+        "Under `all`, the interval between the training episodes that are traced: 10 traces "
+        "episodes 0, 10, 20 and so on.",
+        ge=1,
+    )
 
 
 class Scenario(Section):
@@ -153,10 +240,14 @@ class Scenario(Section):
     labels: ClassVar[tuple[str, ...]] = ()  # dotted keys that change no result
 
     system: str
-    seed: int = key(1, "Fixes the topology and every random draw.", ge=0, lt=2**63)
+    seed: int = key(
+        1, "The seed of every random draw, including the positions of the nodes.", ge=0, lt=2**63
+    )
     schemes: list[str]
     scheme: dict[str, dict[str, Any]] = key(
-        {}, "A table of options for each scheme. With `use`, it gives a scheme a name of your own."
+        {},
+        'The options of each scheme, in a table `[scheme.NAME]`. If the table has `use = "sl"`, '
+        "for example, NAME is a name of your own for `sl` with those options.",
     )
     control: Control = section(Control)
     training: Training = section(Training)
@@ -170,12 +261,16 @@ class Scenario(Section):
         for name, table in self.scheme.items():
             if "use" in table and not (isinstance(table["use"], str) and OWN_NAME.fullmatch(name)):
                 raise ValueError(
-                    f"scheme.{name:.80}: `use` takes a scheme in quotes, and the table's name must "
-                    "begin with a letter and have up to 64 letters, digits, spaces, _, + or -."
+                    f'scheme.{name:.80}: `use` must name a scheme in quotes, as in use = "sl". '
+                    "The table's own name must begin with a letter and have up to 64 letters, "
+                    "digits, spaces, _, + or -."
                 )
         folders = [name.replace(":", "-").casefold() for name in self.schemes]
         if len(set(folders)) < len(folders):
-            raise ValueError("schemes has two names that are too alike to name two folders.")
+            raise ValueError(
+                "schemes has two names that are too alike: each scheme gets a folder, and folder "
+                "names ignore case and write ':' as '-'. Rename one of the two."
+            )
         return self
 
     def used_scheme(self, name: str) -> str:
@@ -187,7 +282,7 @@ class Scenario(Section):
         return set(map(self.used_scheme, self.schemes))
 
     def superframes(self, stage: str) -> int:
-        """In one episode of that stage."""
+        """The number of superframes in one episode of that stage."""
         if stage == TRAINING:
             return self.training.superframes_per_episode
         return self.evaluation.superframes
@@ -212,7 +307,7 @@ class Scenario(Section):
         return {f"topology.{name}": value for name, value in keys.items()} | {"seed": self.seed}
 
     def remarks_on_topology(self, first: "Scenario") -> list[str]:
-        """One, if this is to evaluate the agents of `first` on another topology."""
+        """A remark, if agents trained in the scenario `first` now meet another topology."""
         then, now = first.topology_keys(), self.topology_keys()
         changed = " and ".join(key for key in now if key in then and now[key] != then[key])
         remark = f"This is another topology than the first run's, as {changed} changed."
@@ -231,9 +326,10 @@ class Scenario(Section):
         return self, []
 
     def remarks_on_late_outages(self) -> list[str]:
-        """One for each stage that ends before an outage begins.
+        """A remark for each stage that ends before one of its outages begins.
 
-        An outage that the evaluation has too is judged there alone: it may be meant only for it.
+        An outage that both stages share is checked only against the evaluation, since it may be
+        meant only for that.
         """
         evaluated = self.in_stage("evaluation").control.outages
         in_evaluation = set(evaluated)

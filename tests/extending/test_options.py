@@ -94,7 +94,7 @@ def test_programs_read_the_options_of_their_own_table(folder):
         ({"matched": {"floor_blocks": 21}}, "floor_blocks is 21. Lower it"),
         ({"sl": {"floor_blocks": 2}}, "scheme.sl.floor_blocks: this scheme has no options."),
         ({"a": {"use": "mached"}}, "Did you mean 'matched'?"),
-        ({"a": {"use": 3}}, "`use` takes a scheme in quotes"),
+        ({"a": {"use": 3}}, "`use` must name a scheme in quotes"),
         ({"a": {"floor_blocks": 2}}, 'add use = "..."'),
         ({"a": {"use": "sl"}, "b": {"use": "a"}}, "there is no scheme 'a'"),
         ({"hl": {"use": "sl"}}, "would give the name of a built-in scheme to another"),

@@ -1,4 +1,4 @@
-"""The keys about buildings: reading them in, and what they make of the nodes that are listed."""
+"""The keys about buildings: reading their file, and checking where the listed nodes stand."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +14,12 @@ from iabsim.places.source import MAX_POSITIONS
 if TYPE_CHECKING:
     from iabsim.places.city import City
 
-MAP_MARGIN = 1.1  # buildings are kept a little beyond the nodes, so that a map shows no bare rim
+MAP_MARGIN = 1.1  # buildings are kept a little beyond the nodes, to fill a map to its edge
 MAX_WALLS_TIMES_STATIONS = 30_000_000
 
 
 def city_in(topology: Topology) -> "City | None":
-    """`topology` has its files read in."""
+    """The buildings as solids, or None if there are none. `topology` has its files read in."""
     if not topology.buildings:
         return None
     from iabsim.places.city import city_of  # imports shapely
@@ -29,7 +29,10 @@ def city_in(topology: Topology) -> "City | None":
 
 
 def read_in_buildings(keys: dict[str, Any], resolver: Resolver) -> None:
-    """`keys` have their sites and tracks read in already, since those decide what is in the way."""
+    """Replace the buildings' file name in `keys` with the buildings that are near the nodes.
+
+    The sites and tracks must have been read in already, since they decide which are near.
+    """
     topology = keys["topology"]
     if isinstance(topology["buildings"], str):
         within_m = round(MAP_MARGIN * _farthest_m(topology, keys["mobility"].get("tracks")), 3)
@@ -55,7 +58,8 @@ def check_buildings(scenario: Keys) -> list[str]:
         raise UsageError(
             f"Nodes can be {farthest_m:,.0f} m from the MBS, but the buildings were clipped at "
             f"topology.buildings_within_m = {topology.buildings_within_m:g}. Set "
-            "topology.buildings to their file again, with the MBS's place in it."
+            "topology.buildings to their file again, and give the MBS's position, so that more "
+            "are read."
         )
     return _remarks_on_stations(city, topology) + _remarks_on_ues(city, scenario)
 

@@ -1,7 +1,7 @@
-"""What each key of the IAB system needs in order to count.
+"""For each key of the IAB system, the conditions under which it has any effect.
 
-A key that is set in vain gets a remark rather than a refusal, so that one scenario can be swept
-over the key that switches it on.
+A key that is set but has no effect gets a remark rather than an error, so that one scenario can be
+swept over the key that switches it on.
 """
 
 from collections.abc import Sequence
@@ -199,11 +199,11 @@ SITE_KEYS = {
 
 
 def unapplied_site_keys(scenario: Scenario) -> dict[str, str]:
-    """Of a scenario with its files read in, each with the sentence that says why."""
+    """The keys about files that loading found no use for, each with the remark that says why."""
     left = (key for key in SITE_KEYS if attrgetter(key)(scenario) is not None)
     return {key: no_effect(key, SITE_KEYS[key]) for key in left}
 
 
 def remarks_on_inert_keys(stages: Sequence[Scenario]) -> list[str]:
-    """Those that hold whichever schemes are listed."""
+    """Remarks on the keys that have no effect, whichever schemes are listed."""
     return list(set_in_vain(NEEDS, stages).values())

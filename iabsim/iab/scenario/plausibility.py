@@ -1,4 +1,4 @@
-"""Keys that are each within their limits, and together describe no network that could exist."""
+"""Refuses keys that are each within their limits, but together describe an impossible network."""
 
 from typing import Any, NamedTuple
 
@@ -74,19 +74,21 @@ def _check_hold_time(scenario: Keys) -> None:
     spell_ms = scenario.backhaul.blocked_ms
     if scenario.backhaul.blocked_fraction and spell_ms < scenario.control.superframe_ms / 5:
         raise UsageError(
-            f"backhaul.blocked_ms is {spell_ms:g}, so hardly a spell would last a superframe of "
-            f"{scenario.control.superframe_ms:g} ms. If it is seconds, write {spell_ms * 1000:g}."
+            f"backhaul.blocked_ms is {spell_ms:g}, so hardly any blockage would last a superframe "
+            f"of {scenario.control.superframe_ms:g} ms. If you meant seconds, write "
+            f"{spell_ms * 1000:g}."
         )
     hold_ms, superframe_ms = scenario.channel.blockage_hold_ms, scenario.control.superframe_ms
     if scenario.channel.blockage == "markov" and hold_ms < min(1, superframe_ms / 20):
         raise UsageError(
-            f"channel.blockage_hold_ms is {hold_ms:g}, so no state would outlast a superframe of "
-            f"{superframe_ms:g} ms. It looks like seconds. If so, write {hold_ms * 1000:g}."
+            f"channel.blockage_hold_ms is {hold_ms:g}, so no link state would outlast a "
+            f"superframe of {superframe_ms:g} ms. It looks like seconds. If so, write "
+            f"{hold_ms * 1000:g}."
         )
 
 
 def _check_spread(scenario: Keys) -> None:
-    """Two nodes may stand together. Three or more, and no other, are not in metres."""
+    """Two nodes may share a spot. If all of three or more do, the positions are not in metres."""
     topology = scenario.topology
     listed = {name: getattr(topology, name) for name in ("sbs", "ues")}
     listed = {f"topology.{name}": at for name, at in listed.items() if isinstance(at, list)}
@@ -113,7 +115,7 @@ class Whereabouts(NamedTuple):
 
 
 def _check_range(scenario: Keys) -> None:
-    """The MBS counts as a station, since `mbs-only` serves UEs from it."""
+    """Refuse links too long for TR 38.901. The MBS's count too, since `mbs-only` uses them."""
     topology, mobility = scenario.topology, scenario.mobility
 
     def whereabouts(role: str, key: str, given: Any) -> list[Whereabouts]:

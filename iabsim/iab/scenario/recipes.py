@@ -29,7 +29,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "dtype": "float32",
         "threads": 1,
     },
-    # Algorithm 1 and Section V-A. The paper gives no value for C, the last of the learning keys.
+    # The paper's Algorithm 1 and Section V-A. It gives no value for `target_every_episodes` (C).
     "paper": {
         "episodes": 3000,
         "epsilon_end": 0.002,
@@ -55,7 +55,8 @@ RECIPES: dict[str, dict[str, Any]] = {
 def require_priceable(network: str, block_price: bool, prefix: str) -> None:
     if network == "dense" and block_price:
         raise ValueError(
-            f'{prefix}network = "dense" cannot price blocks. Set {prefix}block_price = false.'
+            f'{prefix}network = "dense" cannot be used with a price on blocks. Set '
+            f"{prefix}block_price = false."
         )
 
 
@@ -64,54 +65,92 @@ def _by_recipe(meaning: str, **limits: Any) -> Any:
 
 
 class Training(sections.Training):
-    """How the schemes that learn are trained."""
+    """The scenario's `[training]` keys, as `network.training`.
 
-    recipe: Literal["tuned", "paper"] = key("tuned", "A set of defaults; each can be overridden.")
+    Most are settings of the built-in learners. They affect an agent of your own only if it reads
+    them.
+    """
+
+    recipe: Literal["tuned", "paper"] = key(
+        "tuned",
+        "Which defaults the keys of this section have: `tuned` ones, or those of the `paper`. A "
+        "key that you set overrides its recipe.",
+    )
     engine: Literal["emulator", "batched"] = key(
-        "emulator", "Train through messages, or play the same game without them."
+        "emulator",
+        "How the built-in learners train. The `emulator` sends every message. The `batched` "
+        "engine plays the same game without messages, which is faster.",
     )
     lanes: Annotated[int, Field(ge=1)] | Literal["auto"] = key(
         "auto",
-        "Parts of an episode that the batched engine plays side by side; `auto` is the most, up "
-        "to 100, that divide it into parts of at least 10 superframes, or 50 for `maddqn-plus`.",
+        "The number of parts into which the batched engine cuts an episode, to play them side by "
+        "side. `auto` is the largest number, up to 100, that gives equal parts of at least 10 "
+        "superframes, or 50 for `maddqn-plus`.",
     )
     topology: Literal["fixed", "per-episode"] = key(
-        "fixed", "Train on the evaluation's topology, or on a new random one in each episode."
+        "fixed",
+        "Whether every training episode uses the evaluation's topology (`fixed`), or a new random "
+        "one (`per-episode`).",
     )
-    selfishness: Share = key(0.2, "Delta in (27).")
+    selfishness: Share = key(
+        0.2,
+        "The weight of a UE's own throughput in its reward: delta in equation (27). The rest of "
+        "the weight goes to the mean throughput of all UEs.",
+    )
     sit_out_penalty: float = key(
         0.0,
-        "What a UE of `maddqn-plus` charges itself for sitting a superframe out, as a share of a "
-        "typical UE's throughput. A higher one serves more UEs.",
+        "The penalty that a UE of `maddqn-plus` gives itself for asking no cell in a superframe, "
+        "as a share of a typical UE's throughput. With a higher penalty, more UEs are served.",
         ge=0,
         le=100,
     )
-    discount: float = key(0.9, "Gamma in (32).", ge=0, lt=1)
+    discount: float = key(
+        0.9, "The discount factor of future rewards: gamma in equation (32).", ge=0, lt=1
+    )
     inputs: Literal["scaled", "paper"] = _by_recipe(
-        "One-hot link states and rewards scaled to the network, or (10) and rewards in Gbit/s."
+        "Under `scaled`, a UE's link states are one-hot and its rewards are scaled to the "
+        "network's size. Under `paper`, the states are the numbers of equation (10) and the "
+        "rewards are in Gbit/s."
     )
     network: QNetworkKind = _by_recipe(
-        "The Q-network: each learner's own, a sum of terms for the cell and the blocks, or one "
-        "output for each action. Under the last two, `maddqn-plus` learns one topology."
+        "The kind of Q-network. `auto` is the one designed for each scheme, `factored` adds a "
+        "term for the cell to a term for the blocks, and `dense` has one output for each action. "
+        "With `factored` or `dense`, what `maddqn-plus` learns holds only for the topology that "
+        "it trained on."
     )
     hidden: list[Annotated[int, Field(ge=1, le=100_000)]] = _by_recipe(
-        "The sizes of the hidden layers.", max_length=100
+        "The number of units in each hidden layer of a Q-network.", max_length=100
     )
     reward_baseline: bool = _by_recipe(
-        "Subtract the mean of what the other UEs add in the same mode, and centre the rest."
+        "Whether a UE subtracts from its rewards what the other UEs add to them on average, and "
+        "then centres them on 0. Superframes that explore and those that do not have separate "
+        "averages."
     )
     block_price: bool = _by_recipe(
-        "A controller in each UE of `maddqn` steers its demand, from the beta that it hears."
+        "Whether each UE of `maddqn` puts a price on its blocks. It adjusts the price from the "
+        "share of the backhaul that it hears is in use (beta), to keep the total demand just "
+        "within the band."
     )
-    optimizer: Literal["adam", "rmsprop"] = _by_recipe("The optimiser.")
-    learning_rate: float = _by_recipe("Its step size.", gt=0, le=1)
+    optimizer: Literal["adam", "rmsprop"] = _by_recipe("The optimiser that updates the Q-networks.")
+    learning_rate: float = _by_recipe("The optimiser's step size.", gt=0, le=1)
     learning_rate_decay_share: Share = _by_recipe(
-        "The last share of the episodes, over which the step size falls linearly to zero."
+        "The share of the episodes, at the end of training, over which the step size falls "
+        "linearly to zero."
     )
-    minibatch: int = _by_recipe("Transitions in each update.", ge=1, le=10**6)
-    updates_per_episode: int = _by_recipe("Updates at the end of each episode.", ge=1, le=10**5)
-    replay: int = _by_recipe("Transitions in each UE's replay memory.", ge=1, le=10**9)
-    target_every_episodes: int = _by_recipe("C: episodes between copies to the target.", ge=1)
+    minibatch: int = _by_recipe(
+        "The number of transitions that each update learns from.", ge=1, le=10**6
+    )
+    updates_per_episode: int = _by_recipe(
+        "The number of updates at the end of each episode.", ge=1, le=10**5
+    )
+    replay: int = _by_recipe(
+        "The number of transitions that each UE's replay memory holds.", ge=1, le=10**9
+    )
+    target_every_episodes: int = _by_recipe(
+        "The number of episodes between copies of a Q-network to its target network (the paper's "
+        "C).",
+        ge=1,
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -41,7 +41,9 @@ class Scenario(Keys):
                     f"Lower it to backhaul.blocks ({self.backhaul.blocks}) or less."
                 )
         if self.mobility.handover_interruption_ms > self.control.superframe_ms:
-            raise ValueError("mobility.handover_interruption_ms must fit in control.superframe_ms.")
+            raise ValueError(
+                "mobility.handover_interruption_ms must fit in control.superframe_ms. Lower it."
+            )
         return self
 
     @model_validator(mode="after")
@@ -69,7 +71,7 @@ class Scenario(Keys):
                     del training[name]
 
     def topology_keys(self) -> dict[str, Any]:
-        """The MBS's place and the thinning have been applied to the lists of sites."""
+        """The MBS's position and the thinning are left out, as the lists of sites reflect them."""
         topology = self.topology
         is_random = isinstance(topology.sbs, int) or isinstance(topology.ues, int)
         keys: dict[str, Any] = {"topology.sbs": topology.sbs, "topology.ues": topology.ues}
@@ -107,7 +109,7 @@ class Scenario(Keys):
         }
 
     def resolved(self, folder: Path) -> tuple[Self, list[str]]:
-        """Keys that were applied to the files are cleared, so a second pass changes nothing."""
+        """Read the files in. Keys that were applied to them are cleared, so none applies twice."""
         keys = self.model_dump(exclude_none=True)
         topology, resolver = keys["topology"], Resolver(folder, self.topology.area(), keys)
         ue_rng = stream(self.topology_seed, "thinning") if self.topology.keep_ues else None
@@ -139,7 +141,7 @@ class Scenario(Keys):
         return scenario, remarks + remarks_on_late_blockages(scenario)
 
     def _follow_tracks(self, keys: dict[str, Any], resolver: Resolver, thinning: Thinning) -> None:
-        """Tracks set the UEs under every model, so that models can be compared on the same UEs."""
+        """Take the UEs from the tracks under any mobility model, so models can be compared."""
         topology, mobility = keys["topology"], keys["mobility"]
         paths = resolver.tracks("mobility.tracks", mobility.pop("tracks"), thinning)
         topology["ues"] = starts_m(paths).tolist()

@@ -1,4 +1,4 @@
-"""The scenario keys of the IAB system. The defaults are Table IV and Section V-A."""
+"""The scenario keys of the IAB system. The defaults are the paper's Table IV and Section V-A."""
 
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -32,12 +32,12 @@ FloorBlocks = Annotated[int, Field(ge=0, le=MAX_BLOCKS)] | Auto
 Beamwidth = Annotated[float, Field(gt=0, le=360)]
 Sigma = Annotated[float, Field(ge=0, le=30)]
 Gigahertz = Annotated[float, Field(ge=1e-6, le=1000), in_ghz(1000)]
-Power = Annotated[Decibels, in_dbm(90)]  # a megawatt
-Gain = Annotated[Decibels, in_db(80)]  # a radio telescope's
+Power = Annotated[Decibels, in_dbm(90)]  # 90 dBm is a megawatt
+Gain = Annotated[Decibels, in_db(80)]  # 80 dB is the gain of a radio telescope
 # A receiver at 4 K has -133 dBm/MHz. Below -180, the user means to have no noise at all.
 PER_HZ = Slip(-180, -150, "dBm per Hz", lambda dbm_per_hz: dbm_per_hz + 60)
 NoiseDensity = Annotated[Decibels, unit("in dBm per MHz", PER_HZ, LOST_MINUS)]
-# The lower limit itself is how to ask for a state that never occurs.
+# Exactly 1e-3 is allowed, since it is the way to ask for a state that never occurs.
 PER_METRE = Slip(1e-3, 0.999, "the paper's rate per metre", lambda rate: 1 / rate)
 Decay = Annotated[float, Field(ge=1e-3), unit("a distance in metres", PER_METRE)]
 UeCount = Annotated[int, Field(ge=1, le=MAX_UES)]
@@ -57,12 +57,12 @@ class Building(Section):
 
 
 def _as_buildings(given: Any) -> Any:
-    """Apart from the union with a file's name, whose branches would hide the key that is wrong."""
+    """Check a list by itself: in a union with a file name, errors would hide the wrong key."""
     return TypeAdapter(list[Building]).validate_python(given) if isinstance(given, list) else given
 
 
 class SiteColumns(Section):
-    """Each is a heading, or a number that counts from 1."""
+    """Each column is given by its heading, or by its number, counted from 1."""
 
     x: Column = None
     y: Column = None
@@ -86,53 +86,98 @@ class Topology(Section):
     """Where the nodes stand. The MBS is the origin."""
 
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = key(
-        None, "Fixes the positions and each link's lasting draws; by default, the top-level `seed`."
+        None,
+        "The seed of the nodes' positions, and of the random values that a link keeps for the "
+        "whole run, such as its shadowing. By default it is the top-level `seed`.",
     )
     radius_m: Annotated[float, in_metres(1)] = key(
-        200.0, "Random nodes are uniform in this disc; files are clipped to it.", ge=1, le=1e5
+        200.0,
+        "The radius of the disc around the MBS in which random nodes are placed uniformly. Sites "
+        "in a file that lie outside the disc are left out.",
+        ge=1,
+        le=1e5,
     )
     sbs: SbsCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_SBS)] | str = key(
-        20, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+        20,
+        "The SBSs: a number to place at random, a list of `[x, y]` in metres from the MBS, or the "
+        "name of a CSV or GeoJSON file.",
     )
     ues: UeCount | Annotated[list[Point], Field(min_length=1, max_length=MAX_UES)] | str = key(
-        30, "A count, a list of `[x, y]` in metres, or a CSV or GeoJSON file."
+        30,
+        "The UEs: a number to place at random, a list of `[x, y]` in metres from the MBS, or the "
+        "name of a CSV or GeoJSON file.",
     )
     wired: Annotated[int, Field(ge=0)] | list[Annotated[int, Field(ge=0)]] = key(
-        0, "The SBSs that have fibre: a list of indices, or a count, which is spread out."
+        0,
+        "The SBSs that have fibre, and so are donors like the MBS. Give a list of their indices, "
+        "or a number of SBSs, which are then chosen to lie far apart.",
     )
-    mbs_latitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-90, le=90)
-    mbs_longitude_deg: float | None = key(None, "The MBS, for files in degrees.", ge=-180, le=180)
-    mbs_x_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
-    mbs_y_m: float | None = key(None, "The MBS, for files in metres; 0 if not given.")
-    keep_sbs: SbsCount | None = key(None, "Thin the SBS sites to this many, spread out.")
-    keep_ues: UeCount | None = key(None, "Thin the UE sites or tracks to this many, at random.")
+    mbs_latitude_deg: float | None = key(
+        None, "The MBS's latitude. Files with positions in degrees need it.", ge=-90, le=90
+    )
+    mbs_longitude_deg: float | None = key(
+        None, "The MBS's longitude. Files with positions in degrees need it.", ge=-180, le=180
+    )
+    mbs_x_m: float | None = key(
+        None, "The MBS's x in the coordinates of files in metres. It is 0 if not given."
+    )
+    mbs_y_m: float | None = key(
+        None, "The MBS's y in the coordinates of files in metres. It is 0 if not given."
+    )
+    keep_sbs: SbsCount | None = key(
+        None, "Keep only this many of the SBS sites in a file or a list, chosen to lie far apart."
+    )
+    keep_ues: UeCount | None = key(
+        None, "Keep only this many of the UE sites or tracks in a file or a list, chosen at random."
+    )
     sbs_columns: SiteColumns | None = key(
-        None, "The columns of a CSV file of SBSs: `x` and `y`, or `latitude` and `longitude`."
+        None,
+        "Which columns of the SBSs' CSV file hold `x` and `y`, or `latitude` and `longitude`, as "
+        'in `{x = "EAST", y = "NORTH"}`.',
     )
-    ues_columns: SiteColumns | None = key(None, "The same for a CSV file of UEs.")
+    ues_columns: SiteColumns | None = key(
+        None, "Which columns of the UEs' CSV file hold the positions, as for `sbs_columns`."
+    )
     buildings: Annotated[list[Building] | str, BeforeValidator(_as_buildings)] = key(
-        [], "A GeoJSON file, or a list of tables with `outline`, `height_m` and any `courtyards`."
+        [],
+        "The buildings: the name of a GeoJSON file, or a list of tables that each have an "
+        "`outline`, a `height_m` and any `courtyards`.",
     )
     buildings_columns: BuildingColumns | None = key(
-        None, "The properties of that file that hold `height_m` or `height_ft`, and `levels`."
+        None,
+        "Which properties in the buildings' file hold `height_m` or `height_ft`, and the number "
+        "of `levels`.",
     )
     default_height_m: Height | None = key(
-        None, f"Of a building with no height and no levels; {DEFAULT_HEIGHT_M:g} if not given."
+        None,
+        "The height of a building for which neither a height nor levels are known. It is "
+        f"{DEFAULT_HEIGHT_M:g} if not given.",
     )
     level_height_m: Height | None = key(
-        None, f"Of each level, for a building with no height; {LEVEL_HEIGHT_M:g} if not given."
+        None,
+        "The height of one level, for a building that has levels but no height. It is "
+        f"{LEVEL_HEIGHT_M:g} if not given.",
     )
-    mbs_height_m: Height = key(25.0, "The MBS's antenna above the ground, among buildings.")
-    sbs_height_m: Height = key(10.0, "Each SBS's antenna, likewise.")
-    ue_height_m: Height = key(1.5, "Each UE's antenna, likewise.")
+    mbs_height_m: Height = key(
+        25.0, "The height of the MBS's antenna above the ground. It counts only with buildings."
+    )
+    sbs_height_m: Height = key(
+        10.0, "The height of each SBS's antenna above the ground. It counts only with buildings."
+    )
+    ue_height_m: Height = key(
+        1.5, "The height of each UE's antenna above the ground. It counts only with buildings."
+    )
     buildings_within_m: Annotated[float, Field(gt=0)] | None = key(
-        None, "Set by loading, if it clipped the buildings: how far from the MBS it kept them all."
+        None,
+        "iabsim sets this when it leaves out a file's distant buildings: all buildings within "
+        "this distance of the MBS were kept.",
     )
     origin_deg: Point | None = key(
-        None, "Set by loading, from a file in degrees: the MBS's longitude and latitude."
+        None, "iabsim sets this when it reads a file in degrees: the MBS's longitude and latitude."
     )
     origin_m: Annotated[list[float], Field(min_length=2, max_length=2)] | None = key(
-        None, "Set by loading, from a file in metres: the MBS's x and y, if they were given."
+        None,
+        "iabsim sets this when it reads a file in metres: the MBS's x and y, if they were given.",
     )
 
     @model_validator(mode="after")
@@ -145,7 +190,7 @@ class Topology(Section):
 
     @property
     def typical_leg_m(self) -> float:
-        """Between two random waypoints, roughly."""
+        """Roughly the distance between two random waypoints."""
         return min(self.radius_m, STREET_LEG_M) if self.buildings else self.radius_m
 
     def area(self) -> Area:
@@ -160,21 +205,39 @@ class Topology(Section):
 class Access(Section):
     """The links from SBSs to UEs."""
 
-    max_ues_per_sbs: UeCount = key(20, "N_s.")
-    mbs_serves: bool = key(False, "The MBS is a cell too, with its own power and antenna.")
-    frequency_ghz: Gigahertz = key(28.0, "The carrier.")
-    bandwidth_ghz: Gigahertz = key(1.0, "W_ac.")
-    sbs_power_dbm: Power = key(30.0, "P_S.")
-    los_exponent: Exponent = key(2.1, "The path-loss exponent in LOS.")
+    max_ues_per_sbs: UeCount = key(
+        20, "The most UEs that one SBS can serve at once (the paper's N_s)."
+    )
+    mbs_serves: bool = key(
+        False, "Whether the MBS also serves UEs, as one more cell with its own power and antenna."
+    )
+    frequency_ghz: Gigahertz = key(28.0, "The carrier frequency of the access links.")
+    bandwidth_ghz: Gigahertz = key(1.0, "The bandwidth of the access band (the paper's W_ac).")
+    sbs_power_dbm: Power = key(30.0, "The transmit power of each SBS (the paper's P_S).")
+    los_exponent: Exponent = key(2.1, "The path-loss exponent of a link with line of sight (LOS).")
     los_shadowing_db: Sigma = key(3.6, "The standard deviation of shadowing in LOS.")
-    nlos_exponent: Exponent = key(3.4, "The path-loss exponent in NLOS.")
+    nlos_exponent: Exponent = key(
+        3.4, "The path-loss exponent of a link without line of sight (NLOS)."
+    )
     nlos_shadowing_db: Sigma = key(9.7, "The standard deviation of shadowing in NLOS.")
-    los_decay_m: Decay = key(50.0, "1 / a_los in (11).")
-    outage_decay_m: Decay = key(50.0, "1 / a_out in (13).")
-    outage_offset: float = key(1.8, "b_out in (13).")
+    los_decay_m: Decay = key(
+        50.0,
+        "A link of d metres that is not in outage is in LOS with the chance exp(-d / "
+        "`los_decay_m`). This is 1 / a_los in equation (11).",
+    )
+    outage_decay_m: Decay = key(
+        50.0,
+        "A link of d metres is in outage with the chance 1 - exp(`outage_offset` - d / "
+        "`outage_decay_m`), or 0 if that is negative. This is 1 / a_out in equation (13).",
+    )
+    outage_offset: float = key(
+        1.8,
+        "The offset in the chance of outage: see `outage_decay_m`. This is b_out in equation (13).",
+    )
     blocked_fraction: Annotated[float, AS_SHARE] = key(
         0.1,
-        "Among buildings, the share of the time for which something blocks a clear link.",
+        "With buildings: the share of the time for which a passing obstacle blocks a link that no "
+        "building obstructs.",
         ge=0,
         le=1,
     )
@@ -184,119 +247,195 @@ class Blockage(Section):
     between: list[str] = Field(
         description="The link's two stations, such as `mbs` and `sbs3`.", min_length=2, max_length=2
     )
-    start_superframe: int = key(0, "The first superframe of each episode that it lasts.", ge=0)
-    superframes: int = key(MAX_SUPERFRAMES, "How many it lasts; by default, all the rest.", ge=1)
+    start_superframe: int = key(
+        0, "The superframe in which the blockage begins, counted from 0 in each episode.", ge=0
+    )
+    superframes: int = key(
+        MAX_SUPERFRAMES,
+        "For how many superframes the link stays blocked. By default it never clears.",
+        ge=1,
+    )
 
 
 class Backhaul(Section):
-    """The links that feed SBSs."""
+    """The links that bring data to the SBSs."""
 
     routing: str = key(
         "direct",
-        "Who picks each SBS's parent: `direct`, `fixed`, `best-snr`, `wired-first`, "
-        "`widest-path`, `central`, or `module:Name`.",
+        "How each SBS gets its parent, the station that feeds it: `direct`, `fixed`, `best-snr`, "
+        "`wired-first`, `widest-path`, `central`, or a routing of your own as `module:Name`.",
         min_length=1,
     )
-    parents: list[str] = key([], "Under `fixed`, each SBS's parent. A wired SBS's is not used.")
-    max_hops: int = key(4, "The most links between an SBS and its donor.", ge=1, le=MAX_HOPS)
+    parents: list[str] = key(
+        [],
+        'Under the `fixed` routing, the name of each SBS\'s parent, as in `["mbs", "sbs0"]`. '
+        "The entry of an SBS with fibre is not used.",
+    )
+    max_hops: int = key(
+        4,
+        "The most backhaul links between an SBS and its donor, which is a station with fibre.",
+        ge=1,
+        le=MAX_HOPS,
+    )
     band: Literal["out-of-band", "in-band"] = key(
-        "out-of-band", "In-band, it takes the access carrier and bandwidth, and `shared` power."
+        "out-of-band",
+        "Whether the backhaul has a band of its own. An `in-band` backhaul uses the access links' "
+        "carrier and bandwidth, and its `power` is always `shared`.",
     )
     power: Literal["per-link", "shared"] = key(
-        "per-link", "Each link gets its station's whole power, as in (18), or its share of it."
+        "per-link",
+        "Under `per-link`, each link is sent with its station's whole power, as in equation (18). "
+        "Under `shared`, a link's share of the band is also its share of the power.",
     )
-    blocks: Blocks = key(300, "L.")
+    blocks: Blocks = key(
+        300, "The number of equal blocks into which the backhaul band is cut (the paper's L)."
+    )
     max_blocks_per_ue: Blocks | Auto = key(
-        "auto", "l_max; `auto` is round(1.2 L / N), times the donors, and from 1 to L."
+        "auto",
+        "The most blocks that one UE may ask for (the paper's l_max). `auto` is 1.2 times the "
+        "blocks of all donors over the number of UEs, rounded, and kept between 1 and `blocks`.",
     )
-    frequency_ghz: Gigahertz = key(73.0, "The carrier.")
-    bandwidth_ghz: Gigahertz = key(6.0, "W_bk.")
-    mbs_power_dbm: Power = key(40.0, "P_M.")
+    frequency_ghz: Gigahertz = key(73.0, "The carrier frequency of the backhaul links.")
+    bandwidth_ghz: Gigahertz = key(6.0, "The bandwidth of the backhaul band (the paper's W_bk).")
+    mbs_power_dbm: Power = key(40.0, "The transmit power of the MBS (the paper's P_M).")
     exponent: Exponent = key(2.0, "The path-loss exponent in LOS.")
     shadowing_db: Sigma = key(4.2, "The standard deviation of shadowing in LOS.")
     los_decay_m: Decay | None = key(
-        None, "A link of d metres is LOS with the chance exp(-d / this); unset, every link is."
+        None,
+        "A backhaul link of d metres is in LOS with the chance exp(-d / `los_decay_m`). If this "
+        "key is not set, every link is in LOS, unless a building obstructs it.",
     )
     nlos_exponent: Exponent = key(3.5, "The path-loss exponent in NLOS.")
     nlos_shadowing_db: Sigma = key(7.9, "The standard deviation of shadowing in NLOS.")
     blocked_fraction: Annotated[float, AS_SHARE] = key(
-        0.0, "The share of the time for which something blocks each link.", ge=0, lt=1
+        0.0,
+        "The share of the time for which a passing obstacle blocks each backhaul link.",
+        ge=0,
+        lt=1,
     )
-    blocked_ms: float = key(2000.0, "The mean length of such a spell.", gt=0, le=1e12)
-    blockage_loss_db: float = key(30.0, "What a blocked link loses.", ge=0, le=200)
-    blockages: list[Blockage] = key([], "Timed blockages of links.", max_length=10_000)
+    blocked_ms: float = key(
+        2000.0, "The mean time for which a passing obstacle blocks a link.", gt=0, le=1e12
+    )
+    blockage_loss_db: float = key(
+        30.0, "The extra path loss of a backhaul link while it is blocked.", ge=0, le=200
+    )
+    blockages: list[Blockage] = key(
+        [],
+        "Links that are blocked at set times, each in a table `[[backhaul.blockages]]`.",
+        max_length=10_000,
+    )
     floor_blocks: FloorBlocks = key(
         "auto",
-        "Blocks that `matched` and `maddqn-plus` grant first to each UE that can use them; "
-        "`auto` is 4, or L / 2N if less.",
+        "`matched` and `maddqn-plus` first grant this many blocks to each UE that can use them, "
+        "and then share out the rest. `auto` is 4, or half of `blocks` over the number of UEs if "
+        "that is less.",
     )
     limit_all_schemes: bool = key(
-        False, "Hold `matched`, `maddqn-plus`, `joint` and `max-weight` to l_max too."
+        False,
+        "Whether `max_blocks_per_ue` also limits `matched`, `maddqn-plus`, `joint` and "
+        "`max-weight`.",
     )
 
 
 class Routing(Section):
-    """How stations that route by messages behave."""
+    """The scenario's `[routing]` keys, for routings that send messages: `network.routing`."""
 
-    min_snr_db: Decibels = key(-6.0, "A link below this SNR is not used, and has failed if it was.")
+    min_snr_db: Decibels = key(
+        -6.0,
+        "The lowest SNR at which a backhaul link is used. A link in use that falls below it is "
+        "failing.",
+    )
     failure_ms: float = key(
-        100.0, "How long a link must stay below that before its child gives it up.", ge=0, le=1e9
+        100.0,
+        "How long a link must stay below `min_snr_db` before the SBS that it feeds gives it up.",
+        ge=0,
+        le=1e9,
     )
     hysteresis_db: float = key(
-        3.0, "By how much a parent must be better, or a link change, to be acted on.", ge=0, le=100
+        3.0,
+        "By how much another parent must be better before an SBS moves to it, and by how much a "
+        "link's SNR must change before a station reports it.",
+        ge=0,
+        le=100,
     )
     refresh_ms: float = key(
-        5000.0, "The time between beacons, or reports of load, when nothing changes.", gt=0, le=1e12
+        5000.0,
+        "The time between a station's beacons, or between its load reports, while nothing changes.",
+        gt=0,
+        le=1e12,
     )
     donor_snr_db: Decibels = key(
-        5.0, "Under `wired-first`, the least SNR of a donor that it takes."
+        5.0,
+        "Under `wired-first`, an SBS prefers a donor as its parent if the link to that donor has "
+        "an SNR above this.",
     )
-    options: dict[str, Any] = key({}, "The options of a routing of your own.")
+    options: dict[str, Any] = key({}, "The options of a routing of your own, as a table.")
 
 
 class Antennas(Section):
-    """The sector antennas of (6)."""
+    """The sector antennas of equation (6)."""
 
-    mbs_main_lobe_db: Gain = key(20.0, "The MBS's gain.")
-    mbs_side_lobe_db: Gain = key(-10.0, "The MBS's gain outside its beam.")
-    mbs_beamwidth_deg: Beamwidth = key(30.0, "The MBS's main lobe.")
-    sbs_main_lobe_db: Gain = key(10.0, "An SBS's gain, in access and backhaul.")
-    sbs_side_lobe_db: Gain = key(0.0, "An SBS's gain outside its beam.")
-    sbs_beamwidth_deg: Beamwidth = key(40.0, "An SBS's main lobe.")
-    ue_main_lobe_db: Gain = key(5.0, "A UE's gain.")
-    ue_side_lobe_db: Gain = key(0.0, "A UE's gain outside its beam.")
-    ue_beamwidth_deg: Beamwidth = key(50.0, "A UE's main lobe.")
+    mbs_main_lobe_db: Gain = key(20.0, "The MBS's antenna gain within its beam.")
+    mbs_side_lobe_db: Gain = key(-10.0, "The MBS's antenna gain outside its beam.")
+    mbs_beamwidth_deg: Beamwidth = key(30.0, "The width of the MBS's beam.")
+    sbs_main_lobe_db: Gain = key(
+        10.0, "An SBS's antenna gain within its beam, for access and backhaul."
+    )
+    sbs_side_lobe_db: Gain = key(0.0, "An SBS's antenna gain outside its beam.")
+    sbs_beamwidth_deg: Beamwidth = key(40.0, "The width of an SBS's beam.")
+    ue_main_lobe_db: Gain = key(5.0, "A UE's antenna gain within its beam.")
+    ue_side_lobe_db: Gain = key(0.0, "A UE's antenna gain outside its beam.")
+    ue_beamwidth_deg: Beamwidth = key(50.0, "The width of a UE's beam.")
 
 
 class Channel(Section):
     """How the mmWave links vary."""
 
     model: Literal["paper", "umi", "uma"] = key(
-        "paper", "Access links by (3) and (11) to (13), or by 3GPP TR 38.901."
+        "paper",
+        "The model of the access links: the paper's equations (3) and (11) to (13), or the urban "
+        "micro (`umi`) or urban macro (`uma`) model of 3GPP TR 38.901.",
     )
     shadowing: Literal["per-link", "per-superframe", "off"] = key(
-        "per-link", "One draw for the whole run, a new one each superframe, or none."
+        "per-link",
+        "How shadowing is drawn. Under `per-link` each link keeps its value, which changes only "
+        "as the UE moves. Under `per-superframe` it is drawn anew in each superframe.",
     )
     blockage: Literal["auto", "independent", "markov", "static", "off"] = key(
         "auto",
-        "Link states drawn each superframe, held for a while, held until the UE moves, or always "
-        "LOS; `auto` is `independent` under the paper's model, and `static` under TR 38.901's.",
+        "How an access link's state (LOS, NLOS or outage) changes. `independent` draws it anew in "
+        "each superframe, `markov` holds it for a random time, `static` holds it until the UE "
+        "moves, and `off` makes it LOS unless a building obstructs it. `auto` is `independent` "
+        "under the paper's model, and `static` under TR 38.901's.",
     )
     blockage_hold_ms: float = key(
         300.0, "Under `markov`, the mean time until a link's state is drawn again.", gt=0
     )
-    interference: Literal["all", "busy"] = key("all", "Which of the other SBSs interfere.")
-    noise_dbm_per_mhz: NoiseDensity = key(-114.0, "N_0.")
+    interference: Literal["all", "busy"] = key(
+        "all",
+        "Which of the other SBSs interfere with an access link: `all` of them, or only the `busy` "
+        "ones, which are serving a UE.",
+    )
+    noise_dbm_per_mhz: NoiseDensity = key(
+        -114.0, "The density of the noise power (the paper's N_0)."
+    )
     efficiency_factor: Annotated[float, AS_SHARE] = key(
-        1.0, "The share of Shannon's efficiency that access and backhaul reach.", ge=0.01, le=1
+        1.0,
+        "The share of Shannon's capacity that access and backhaul links achieve.",
+        ge=0.01,
+        le=1,
     )
     max_efficiency: float | None = key(
-        None, "The most bit/s/Hz on any link, after that factor; 256-QAM gives 7.4.", ge=0.01, le=60
+        None,
+        "A cap on the bit/s/Hz of every link, applied after `efficiency_factor`. For 256-QAM, "
+        "give 7.4. If this key is not set, there is no cap.",
+        ge=0.01,
+        le=60,
     )
 
     @property
     def blockage_in_force(self) -> str:
-        """`auto` stays in the scenario, so that it follows a model that a stage overrides."""
+        """`blockage`, with `auto` worked out here, since a stage may change `model`."""
         if self.blockage != "auto":
             return self.blockage
         return "independent" if self.model == "paper" else "static"
@@ -305,29 +444,43 @@ class Channel(Section):
 class Mobility(Section):
     """How UEs move."""
 
-    model: Literal["static", "waypoint", "tracks"] = key("static", "`waypoint` is random waypoint.")
-    speed_m_s: float = key(1.4, "The speed between random waypoints.", gt=0, le=MAX_SPEED_M_S)
-    pause_s: float = key(0.0, "The wait at each random waypoint.", ge=0, le=1e9)
+    model: Literal["static", "waypoint", "tracks"] = key(
+        "static",
+        "Whether the UEs stand still, walk from one random waypoint to the next, or follow "
+        "recorded `tracks`.",
+    )
+    speed_m_s: float = key(1.4, "The UEs' speed between random waypoints.", gt=0, le=MAX_SPEED_M_S)
+    pause_s: float = key(0.0, "How long a UE waits at each random waypoint.", ge=0, le=1e9)
     tracks: Annotated[list[Track], Field(min_length=1, max_length=MAX_UES)] | str | None = key(
         None,
-        "A CSV, GPX, SUMO or ns-2 file, or for each UE a list of `[time_s, x_m, y_m]`. It sets the "
-        "UEs, and each is on from its first waypoint to its last, or always if it has only one.",
+        "The UEs' paths: the name of a CSV, GPX, SUMO or ns-2 file, or for each UE a list of "
+        "`[time_s, x_m, y_m]`. They take the place of `topology.ues`. A UE is switched on from "
+        "its first waypoint to its last, or always if it has only one.",
     )
     tracks_columns: TrackColumns | None = key(
-        None, "The columns of a CSV file of tracks: those of a site, `ue`, `time` and `date`."
+        None,
+        "Which columns of a CSV file of tracks hold the position (as for `topology.sbs_columns`), "
+        "and the `ue`, `time` and `date`.",
     )
     time_unit: Literal["s", "ms", "us", "ns", "days"] | None = key(
-        None, "Of the times in that file, if they are numbers: `s`, `ms`, `us`, `ns` or `days`."
+        None,
+        "The unit of the times in a CSV file of tracks, if they are numbers: `s`, `ms`, `us`, "
+        "`ns` or `days`.",
     )
     time_format: str | None = key(
-        None, "Of those times, if they are text and not ISO 8601, such as `%d/%m/%Y %H:%M:%S`."
+        None,
+        "The format of the times in a CSV file of tracks, if they are text other than ISO 8601, "
+        "such as `%d/%m/%Y %H:%M:%S`.",
     )
     decorrelation_m: Annotated[float, Field(gt=0)] | Auto = key(
         "auto",
-        "The distance over which `per-link` shadowing falls to a correlation of 1/e; `auto` is 10 "
-        "under the paper's model, and TR 38.901's distances under its models.",
+        "How far a UE must move for the correlation of its `per-link` shadowing to fall to 1/e. "
+        "`auto` is 10 under the paper's model, and TR 38.901's own distances under `umi` and "
+        "`uma`.",
     )
-    handover_interruption_ms: float = key(0.0, "Data time that a UE loses on changing cell.", ge=0)
+    handover_interruption_ms: float = key(
+        0.0, "The time for which a UE receives no data when it changes cell.", ge=0
+    )
 
     @model_validator(mode="after")
     def _check_tracks(self) -> Self:
@@ -337,7 +490,8 @@ class Mobility(Section):
             raise ValueError('mobility.tracks is set. Also set mobility.model = "tracks".')
         if self.time_unit and self.time_format:
             raise ValueError(
-                "mobility.time_unit is for numbers, and time_format for text. Set one."
+                "mobility.time_unit is for times that are numbers, and mobility.time_format for "
+                "times that are text. Set only one of the two."
             )
         listed = self.tracks if isinstance(self.tracks, list) else []
         if sum(map(len, listed)) > MAX_POSITIONS:
@@ -359,9 +513,12 @@ class Mobility(Section):
 class Activity(Section):
     """UEs that switch on and off."""
 
-    mean_on_s: float = key(60.0, "The mean time that a UE stays on.", ge=1e-6, le=1e9)
+    mean_on_s: float = key(60.0, "The mean time for which a UE stays switched on.", ge=1e-6, le=1e9)
     mean_off_s: float = key(
-        0.0, "The mean time that it stays off; 0 keeps all UEs on.", ge=0, le=1e9
+        0.0,
+        "The mean time for which a UE stays switched off. With 0, all UEs stay on.",
+        ge=0,
+        le=1e9,
     )
 
 
@@ -370,22 +527,24 @@ class Control(sections.Control):
 
     link_states: LinkStates = key(
         "on-change",
-        "How `maddqn`'s UEs learn their link states: a message for each change, one broadcast "
-        "from each SBS, or by measuring.",
+        "How the UEs of `maddqn` learn the states of their links. Under `on-change` an SBS sends "
+        "a message for each change, under `packed` each SBS broadcasts all its states, and under "
+        "`local` the UEs measure them.",
     )
 
     def first_fault(self) -> str | None:
-        """A key that is set, and that an engine without messages would ignore."""
+        """The first key here that is set, and that the batched engine would ignore."""
         faults = (name for name in ("loss", "jitter_ms", "outages") if getattr(self, name))
         return next(faults, "access" if self.is_random else None)
 
 
 class Keys(sections.Scenario):
-    """Every section."""
+    """All the sections of an IAB scenario."""
 
     system: Literal["iab"] = key("iab", "Which system to emulate.")
     schemes: list[str] = key(
-        ["maddqn", "hl", "sl", "da", "mbs-only"], "Built-in names, or `module:Name`."
+        ["maddqn", "hl", "sl", "da", "mbs-only"],
+        "The schemes to compare: built-in names, or classes of your own as `module:Name`.",
     )
     control: Control = section(Control)
     training: Training = section(Training)

@@ -8,7 +8,7 @@ MAX_ROUTED_SBS = 1_000  # since a routing's program looks at every other station
 
 
 def station_numbers(sbs_count: int) -> dict[str, int]:
-    """By name. The MBS follows the SBSs."""
+    """Each station's number, by its name. The MBS comes after the SBSs."""
     return {f"sbs{sbs}": sbs for sbs in range(sbs_count)} | {"mbs": sbs_count}
 
 
@@ -19,7 +19,7 @@ def refuse_wrong_stations(scenario: Keys) -> None:
     if count > MAX_MESH_SBS and not scenario.is_star:
         raise UsageError(
             f"topology.sbs has {count:,} SBSs. With relays, donors or obstacles in the backhaul, "
-            f"the limit is {MAX_MESH_SBS:,}."
+            f"the limit is {MAX_MESH_SBS:,}. Use fewer."
         )
     if count > MAX_ROUTED_SBS and backhaul.routing not in STANDING_ROUTINGS:
         raise UsageError(
@@ -28,7 +28,9 @@ def refuse_wrong_stations(scenario: Keys) -> None:
         )
     if isinstance(wired := topology.wired, int):
         if wired > count:
-            raise UsageError(f"topology.wired is {wired}, but there are only {count} SBSs.")
+            raise UsageError(
+                f"topology.wired is {wired}, but there are only {count} SBSs. Lower it."
+            )
     elif len(set(wired)) < len(wired) or max(wired, default=0) >= count:
         raise UsageError(
             f"topology.wired should list SBSs by their index, from 0 to {count - 1}, each once."
@@ -47,7 +49,10 @@ def refuse_wrong_stations(scenario: Keys) -> None:
             raise UsageError(f"{key}: there is no station '{name:.40}'. {suggest(name, numbers)}")
     for one, other in (blockage.between for blockage in backhaul.blockages):
         if one == other:
-            raise UsageError(f"backhaul.blockages: a link joins two stations, and not {one} twice.")
+            raise UsageError(
+                f"backhaul.blockages: `between` names {one} twice. Name the two stations that the "
+                "link joins."
+            )
 
 
 def remarks_on_late_blockages(scenario: Keys) -> list[str]:

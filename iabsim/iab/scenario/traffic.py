@@ -21,17 +21,29 @@ class Traffic(Section):
     """The data that waits for the UEs."""
 
     model: Literal["full-buffer", "files", "constant"] = key(
-        "full-buffer", "An endless backlog, Poisson arrivals of equal files, or an even flow."
+        "full-buffer",
+        "How data arrives for each UE. Under `full-buffer` there is always more waiting. Under "
+        "`files`, files of equal size arrive as a Poisson process. Under `constant`, data arrives "
+        "at a steady rate.",
     )
     rate_mbps: Load | Annotated[list[Load], Field(min_length=1)] = key(
-        500.0, "The load offered to each UE while it is on: a number, or a list with one for each."
+        500.0,
+        "The mean rate at which data arrives for each UE while it is switched on: one number for "
+        "all UEs, or a list with a number for each.",
     )
     file_mb: float = key(2.0, "The size of a file, in 10^6 bytes.", ge=1e-6, le=1e6)
-    buffer_mb: float = key(200.0, "The most that each UE's queue holds.", ge=1e-6, le=1e9)
+    buffer_mb: float = key(
+        200.0,
+        "The most data that each UE's queue holds. What does not fit is dropped.",
+        ge=1e-6,
+        le=1e9,
+    )
     hop_latency_ms: float = key(
         0.25, "The delay that each radio hop adds, the access link included.", ge=0, le=60_000
     )
-    slow_file_ms: float = key(50.0, "The trace explains a file that takes longer than this.", ge=0)
+    slow_file_ms: float = key(
+        50.0, "For each file that takes longer than this, the trace says where the time went.", ge=0
+    )
 
     @model_validator(mode="after")
     def _check_buffer(self) -> Self:
@@ -50,7 +62,7 @@ class Traffic(Section):
         return np.broadcast_to(np.divide(self.rate_mbps, 1000), ues)
 
     def files_per_ms(self, ues: int) -> float:
-        """Of all the UEs."""
+        """The mean rate at which files arrive, for all the UEs together."""
         is_in_files = self.model == "files"
         return is_in_files * float(self.loads_gbps(ues).sum()) / (MBIT_PER_MB * self.file_mb)
 

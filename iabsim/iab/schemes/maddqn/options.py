@@ -11,7 +11,9 @@ class PaperOptions(Scheme.Options):
     link_states: LinkStates = shared("control.link_states")
     selfishness: Share = shared("training.selfishness")
     buffer_reports: bool | Auto = key(
-        False, "The MBS tells each UE of its queue as a superframe ends; `auto` does with traffic."
+        False,
+        "Whether the MBS tells each UE the size and age of its queue as each superframe ends. "
+        "`auto` does so if the scenario has traffic.",
     )
 
     def reports_buffers(self, network: Network) -> bool:
