@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that the quick ones stay quick."""
+"""The commands. Each imports what it needs only when it runs, so that quick ones start quickly."""
 
 import atexit
 import gc
@@ -17,7 +17,7 @@ from iabsim.cli.terminal import spell_out_what_cannot_be_shown
 from iabsim.errors import UsageError
 from iabsim.trace.text import printable
 
-OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, importing torch spends a second on collections
+OBJECTS_PER_COLLECTION = 50_000  # Python's 700 makes importing torch a second slower
 
 app = typer.Typer(
     help="Emulate learning wireless networks, message by message.",
@@ -27,19 +27,35 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file, or a bundled name.")]
+Scenario = Annotated[
+    str,
+    Argument(
+        metavar="SCENARIO", help="A scenario's TOML file, or a name that `iabsim scenarios` lists."
+    ),
+]
 Out = Annotated[
-    Path | None, Option(metavar="DIR", help="The folder to write [default: under runs/].")
+    Path | None,
+    Option(metavar="DIR", help="The folder for the results [default: a new one under runs/]."),
 ]
 Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a scenario key.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a scenario key, as in --set control.loss=0.1. Can be repeated.",
+    ),
 ]
-Resume = Annotated[bool, Option("--resume", help="Continue where it stopped.")]
+Resume = Annotated[
+    bool, Option("--resume", help="Continue an interrupted run or sweep where it stopped.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print summary.json in place of the table.")]
 Report = Annotated[bool, Option(help="Write report.html and the figures.")]
 LogLevel = Annotated[
     Literal["warning", "info", "debug"],
-    Option(help="info logs each episode; debug prints the signaling live, in simulated time."),
+    Option(
+        help="info prints a line for each episode; debug also prints every control message, with "
+        "its simulated time."
+    ),
 ]
 
 
@@ -54,7 +70,11 @@ def run(
     report: Report = True,
     log_level: LogLevel = "warning",
 ) -> None:
-    """Train what learns, evaluate every scheme on the same draws, and write a run folder."""
+    """Run a scenario, and write the results to a run folder.
+
+    The schemes that learn are trained first. Then every scheme is evaluated on the same positions
+    and the same radio channel.
+    """
     from iabsim import api
     from iabsim.cli.progress import progress_display
     from iabsim.cli.results import close_run, print_remark
@@ -81,7 +101,11 @@ def evaluate(
     report: Report = True,
     log_level: LogLevel = "warning",
 ) -> None:
-    """Run trained agents again under changed conditions, into a new run folder."""
+    """Repeat a run's evaluation under changed conditions.
+
+    The run's trained agents are used as they are, and the results go to a new run folder. Change
+    the conditions with --set.
+    """
     from iabsim import api
     from iabsim.cli.progress import progress_display
     from iabsim.cli.results import close_run, print_remark
@@ -102,25 +126,48 @@ def evaluate(
 def sweep(
     scenario: Scenario,
     vary: Annotated[
-        list[str] | None, Option(metavar="KEY=A,B,C", help="A scenario key, and its values.")
+        list[str] | None,
+        Option(
+            metavar="KEY=A,B,C",
+            help="A scenario key and the values to try, as in --vary control.loss=0,0.1. Can be "
+            "repeated.",
+        ),
     ] = None,
     zipped: Annotated[
-        bool, Option("--zip", help="Pair the keys' values, instead of crossing them.")
+        bool,
+        Option(
+            "--zip",
+            help="Run the first values of all --vary keys together, then the second values, and "
+            "so on, instead of every combination.",
+        ),
     ] = False,
     seeds: Annotated[
-        int, Option(metavar="N", help="Run the scenario's seed and the N-1 after it.")
+        int,
+        Option(
+            metavar="N",
+            help="Repeat each combination with N seeds, counting up from the scenario's seed.",
+        ),
     ] = 1,
     settings: Settings = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", help="Local processes [default: as many as fit].")
+        int | None,
+        Option(
+            metavar="N",
+            help="How many runs to do at once on this machine [default: as many as its cores and "
+            "memory allow].",
+        ),
     ] = None,
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the cluster of this Dask scheduler.")
+        str | None,
+        Option(metavar="ADDRESS", help="Run on a Dask cluster, whose scheduler has this address."),
     ] = None,
     out: Out = None,
     resume: Resume = False,
 ) -> None:
-    """Run a grid of scenarios over several seeds, and gather the figures in results.csv."""
+    """Run a scenario for several values of its keys, and several seeds.
+
+    The results of all the runs are gathered in results.csv.
+    """
     from iabsim import api
     from iabsim.cli.progress import progress_display
     from iabsim.cli.results import print_remark
@@ -149,15 +196,19 @@ app.command()(overhead)
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A run or a sweep.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a run or a sweep.")],
     animate: Annotated[
-        str | None, Option(metavar="SCHEME", help="Also save this scheme's associations as a GIF.")
+        str | None,
+        Option(
+            metavar="SCHEME", help="Also save a GIF of which cell serves each UE under this scheme."
+        ),
     ] = None,
     reference: Annotated[
-        str | None, Option(metavar="SCHEME", help="The scheme that ratios refer to.")
+        str | None,
+        Option(metavar="SCHEME", help="Show the other schemes' results as ratios to this one's."),
     ] = None,
 ) -> None:
-    """Write one offline HTML page, and its figures, for a run or a sweep."""
+    """Write the HTML report and the figures of a run or a sweep."""
     from iabsim.report.page import write_report
 
     if animate:
@@ -170,11 +221,16 @@ def report(
 @app.command()
 def coverage(
     scenario: Scenario,
-    step_m: Annotated[float, Option(metavar="METRES", help="The spacing of the points.")] = 5.0,
+    step_m: Annotated[
+        float, Option(metavar="METRES", help="The distance between the map's points.")
+    ] = 5.0,
     settings: Settings = None,
     out: Out = None,
 ) -> None:
-    """Map the best cell's signal over the outdoors, and find the SBSs with no clear backhaul."""
+    """Map the signal of the best cell at every outdoor point.
+
+    It also finds the SBSs that have no clear backhaul path.
+    """
     from iabsim import api
     from iabsim.cli.results import print_remark
 
@@ -188,14 +244,18 @@ def coverage(
 
 @app.command()
 def check(scenario: Scenario, settings: Settings = None) -> None:
-    """Validate a scenario; print its defaults, its timeline, and the memory and disk it needs."""
+    """Check a scenario without running it.
+
+    It prints every key with its value, the phases of each scheme's superframe, and the memory and
+    disk space that a run needs.
+    """
     from iabsim.cli.check import print_plan
     from iabsim.experiment.loading import load
     from iabsim.experiment.plan import Plan
 
     plan = Plan(load(scenario, _overrides(settings)))
     print_plan(plan)
-    plan.require_this_machine()  # last, as the scenario may be meant for another
+    plan.require_this_machine()  # last, since the scenario may be meant for another machine
 
 
 @app.command()
@@ -222,18 +282,18 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 
 @contextmanager
 def exit_on_mistakes() -> Iterator[None]:
-    """What the user can put right ends with one message, and no traceback."""
+    """End with one message, and no traceback, on any error that the user can put right."""
     spell_out_what_cannot_be_shown()
     try:
         try:
             yield
-        except SystemExit as stop:  # Typer would make a failure of a reader that has read enough
+        except SystemExit as stop:  # Typer would treat a closed pipe, as in `| head`, as a failure
             if not isinstance(stop.__context__, BrokenPipeError):
                 raise
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would flush
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else exiting flushes again
     except UsageError as error:
         _refuse(str(error))
     except OSError as error:

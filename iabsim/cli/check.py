@@ -1,4 +1,4 @@
-"""What `check` prints. All but the scenario itself is comments, so the output is a scenario too."""
+"""What `check` prints: the scenario, then comments. So the output is a valid scenario too."""
 
 import json
 

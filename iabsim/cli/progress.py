@@ -22,7 +22,10 @@ INTERRUPTED_STATUS = 130
 
 @contextmanager
 def progress_display(shown: bool, command: Sequence[str] = ()) -> Iterator[Progress | None]:
-    """Also turns Ctrl-C into the command that resumes the work, which for a sweep is `command`."""
+    """Show progress, and on Ctrl-C print the command that resumes the work.
+
+    For a sweep, `command` is the command line that began it.
+    """
     try:
         if shown and sys.stderr.isatty():
             with _bars() as update:

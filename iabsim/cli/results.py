@@ -20,7 +20,8 @@ def close_run(run: Run, as_json: bool, with_report: bool) -> None:
         print(json.dumps(run.summary, indent=1))
     else:
         headings, rows, notes = comparison(run)
-        print(f"\nMeans per superframe, over {run.scenario['evaluation']['superframes']:,}:\n")
+        superframes = run.scenario["evaluation"]["superframes"]
+        print(f"\nMeans per superframe, over {superframes:,} superframes:\n")
         print(format_table(headings, rows), *notes, sep="\n\n")
     sys.stdout.flush()
 

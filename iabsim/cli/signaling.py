@@ -18,8 +18,15 @@ from iabsim.trace.overhead import BYTE_PARTS, MEASURES, access_and_routing
 from iabsim.trace.views import View
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
-Scheme = Annotated[str | None, Option(metavar="S", help="The scheme [default: the first].")]
-Stage = Annotated[Literal["evaluation", "training", "setup"], Option(help="Which part of the run.")]
+Scheme = Annotated[
+    str | None, Option(metavar="S", help="The scheme to show [default: the run's first].")
+]
+Stage = Annotated[
+    Literal["evaluation", "training", "setup"],
+    Option(
+        help="The part of the run to show. setup is what a scheme sends once, before superframe 0."
+    ),
+]
 
 
 def trace(
@@ -27,22 +34,40 @@ def trace(
     scheme: Scheme = None,
     stage: Stage = "evaluation",
     superframe: Annotated[
-        str | None, Option(metavar="A[:B]", help="One superframe, or A to B with both included.")
+        str | None,
+        Option(
+            metavar="A[:B]",
+            help="Show only superframe A, or superframes A to B with both included.",
+        ),
     ] = None,
     nodes: Annotated[
         list[str] | None,
-        Option("--node", metavar="NAME", help="Only what it sent or could hear. Repeatable."),
+        Option(
+            "--node",
+            metavar="NAME",
+            help="Show only what this node, such as ue3, sent or could hear. Can be repeated.",
+        ),
     ] = None,
     kinds: Annotated[
         list[str] | None,
-        Option("--kind", metavar="KIND", help="Only this kind, or `routing`. Repeatable."),
+        Option(
+            "--kind",
+            metavar="KIND",
+            help="Show only messages of this kind, such as access-request, or with `routing` all "
+            "of the routing's. Can be repeated.",
+        ),
     ] = None,
-    view: Annotated[View, Option("--format", help="How to show it.")] = "table",
+    view: Annotated[
+        View, Option("--format", help="The form in which to show the trace.")
+    ] = "table",
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="A new file, in place of standard output.")
+        Path | None, Option(metavar="FILE", help="Write to this new file, instead of printing.")
     ] = None,
 ) -> None:
-    """Show the signaling: every message, what became of it, and why a node carried no data."""
+    """Show a run's control messages, and what became of each.
+
+    It also says why a node carried no data in a superframe.
+    """
     from iabsim.trace.export import dissector_path, excerpt_of, render, save
 
     span = None if superframe is None else _parse_span(superframe)
@@ -52,7 +77,10 @@ def trace(
     excerpt = excerpt_of(stored, span, nodes or (), kinds or (), _warn)
     if out is None:
         if view == "pcapng":
-            _warn("The dissector that decodes this capture is written only with --out FILE.")
+            _warn(
+                "Wireshark needs a dissector to decode this capture. Add --out FILE, and iabsim "
+                "writes one beside the file."
+            )
         _write_out(render(excerpt, view))
         return
     save(excerpt, view, out)
@@ -91,13 +119,21 @@ def overhead(
     scheme: Scheme = None,
     stage: Stage = "evaluation",
     by: Annotated[
-        Literal["kind", "node", "link", "superframe"], Option(help="A node counts what it sends.")
+        Literal["kind", "node", "link", "superframe"],
+        Option(
+            help="Give a row to each message kind, sending node, link (such as uplink) or "
+            "superframe."
+        ),
     ] = "kind",
     output_format: Annotated[
-        Literal["table", "csv", "json"], Option("--format", help="csv and json have every column.")
+        Literal["table", "csv", "json"],
+        Option("--format", help="csv and json have more columns than the table."),
     ] = "table",
 ) -> None:
-    """Show the control overhead per superframe: mean, 95th percentile and maximum."""
+    """Show a run's control overhead per superframe.
+
+    It gives the mean, the 95th percentile and the maximum of the messages, bytes and airtime.
+    """
     rows = Run(run).overhead(scheme, stage, by)
     if output_format == "json":
         print(json.dumps(rows, indent=1))
@@ -124,7 +160,7 @@ def _split_table(parts: dict[str, Row]) -> str:
 
 
 def _figure(value: float, style: str) -> str:
-    """A message that is rare must not look like one that is never sent."""
+    """Format a figure so that a rare message does not look like one that is never sent."""
     return format(value, ".2g" if style == ".1f" and 0 < value < 0.1 else style)
 
 

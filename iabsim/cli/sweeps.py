@@ -17,7 +17,7 @@ from iabsim.tables import Row
 from iabsim.trace.text import printable
 
 FAILED_STATUS = 1
-SHOWN_METRICS = 3  # besides the system's choice, the schemes' own and the control bytes
+SHOWN_METRICS = 3  # besides the system's `closing` ones, the schemes' own, and the control bytes
 VALUE_LETTERS = 40
 
 
@@ -33,7 +33,7 @@ def parse_varied(assignments: list[str]) -> dict[str, list[Any]]:
 def close_sweep(sweep: Sweep) -> None:
     if table := _closing_table(sweep):
         has_intervals = len(sweep.summary["seeds"]) > 1
-        legend = "with 95% intervals across seeds" if has_intervals else "for one seed"
+        legend = "with 95% confidence intervals across seeds" if has_intervals else "for one seed"
         print(f"\nMeans per superframe, {legend}:\n\n{table}", flush=True)
     for entry in sweep.unfit:
         place = describe(entry["point"] | {"seeds": seeds_text(entry["seeds"])})

@@ -10,7 +10,7 @@ UNDECODED_BYTES = range(0xDC80, 0xDD00)  # how Python holds the odd bytes of a f
 
 
 def _spell_out(error: UnicodeError) -> tuple[str | bytes, int]:
-    """The escapes are TOML's, so that what `check` prints stays a scenario."""
+    """Escape a character as TOML does, so that what `check` prints stays a valid scenario."""
     assert isinstance(error, UnicodeEncodeError)
     letter, after = error.object[error.start], error.start + 1
     if (code := ord(letter)) in UNDECODED_BYTES:
@@ -28,6 +28,6 @@ def spell_out_what_cannot_be_shown() -> None:
 
 
 def as_shown(text: str) -> str:
-    """As standard output will show it, for measuring its width."""
+    """The text as standard output will show it, for measuring its width."""
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, SPELL_OUT).decode(encoding, "surrogateescape")
