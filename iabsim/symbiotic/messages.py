@@ -1,16 +1,26 @@
-"""The vocabulary of the symbiotic schemes. An SNR is K p h / noise, in linear terms."""
+"""The messages of the symbiotic schemes. An SNR is linear, and is K p h / noise."""
 
 from iabsim.kernel.messages import Broadcast, Message
 
-JOIN = Message("join", "device", "bs", "The device is on, and has no user or no weights.")
+JOIN = Message(
+    "join",
+    "device",
+    "bs",
+    "The device is switched on, and needs a user, or the Q-network's weights.",
+)
 ASSOCIATION = Broadcast(
-    "association", "bs", "user device", "Each device's user; -1 for none.", users=list[int]
+    "association",
+    "bs",
+    "user device",
+    "The user in whose slot each device is to reflect, or -1 for none.",
+    users=list[int],
 )
 REPORT = Message(
     "report",
     "user",
     "bs",
-    "The devices that it decoded, strongest first, with their rates, channels, I and O.",
+    "The devices that the user decoded, strongest first. For each: its rate, its SNR, and the "
+    "total SNRs of the weaker (I) and the stronger (O) devices.",
     devices=list[int],
     rate_bps_hz=list[float],
     snr=list[float],
@@ -24,7 +34,7 @@ WEIGHTS = Broadcast(
     "weights",
     "bs",
     "device",
-    "The chance of exploring, and the network as 32-bit floats.",
+    "The chance of exploring, and the Q-network's weights as 32-bit floats.",
     epsilon=float,
     weights=bytes,
 )
@@ -45,7 +55,7 @@ LINK_REPORT = Message(
     "link-report",
     "user",
     "device",
-    "The device's own entry of the report.",
+    "What the user measured of this device, as in its report to the base station.",
     rate_bps_hz=float,
     snr=float,
     weaker_snr=float,
