@@ -21,10 +21,11 @@ Overrides = Mapping[str, Any] | None
 
 
 def load(scenario: Source, overrides: Overrides = None) -> Loaded:
-    """Read and check a scenario, without running it.
+    """Read and check a scenario without running it, and return it as a `Loaded`.
 
-    `scenario` is a TOML file, a bundled name, nested dictionaries, or a `Loaded`. `overrides` is a
-    dictionary with dotted keys, as `--set` takes them: `{"control.loss": 0.1}`.
+    - `scenario`: the path of a TOML file, the name of a bundled scenario such as "tiny", the keys
+      themselves as nested dictionaries, or a `Loaded`.
+    - `overrides`: keys to change, by their dotted names, as in `{"control.loss": 0.1}`.
     """
     if not isinstance(scenario, Loaded):
         return loading.load(scenario, overrides or {})
@@ -43,10 +44,15 @@ def run(
     log_level: LogLevel = "warning",
     on_remark: Callable[[str], None] | None = None,
 ) -> Run:
-    """Train and evaluate a scenario's schemes, into `out` or a new folder under `runs/`.
+    """Train and evaluate a scenario's schemes, and return the finished `Run`.
 
-    `scenario` and `overrides` are as for `load`. With `resume`, the run in `out` continues where it
-    stopped. `on_remark` is called with each remark, such as that a key has no effect.
+    - `scenario`, `overrides`: as for `load`.
+    - `out`: a new or empty folder for the results. By default it is a new one under `runs/`.
+    - `resume`: continue an interrupted run of this scenario where it stopped.
+    - `progress`: a function that is told how far the work has come.
+    - `log_level`: "info" prints a line for each episode, and "debug" every control message too.
+    - `on_remark`: a function that is given the text of each remark, such as that a key has no
+      effect. Remarks are not printed otherwise.
     """
     monitor = Monitor(progress, log_level, on_remark)
     return running.run(load(scenario, overrides), _path(out), resume, monitor)
@@ -61,7 +67,15 @@ def evaluate(
     log_level: LogLevel = "warning",
     on_remark: Callable[[str], None] | None = None,
 ) -> Run:
-    """Test a finished run's agents again under changed conditions, into a new run folder."""
+    """Evaluate a finished run's schemes again under changed conditions, and return a new `Run`.
+
+    Nothing is trained: the agents are those of the first run.
+
+    - `trained`: the finished run, or the path of its folder.
+    - `overrides`: keys to change, by their dotted names, as in `{"control.loss": 0.1}`. Of
+      `[training]`, only `device` and `threads` can change.
+    - `out`, `progress`, `log_level`, `on_remark`: as for `run`.
+    """
     source = trained if isinstance(trained, Run) else Run(trained)
     monitor = Monitor(progress, log_level, on_remark)
     return running.evaluate(source, overrides or {}, _path(out), monitor)
@@ -81,14 +95,21 @@ def sweep(
     progress: Progress | None = None,
     on_remark: Callable[[str], None] | None = None,
 ) -> Sweep:
-    """Run every combination of the values in `vary`, each with `seeds` seeds.
+    """Run a scenario for several values of its keys and several seeds, and return the `Sweep`.
 
-    `vary` gives each dotted key a list of values. With `zipped`, the first values of all keys make
-    one point, the second values the next, and so on. `jobs` is the number of local processes, and
-    `scheduler` the address of a Dask cluster to use instead.
+    - `scenario`, `overrides`: as for `load`.
+    - `vary`: the values to try for each dotted key, as in `{"control.loss": [0, 0.1]}`. Each
+      combination of values is called a point.
+    - `zipped`: instead of every combination, the first values of all keys make one point, the
+      second values the next, and so on.
+    - `seeds`: how many seeds each point is run with, counting up from the scenario's seed.
+    - `jobs`: how many runs to do at once on this machine. By default, as many as its cores and
+      memory allow.
+    - `scheduler`: the address of a Dask scheduler, to do the runs on its cluster instead.
+    - `out`, `resume`, `progress`, `on_remark`: as for `run`.
 
-    A run that fails raises nothing: it is listed in the result's `failures`, and a point whose
-    signaling does not fit in `unfit`. `on_remark` is given each remark before the runs begin.
+    A run that fails raises no error, and is listed in the result's `failures`. A point whose
+    signaling does not fit in a superframe is listed in `unfit`.
     """
     from iabsim.experiment import sweep as sweeping  # imports joblib
     from iabsim.experiment.grid import Grid
@@ -107,7 +128,12 @@ def coverage(
     step_m: float = 5.0,
     out: str | Path | None = None,
 ) -> "Coverage":
-    """Map the best cell's signal over the outdoors, into `out` or a new folder under `runs/`."""
+    """Map the signal of the best cell at every outdoor point, and return the `Coverage`.
+
+    - `scenario`, `overrides`: as for `load`.
+    - `step_m`: the distance between the map's points.
+    - `out`: a new or empty folder for the map. By default it is a new one under `runs/`.
+    """
     from iabsim.report.coverage import write_coverage  # imports matplotlib
 
     return write_coverage(load(scenario, overrides), step_m, _path(out))
@@ -116,7 +142,8 @@ def coverage(
 def write_report(folder: Run | Sweep | str | Path, *, reference: str | None = None) -> Path:
     """Write the HTML page, figures and LaTeX tables of a run or a sweep; return the page's path.
 
-    `reference` names the scheme that ratios refer to.
+    - `folder`: the run or the sweep, or the path of its folder. The report goes into that folder.
+    - `reference`: the name of the scheme that the report's ratios are relative to.
     """
     from iabsim.report import page  # imports matplotlib
 

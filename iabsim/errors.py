@@ -1,11 +1,14 @@
-"""The errors that a user can put right, as opposed to bugs."""
+"""The errors that a user can put right, as opposed to bugs in iabsim."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class UsageError(Exception):
-    """A mistake in a scenario, a file or a command. The message names the cause and the fix."""
+    """Raised for a mistake in a scenario, a file, a command or a scheme of your own.
+
+    Its message names the cause and the fix.
+    """
 
 
 class SignalingDoesNotFit(UsageError):

@@ -24,25 +24,25 @@ QUOTED_OR_PUNCTUATION = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[][{},]""")
 
 
 class Loaded(NamedTuple):
-    """A scenario that is ready to run. Its `scenario` has every key, as attributes."""
+    """A scenario that has been read and checked, and is ready to run. `load` returns it."""
 
-    scenario: Scenario
-    name: str
-    folder: Path  # where its own schemes are looked for
-    remarks: list[str]  # on its files, for the user
+    scenario: Scenario  # every key as an attribute, such as `scenario.control.loss`
+    name: str  # usually its file's name without ".toml"; it names the folder under `runs/`
+    folder: Path  # the folder in which its files and the user's modules are looked for
+    remarks: list[str]  # sentences for the user, such as that a key has no effect
     given: dict[str, Any]  # the keys as the user wrote them
-    dropped: dict[str, Any]  # the evaluation's keys that gave way to an override
+    dropped: dict[str, Any]  # the keys of [evaluation] that an override has replaced
 
     def resolved_keys(self) -> dict[str, Any]:
-        """Every key with its value, defaults included, as nested dictionaries."""
+        """Return every key with its value, defaults included, as nested dictionaries."""
         return self.scenario.model_dump(exclude_none=True)
 
     def toml(self) -> str:
-        """Every key with its value, as the text of a scenario file."""
+        """Return every key with its value, as the text of a scenario file."""
         return tomli_w.dumps(self.resolved_keys())
 
     def changed(self, overrides: Mapping[str, Any]) -> "Loaded":
-        """A copy of this scenario, with these dotted keys overridden."""
+        """Return a copy of this scenario with `overrides` applied, such as `{"seed": 2}`."""
         return build(self.given, overrides, self.name, self.folder, self.dropped)
 
 
@@ -94,7 +94,7 @@ def parse_value(text: str) -> Any:
 
 
 def parse_values(text: str) -> list[Any]:
-    """Values with commas between them. Commas within brackets or quotes belong to a value."""
+    """Split a text into values at its commas, except those within brackets or quotes."""
     values, start, depth = [], 0, 0
     for mark in QUOTED_OR_PUNCTUATION.finditer(text):
         depth += (mark[0] in ("[", "{")) - (mark[0] in ("]", "}"))

@@ -13,10 +13,16 @@ from iabsim.kernel.quantized import Measurement, Quantized
 
 
 class Message:
-    """A kind of message from a node of one role to a node of another.
+    """A kind of message from one node to another. Declare each kind once, in your module.
 
-    Each keyword names a field and gives its type: int, float, bool, str, bytes, a Quantized or a
-    Measurement, a list of one of them, or an IntEnum.
+    - `kind`: its name in traces and in the overhead, such as "join".
+    - `sender`, `receiver`: the roles at its two ends, such as "ue" and "sbs".
+    - `meaning`: a sentence that says what it is for. It is stored in the trace.
+    - `fields`: each keyword names a field and gives its type. That is int, float (32 bits on the
+      wire), bool, str, bytes, a `Quantized` or a `Measurement`, a list of one of these such as
+      `list[int]`, or an IntEnum.
+
+    For example: `JOIN = Message("join", "ue", "sbs", "Asks for a place.", snr_db=float)`.
     """
 
     is_broadcast = False
@@ -35,7 +41,12 @@ class Message:
         return self._nr_fields if nr_measurements else self.fields
 
     def load(self, count: float, *largest_fields: Any) -> "Load":
-        """Room in a phase for `count` such messages, none larger than the one with these fields."""
+        """Return a `Load` for a `Phase`: room for `count` such messages, from all nodes together.
+
+        `largest_fields` are the values of the largest message that you expect, one for each field.
+        Only their size on the wire matters, so any float will do for a float, as in
+        `JOIN.load(network.ue_count, 1.0)`. Give the largest int, and the longest list.
+        """
         try:
             size, nr_size = (_size(form, largest_fields) for form in (self.fields, self._nr_fields))
         except WrongValue as error:
@@ -55,17 +66,21 @@ class Message:
 
 
 class Broadcast(Message):
-    """One transmission to every node of some roles, whose names are parted by spaces."""
+    """A kind of message that reaches every node of one or more roles in a single transmission.
+
+    Declare it as a `Message`, with spaces between several receiving roles, as in "sbs ue". Send it
+    with `broadcast`.
+    """
 
     is_broadcast = True
 
 
 class Load(NamedTuple):
-    """The most traffic of one kind that a phase must carry."""
+    """Room in a phase for messages of one kind. `Message.load` returns it."""
 
-    message: Message
-    messages: float
-    payload_bytes: float
+    message: Message  # the kind of message
+    messages: float  # the most such messages in one superframe
+    payload_bytes: float  # the size of the largest, without the header
     opening_messages: float = 0  # in an episode's first superframe, if that has more
     nr_saving_bytes: float = 0  # of the payload, if its measurements travel as NR's do
 

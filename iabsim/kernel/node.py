@@ -34,19 +34,30 @@ class Node:
 
     @property
     def superframe(self) -> int:
-        """Counts from 0 in each episode; it is negative during a scheme's prelude."""
+        """The number of this superframe, from 0 in each episode.
+
+        It is negative during a scheme's `prelude_superframes`.
+        """
         return self._clock.superframe
 
     @property
     def is_on(self) -> bool:
-        """A node that is off keeps running, but nothing that it sends or commits counts."""
+        """Whether the node is switched on. While it is off, its program keeps running, but nothing
+        that it sends or commits to counts."""
         return self.address not in self._link.down
 
     def broadcast(self, message: Message, *fields: Any) -> None:
+        """Send the `Broadcast` `message` to every node of its receiving roles.
+
+        `fields` are the values of its fields, in the order of their declaration.
+        """
         self.send(EVERYONE, message, *fields)
 
     def serve(self, message: Message, phase: str, handle: Callable[..., None]) -> Program:
-        """Until `phase` ends, call `handle(sender, *fields)` the moment that a message arrives."""
+        """Handle each `message` the moment that it arrives, until `phase` ends.
+
+        Run it with `yield from`. It calls `handle(sender, *fields)`, which may answer at once.
+        """
         self._port.listen(message, handle)
         yield self.until(phase)
         self._port.stop_listening(message)

@@ -20,7 +20,12 @@ class Port:
         self._sendable = {m: boxes for m, boxes in link.mailboxes.items() if m.sender == role}
 
     def send(self, receiver: int, message: Message, *fields: Any) -> None:
-        """Encode a message and queue it for the node with that index."""
+        """Send `message` to the node with the index `receiver` in the message's receiving role.
+
+        `fields` are the values of its fields, in the order of their declaration. The message must
+        arrive before the end of the next phase that has a load for it, or it is late and is
+        discarded. If it is lost, it is repeated up to `control.retries` times.
+        """
         try:
             boxes = self._sendable[message]
             dst = boxes.destinations[receiver]
@@ -36,7 +41,10 @@ class Port:
         queue += (self._address, dst, boxes.code, payload, None)
 
     def send_each(self, message: Message, receivers: Collection[int], values: Any) -> None:
-        """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
+        """Send a `message` with one field to each index in `receivers`.
+
+        The receiver `r` gets `values[r]`. It is quicker than a loop of `send`.
+        """
         if not receivers:
             return
         try:
@@ -54,10 +62,11 @@ class Port:
         self._queue += frames
 
     def collect(self, message: Message) -> Sequence[Any]:
-        """Take what has arrived in this superframe, oldest first.
+        """Take and return each `message` of this kind that has arrived, oldest first.
 
         Each is a named tuple of `sender`, the sender's index, and then the message's fields. There
-        may be none, and there is never a duplicate or a message that missed its deadline.
+        may be none, and there is never a duplicate or a message that missed its deadline. What is
+        not collected is discarded when the superframe ends.
         """
         try:
             return self._mailboxes[message].mail.pop(self._address, ())
@@ -74,7 +83,11 @@ class Port:
         del boxes.listeners[self._address]
 
     def unconfirmed(self, message: Message) -> Sequence[int]:
-        """The receivers for which the link layer gave up on `message` in the last superframe."""
+        """Return the receivers that did not confirm this node's `message` in the last superframe.
+
+        They are given by index. The link layer has stopped repeating the message to them, so send
+        it again if it still matters. A broadcast is never listed.
+        """
         return self._mailboxes[message].failed.get(self._address, ())
 
     def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -89,7 +102,10 @@ class Port:
         elif message.sender != self._role:
             fix = f"is declared as sent by '{message.sender}'. Send it from that role"
         elif message.is_broadcast != (receiver == EVERYONE):
-            fix = "needs `broadcast` if it is a Broadcast, and else `send` with a receiver's index"
+            fix = (
+                "was sent with the wrong call. Use `broadcast` for a Broadcast, and `send` with a "
+                "receiver's index for a Message"
+            )
         else:
             fix = f"has no receiver {receiver!r}. Give the index of a '{message.receivers[0]}'"
         self._complain(message, fix)

@@ -14,15 +14,15 @@ MOST_STEPS = 2**32 - 1  # beyond which a level takes more bytes than a 32-bit fl
 
 @dataclass(frozen=True)
 class Quantized:
-    """The type of a field that holds one of `low`, `low + step` and so on, up to `high`.
+    """The type of a message field that is rounded to save bytes, such as `Quantized(0, 1, 0.01)`.
 
-    A sender gives any real number, and the receiver gets the nearest of those. The wire carries
-    its level, counted from 0, which takes one byte up to 127.
+    The sender gives any real number, and the receiver gets the nearest of `low`, `low + step` and
+    so on, up to `high`. The wire carries the number of steps, which takes one byte up to 127.
     """
 
-    low: float
-    high: float
-    step: float
+    low: float  # the lowest value; anything lower arrives as this
+    high: float  # the highest value, which must be a whole number of steps above `low`
+    step: float  # the distance between neighbouring values
 
     def __post_init__(self) -> None:
         given = {"low": self.low, "high": self.high, "step": self.step}
@@ -45,7 +45,7 @@ class Quantized:
         return round(self.low + level * self.step, self._decimals)
 
     def rounded(self, values: Any) -> Any:
-        """What a receiver gets of each value in a NumPy array."""
+        """Return what a receiver would get for each number in the NumPy array `values`."""
         levels = ((values.astype(float).clip(self.low, self.high) - self.low) / self.step).round()
         return (self.low + levels * self.step).round(self._decimals)
 
@@ -57,9 +57,9 @@ class Quantized:
 
 @dataclass(frozen=True)
 class Measurement:
-    """The type of a field that is a float, or under control.measurements = "nr", `in_nr`."""
+    """The type of a message field that is a float, unless `control.measurements` is "nr"."""
 
-    in_nr: Quantized
+    in_nr: Quantized  # how the field is rounded under "nr"
 
     def __post_init__(self) -> None:
         if not isinstance(self.in_nr, Quantized):

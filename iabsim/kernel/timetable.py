@@ -19,11 +19,16 @@ MAX_MESSAGE_KINDS = 60  # with their acknowledgements, every code fits one byte
 
 
 class Phase:
-    """A window in which messages travel. They are late if they arrive after it ends.
+    """A window of the superframe in which messages travel.
 
-    `Phase(DATA)` marks the end of the set-up. Data then flows until the superframe ends, because
-    signaling has a band of its own: the phases that follow it take place meanwhile, as late as they
-    can. A program that waits for DATA wakes when they begin.
+    `name` is what programs give to `until`. `loads` come from `Message.load`, and say which
+    messages the phase carries and how many. The phase is as long as they need. A message that
+    arrives after its phase has ended is late, and is discarded.
+
+    The phases before `Phase(DATA)` are the set-up. Data then flows, as the nodes have committed to,
+    until the superframe ends. Signaling has a band of its own, so any phases after `Phase(DATA)`
+    take place while data flows, at the very end of the superframe. A program that waits for DATA
+    wakes as those phases begin.
     """
 
     def __init__(self, name: str, *loads: Load) -> None:

@@ -12,18 +12,18 @@ from iabsim.system.stages import TRAINING
 class Network:
     """The configuration, which every node can read as `self.network`.
 
-    It has no position, no draw, no seed, and no time at which a device will come or go.
+    It holds no position, random draw or seed, and no time at which a device will come or go.
     """
 
-    users: int  # M
-    devices: int  # N
-    registered_devices: int  # the first so many are on as the episode starts
-    has_fixed_devices: bool  # whether all stay on
-    spreading: int  # K
-    rho: float
-    is_training: bool
-    epsilon: float  # the learners' chance of exploring in this episode
-    training: Training  # the scenario's [training]
+    users: int  # the number of users, M
+    devices: int  # the number of devices, N, whether they are on or off
+    registered_devices: int  # the devices with an index below this are on as the episode starts
+    has_fixed_devices: bool  # whether `devices_on` leaves all the devices on throughout
+    spreading: int  # how many of the base station's symbols one symbol of a device lasts, K
+    rho: float  # the correlation of the fading from one superframe to the next
+    is_training: bool  # True in a training episode, and False in the evaluation
+    epsilon: float  # the built-in learners' chance of exploring in this episode
+    training: Training  # the scenario's `[training]` keys
 
     @classmethod
     def of(cls, deployment: Deployment, episode: int) -> Self:

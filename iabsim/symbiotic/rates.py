@@ -10,13 +10,16 @@ NATS_PER_BIT = log(2)
 
 
 class Link(NamedTuple):
-    """What a user measures of a device that it decodes."""
+    """What a user measures of a device that it decodes. SNRs are linear.
 
-    device: int
-    rate_bps_hz: float
-    snr: float
-    weaker_snr: float  # I: what was still uncancelled when this device was decoded
-    stronger_snr: float  # O: the devices decoded before it, with which it interfered
+    A user decodes the strongest device first, cancels its signal, and goes on to the next.
+    """
+
+    device: int  # the device's index
+    rate_bps_hz: float  # the rate that the device achieved
+    snr: float  # the SNR of the device's own signal
+    weaker_snr: float  # the total SNR of the signals that interfered with it, I
+    stronger_snr: float  # the total SNR of the devices that were decoded before it, O
 
 
 def rate_bps_hz(snr: float, interference_snr: float, spreading: int) -> float:
@@ -39,7 +42,8 @@ def decode(snr_by_device: Mapping[int, float], spreading: int, stray_snr: float 
 def contribution_bps_hz(link: Link, spreading: int) -> float:
     """The distributed reward: a device's rate, less the rate that it costs the stronger devices.
 
-    Those devices' rates add up to that of one signal of their total power, so O stands for them.
+    Those devices' rates add up to the rate of one signal with their total power, so `stronger_snr`
+    can stand for them all.
     """
     without = rate_bps_hz(link.stronger_snr, link.weaker_snr, spreading)
     with_it = rate_bps_hz(link.stronger_snr, link.weaker_snr + link.snr, spreading)

@@ -10,20 +10,21 @@ from iabsim.system import scheme
 
 
 class Scheme(scheme.Scheme):
-    """The base of every symbiotic scheme. Its `__init__` may refuse what it cannot run."""
+    """The base of every symbiotic scheme. You define `phases`, and a program for each role."""
 
-    is_clairvoyant: ClassVar[bool] = False  # its base station is told every gain: for yardsticks
+    # Set it to True for an upper bound: the base station is then a `ClairvoyantBs`.
+    is_clairvoyant: ClassVar[bool] = False
 
-    network: Network
+    network: Network  # the configuration
 
     @abstractmethod
     def bs(self, bs: Bs) -> Program:
-        """The program of the base station: a generator that runs for the whole episode."""
+        """The program of the base station, `bs`. It runs for the whole episode."""
 
     @abstractmethod
     def user(self, user: User) -> Program:
-        """The program of each user: a generator that runs for the whole episode."""
+        """The program of each `user`. It runs for the whole episode."""
 
     @abstractmethod
     def device(self, device: Device) -> Program:
-        """The program of each device: a generator that runs for the whole episode."""
+        """The program of each `device`. It runs for the whole episode."""

@@ -14,57 +14,87 @@ FIGURES_PREFIX = "training_"  # of the learning curve's columns that come from a
 
 
 class Transition(NamedTuple):
-    """One step of experience: what the agent saw, did and earned, and what it saw next."""
+    """One step of experience: what the agent saw, did and earned, and what it saw next.
 
-    observation: Any
-    action: Any
-    reward: Any
-    explored: bool  # whether the action was a random one
-    next_observation: Any
+    Under `PaperProtocol`, iabsim makes these. A program of your own makes them itself, with values
+    of any type, and passes them to `agent.remember`.
+    """
+
+    observation: Any  # what the agent observed before it acted
+    action: Any  # the action that was taken; under `PaperProtocol`, `(sbs, blocks)`
+    reward: Any  # the reward; under `PaperProtocol`, by default equation (27) in Gbit/s
+    # Whether the action was a random one; under `PaperProtocol`, whether the MBS assigned it.
+    explored: bool
+    next_observation: Any  # what the agent observed in the next step
 
 
 class Agent(ABC):
-    """A learner that one node hosts. The node's program calls `choose`, `remember` and `learn`.
+    """A learner that one node hosts. Derive from it, and name your class in a scheme's `agents`.
 
-    Each node gets a new agent for each episode, unless the class has a `team` that computes for
-    all of them. `__init__` is called with no arguments, and then `restore`, with the last `state`.
-    The attributes below are there before either.
+    The node's program calls `choose` and `remember`. An agent that defines only `choose` is a fixed
+    policy. One that learns must also define `state` and `restore`.
+
+    Before each episode, iabsim makes each agent anew: it calls `__init__` with no arguments, and
+    then `restore` with the last `state`. So only the state lasts from one episode to the next.
+    `__init__` can already read the attributes below.
     """
 
-    scratch: ClassVar[Sequence[str]] = ()  # attributes that may start afresh in each episode
-    evaluation_options: ClassVar[Sequence[str]] = ()  # those that may change once it is trained
+    # Set it to the names of your attributes that are meant to start afresh in each episode. Any
+    # other attribute that `restore` fails to bring back stops the run.
+    scratch: ClassVar[Sequence[str]] = ()
+    # Set it to the names of the scheme's options that `iabsim evaluate` may change after training.
+    evaluation_options: ClassVar[Sequence[str]] = ()
 
-    network: Any  # its node's configuration
-    options: Any  # the scheme's
-    index: int  # its node's, within the role
-    rng: "np.random.Generator"  # its own
-    is_training: bool
-    episode: int
-    epsilon: float  # the scenario's chance of exploring in this episode; 0 in evaluation
+    network: Any  # the configuration: the `Network` of the scheme's system
+    options: Any  # the scheme's options, as attributes
+    index: int  # the index of the node that hosts this agent
+    rng: "np.random.Generator"  # a NumPy generator for this agent alone, fixed by the seed
+    is_training: bool  # True in a training episode, and False in the evaluation
+    episode: int  # the number of the training episode, from 0; it is 0 in the evaluation
+    epsilon: float  # the chance of exploring in this episode, from `[training]`; 0 in evaluation
 
     @abstractmethod
     def choose(self, observation: Any) -> Any:
-        """Return the action to take after this observation."""
+        """Return the action to take after `observation`.
+
+        Under `PaperProtocol` the action is `(sbs, blocks)`, and the observation is an
+        `Observation`, unless you define `observe`. A program of your own may use any types.
+        """
 
     def remember(self, transition: Transition) -> None:
-        """Keep a step to learn from. A step whose reward the node cannot know is left out."""
+        """Keep `transition` to learn from. It is not called in the evaluation.
+
+        Under `PaperProtocol`, a step is left out if a lost message has hidden its reward.
+        """
         return
 
     def learn(self) -> Any:
-        """Improve from what it remembers. It may return a loss, or a dictionary of numbers."""
+        """Improve the agent from what it remembers. It is not called in the evaluation.
+
+        iabsim calls it as each training episode ends, unless the agent has remembered nothing since
+        it last learned. You may also call it earlier. Return None, a loss, or a dictionary of
+        numbers by name. The numbers become columns of learning.csv.
+        """
         return None
 
     def state(self) -> Mapping[str, Any]:
-        """Return all that it has learned: arrays, tensors and numbers, in dictionaries or lists."""
+        """Return all that the agent has learned, as a dictionary.
+
+        It may hold arrays, tensors, numbers, text and None, nested in dictionaries, lists and
+        tuples. So a torch `state_dict()` fits as it is.
+        """
         return {}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Take back a copy of what `state` returned."""
+        """Put back what the agent had learned. `state` is a copy of what `state()` returned."""
         return
 
     @classmethod
     def team(cls, brief: "Brief") -> "Team | None":
-        """A team that computes for all the agents of this class at once, if there is one."""
+        """A team that computes for all the agents of this class at once, or None.
+
+        The built-in learners have one. Without it, each node gets an agent object of its own.
+        """
         return None
 
 
@@ -89,12 +119,12 @@ class Team(ABC):
     is_rehearsed = False  # whether to try its evaluation briefly, after the first training episode
 
     def running(self, stage: str, episode: int) -> AbstractContextManager[None]:
-        """Holds for the whole of an episode, its finishing included."""
+        """A context that is held for the whole of an episode, and while the episode is finished."""
         return nullcontext()
 
     @abstractmethod
     def agents(self, stage: str, episode: int) -> Sequence[Agent]:
-        """One for each node of the role, ready for this episode."""
+        """An agent for each node of the role, ready for this episode."""
 
     def finish_training(self) -> Row:
         """Called after each training episode. Returns figures for the learning curve."""
@@ -105,7 +135,7 @@ class Team(ABC):
         return
 
     def was_called(self) -> bool:
-        """False if it can tell that no program has called this episode's agents."""
+        """False if the team can tell that no program has called this episode's agents."""
         return True
 
     def memory_bytes(self) -> int:
@@ -113,7 +143,7 @@ class Team(ABC):
         return 0
 
     def checkpoint_bytes(self) -> int:
-        """An estimate of `state(to_resume=True)`."""
+        """An estimate of the size of `state(to_resume=True)`."""
         return 0
 
     def shape(self) -> dict[str, Any]:
@@ -125,7 +155,7 @@ class Team(ABC):
         return False
 
     def state(self, to_resume: bool) -> Arrays:
-        """What evaluation needs of the training, and with `to_resume`, what more training does."""
+        """The arrays that evaluation needs; with `to_resume`, also those that training needs."""
         return {}
 
     def restore(self, state: Arrays) -> None:

@@ -32,12 +32,15 @@ class Surroundings(NamedTuple):
 
 
 class Node(node.Node, Generic[World]):
-    """One station, UE or device, as its program sees it.
+    """What every node has, as its program sees it: a UE, a station, a user or a device.
 
-    `index` is its number within its `role`, and `name` is both together, such as "ue3".
-    Measurements and commitments are copies, so whatever a program does with them afterwards changes
-    nothing else.
+    Measurements and commitments are passed as copies, so changing a list or an array afterwards
+    affects nothing else.
     """
+
+    role: str  # such as "ue", "sbs" or "mbs"; it is "station" in a routing
+    index: int  # the node's number within its role, from 0
+    name: str  # the node's name in traces and tables, such as "ue3" or "mbs"
 
     def __init__(self, surroundings: Surroundings, role: str, index: int) -> None:
         super().__init__(surroundings.emulator, role, index)
@@ -46,25 +49,33 @@ class Node(node.Node, Generic[World]):
 
     @cached_property
     def agent(self) -> Any:
-        """The learner that this node hosts, or None if the scheme gives its role no agent."""
+        """The `Agent` that this node hosts, or None if the scheme gives its role none."""
         self._surroundings.roles_using_agents.add(self.role)
         agents = self._surroundings.agents.get(self.role)
         return agents[self.index] if agents else None
 
     @cached_property
     def rng(self) -> "np.random.Generator":
-        """Random numbers for this node alone, which the scenario's seed fixes."""
+        """A NumPy generator for this node alone. The scenario's seed fixes its numbers, and drawing
+        from it never changes the radio channel."""
         return sealed_stream(self._surroundings.seed, *self._stream_key())
 
     def until_news(self, superframe: int | None = None) -> Event:
-        """Sleep, over any number of superframes, until there is something new for this node.
+        """Yield this to sleep, for any number of superframes, until the node has news.
 
-        A message wakes it as the phase in which that arrived ends. These do as a superframe starts:
-        an event that it watches for, being switched off or on, a message of its own that went
-        unconfirmed, and the coming of `superframe`. Yielding it gives the phase's name, or START.
+        The node wakes at the end of a phase in which a message for it arrived. It wakes at the
+        start of a superframe if an event that it watches for has fired, if it has been switched off
+        or on, or if one of its messages went unconfirmed. To set a timer as well, give `superframe`
+        the number of the superframe to wake in.
+
+        Write `phase = yield node.until_news()` to get the name of the phase that has just ended, or
+        START.
         """
         if not (news := self._surroundings.news.get(self.role)):
-            raise UsageError(f"{self.name} waits for news, but its `phases` gives no phases.")
+            raise UsageError(
+                f"{self.name} waits for news, but its `phases` gives no phases. `until_news` "
+                "wakes a node as a phase ends, so return at least one."
+            )
         if not (superframe is None or isinstance(superframe, int | np.integer)):
             raise UsageError(
                 f"{self.name} waits for the superframe {superframe!r:.40}. Give a whole number."
@@ -72,7 +83,10 @@ class Node(node.Node, Generic[World]):
         return news.wait(self.address, superframe)
 
     def record(self, key: str, value: float = 1) -> None:
-        """Add a value to one of the scheme's `metrics`."""
+        """Record `value` for the metric with this `key`, which the scheme lists in `metrics`.
+
+        It sends no message, and is ignored while the node is off.
+        """
         if self.is_on:
             self._surroundings.metrics.record(key, value)
 

@@ -1,4 +1,4 @@
-"""Numbers that a scheme's programs record, which then stand beside the system's own figures."""
+"""Metrics that a scheme's programs record, which the results show beside the built-in ones."""
 
 import math
 from collections.abc import Sequence
@@ -10,19 +10,22 @@ from iabsim.errors import UsageError, suggest
 
 @dataclass(frozen=True)
 class Mean:
-    """A metric of your own: the mean of the values that nodes pass to `record`.
+    """A metric of your own: the mean of all the values that nodes pass to `record`.
 
-    `label` heads its column, and `format` is a Python format, such as ".1%". The metric is empty
+    List it in the scheme, as in `metrics = (Mean("heard_sbs", "SBSs heard"),)`. The metric is empty
     where no node records a value.
     """
 
-    key: str  # its name in `record`, in the tables and in the summary
-    label: str
-    format: str = ".2f"
+    key: str  # its name in `record`, in the CSV tables and in the summary
+    label: str  # the heading of its column in printed tables and in the report
+    format: str = ".2f"  # how its values are printed, as a Python format such as ".1%"
 
 
 class Total(Mean):
-    """The sum of the values that the nodes record in a superframe, as for counting events."""
+    """A metric of your own that counts events: the sum of the values recorded in a superframe.
+
+    The summary shows the mean of these sums per superframe.
+    """
 
 
 class OwnMetrics:
@@ -47,7 +50,7 @@ class OwnMetrics:
         self._now[key].append(float(value))
 
     def close_superframe(self, counts: bool) -> dict[str, float | None]:
-        """This superframe's figures. They go into the episode's only if it `counts`."""
+        """Return this superframe's figures. They join the episode's only if `counts` is true."""
         figures = {}
         for metric in self._metrics:
             key, values = metric.key, self._now[metric.key]

@@ -15,31 +15,38 @@ from iabsim.system.sections import Scenario, Section
 
 
 def shared(scenario_key: str) -> Any:
-    """Declare an option that takes the value of this dotted key, unless the scheme has its own."""
+    """Declare an option whose default is the value of this dotted scenario key."""
     return Field(
-        description=f"By default, `{scenario_key}`.", json_schema_extra={"of": scenario_key}
+        description=f"The same as the scenario's `{scenario_key}`, but for this scheme alone.",
+        json_schema_extra={"of": scenario_key},
     )
 
 
 class Scheme(ABC):
-    """A protocol. Each system's scheme adds a method for each role: those nodes' program.
+    """What every scheme and every routing has.
 
-    Each node gets a scheme object of its own in each episode, so nodes share nothing but bytes.
-    `self.network` is the configuration and `self.episode` the episode's number. To declare options,
-    give your class an inner class `Options(Scheme.Options)` whose fields use `key`, and read them
-    from `self.options`.
+    Each node gets a scheme object of its own, made anew for each episode. So a program may keep its
+    memory in local variables or on `self`, and nodes share nothing but their messages.
+
+    To declare options, give your class an inner class `Options` that derives from the `Options` of
+    your base class, and declare each field with `key`.
     """
 
     class Options(Section):
         """The keys of the scheme's table, `[scheme.NAME]`. A subclass declares its own."""
 
     group: ClassVar[str] = ""  # for a scheme's companion, the one group of roles that it runs in
-    metrics: ClassVar[Sequence[Mean]] = ()  # what its programs record
-    agents: ClassVar[Mapping[str, type[Agent]]] = {}  # by role, what each node hosts
-    # Paths or globs, relative to the class's module. Run folders and clusters get a copy of each.
+    # Set it to the `Mean` and `Total` metrics that your programs `record`.
+    metrics: ClassVar[Sequence[Mean]] = ()
+    # Set it to give each node of a role a learner, as in `{"ue": MyAgent}`.
+    agents: ClassVar[Mapping[str, type[Agent]]] = {}
+    # Set it to the files that your scheme reads, as paths or globs relative to its module. Run
+    # folders and cluster workers get a copy of each.
     data_files: ClassVar[Sequence[str]] = ()
 
-    options: Any
+    options: Any  # the values of the `Options`, as attributes; `__init__` can already read them
+    network: Any  # the configuration: the `Network` of the scheme's system
+    episode: int  # the number of the training episode, from 0; it is 0 in the evaluation
 
     def __init__(self, network: Any, episode: int = 0) -> None:
         self.network = network
@@ -47,7 +54,7 @@ class Scheme(ABC):
 
     @classmethod
     def new(cls, network: Any, options: Any, episode: int = 0) -> Self:
-        """The options come first, so that a subclass's `__init__` can read them."""
+        """Make a scheme, setting its options first so that its `__init__` can read them."""
         scheme = cls.__new__(cls)
         scheme.options = options
         scheme.__init__(network, episode)  # type: ignore[misc]
@@ -60,21 +67,31 @@ class Scheme(ABC):
 
     @classmethod
     def variant(cls, options: Any) -> "type[Scheme]":
-        """The class whose programs run under these options. By default it is this class."""
+        """Return the class whose programs run under these `options`. By default it is this class.
+
+        Define this class method if an option is to switch to another protocol altogether.
+        """
         return cls
 
     def check(self) -> None:
-        """Called once, before anything runs, to refuse a subclass that cannot work as written."""
+        """Called once, before anything runs. Raise `UsageError` here to refuse a scenario."""
         return
 
     @property
     def prelude_superframes(self) -> int:
-        """How many superframes the scheme takes to set itself up, before superframe 0."""
+        """The number of extra superframes in which the scheme sets itself up; 0 by default.
+
+        They come before superframe 0, and count towards no throughput. Their messages are counted
+        apart, as the stage "setup".
+        """
         return 0
 
     @abstractmethod
     def phases(self) -> list[Phase]:
-        """The phases of a superframe, in order. Only messages in their loads can be sent."""
+        """Return the phases of a superframe, in order. A scheme must include one `Phase(DATA)`.
+
+        A message can be sent only if one of the phases has a load for it.
+        """
 
 
 class Listed(NamedTuple):
@@ -83,12 +100,13 @@ class Listed(NamedTuple):
     name: str
     type: type[Scheme]
     given: Mapping[str, Any]  # the options in its table
-    companion: "Listed | None" = None  # what runs beside it, in programs of its own
-    options_key: str = ""  # that of its table, if that is not [scheme.NAME]
+    # What runs beside the scheme with programs of its own: its routing.
+    companion: "Listed | None" = None
+    options_key: str = ""  # the dotted key of its table of options, if that is not [scheme.NAME]
 
     @property
     def prefix(self) -> str:
-        """Of its options' dotted keys."""
+        """What the dotted keys of its options begin with."""
         return f"{self.options_key or f'scheme.{self.name}'}."
 
     @property
@@ -105,6 +123,6 @@ class Listed(NamedTuple):
         }
 
     def options(self, scenario: Scenario) -> Any:
-        """In one stage's scenario. Raises pydantic's ValidationError."""
+        """Its checked options, in one stage's scenario. Raises pydantic's ValidationError."""
         defaults = {name: attrgetter(key)(scenario) for name, key in self.shared_keys.items()}
         return self.type.Options.model_validate(defaults | dict(self.given))

@@ -22,20 +22,24 @@ NESTED = frozenset({list, dict})
 
 
 class Transmission(TypedDict):
-    id: int
-    superframe: int
-    sent_ns: int  # from the start of the stage
-    received_ns: int | None  # None if it was lost, collided or was never sent
-    src: str
-    dst: str
-    kind: str
-    bytes: int
-    outcome: str
-    reason: str | None
-    attempt: int  # 0 for the first
-    missed: list[str]  # the receivers that missed a broadcast
-    fields: dict[str, Any]
-    unserved: dict[str, str | None]  # of its two ends, those that carried no data, with the reason
+    """One attempt to send a control message: a dictionary that `Run.trace` yields."""
+
+    id: int  # its running number within the stage
+    superframe: int  # the superframe in which it was sent, counted across training episodes
+    sent_ns: int  # when it was sent, in ns from the start of the stage
+    received_ns: int | None  # when it arrived; None if it was lost, collided or never sent
+    src: str  # the sender's name, such as "ue3"
+    dst: str  # the receiver's name, or "all" for a broadcast
+    kind: str  # the kind of message, such as "access-request"
+    bytes: int  # its size with the header; 0 if it was never sent
+    outcome: str  # "delivered", "lost", "late" or "collided"
+    reason: str | None  # the cause of that outcome in words; None for a plain delivery
+    attempt: int  # 0 for the first attempt, 1 for the first repeat, and so on
+    missed: list[str]  # the names of the receivers that missed it, if it is a broadcast
+    fields: dict[str, Any]  # the values of the message's fields, by name
+    # The sender or the receiver, by name, if it carried no data in this superframe, with the word
+    # for the reason.
+    unserved: dict[str, str | None]
 
 
 class Note(NamedTuple):
@@ -48,18 +52,22 @@ class Note(NamedTuple):
 
 
 class Unserved(TypedDict):
-    """A note as it is read back."""
+    """Why a node carried no data in a superframe, or why a file was slow.
 
-    superframe: int
-    node: str
+    It is a dictionary that `Run.unserved` and `Run.delays` yield.
+    """
+
+    superframe: int  # the superframe in which it happened
+    node: str  # the node's name, such as "ue3"
+    # A fixed word for the cause, such as "uplink-lost"; None in a trace of iabsim 0.1.0.
     reason: str | None
-    text: str
-    about: list[str]
+    text: str  # the cause as a sentence
+    about: list[str]  # the names of the other nodes that are involved
 
 
 @dataclass(eq=False, slots=True)
 class Content:
-    """What a payload says. Most payloads recur, so transmissions share it, and so can views."""
+    """A decoded payload. Most payloads recur, so transmissions share one such object."""
 
     payload: bytes  # msgpack, as sent
     code: int
@@ -69,7 +77,7 @@ class Content:
 
 
 class Columns(NamedTuple):
-    """A superframe's transmissions, far cheaper to go through than a Transmission for each."""
+    """A superframe's transmissions as columns, which are far cheaper than a dictionary for each."""
 
     id: Sequence[int] = ()
     sent_ns: Sequence[int] = ()
@@ -84,7 +92,7 @@ class Columns(NamedTuple):
     unserved: Sequence[tuple[tuple[str, str | None], ...]] = ()
 
     def transmissions(self, superframe: int) -> list[Transmission]:
-        """They share nothing, since a user may change them."""
+        """A dictionary for each row. They share no object, since a user may change them."""
         rows = zip(*self, strict=True)
         return [
             {
@@ -122,7 +130,7 @@ class Superframe:
         return self.columns.transmissions(self.number)
 
     def phase_of(self, line: Transmission) -> str:
-        """The phase in which it was sent."""
+        """The phase in which this transmission was sent."""
         offset_ns = line["sent_ns"] - self.origin_ns
         return self.windows[bisect_right(self.windows, offset_ns, key=itemgetter(1)) - 1][0]
 
@@ -199,10 +207,11 @@ class Decoder:
     def _causes(
         self, record: dict[str, Any], notes: list[Unserved], shown_ids: set[int]
     ) -> list[Transmission]:
-        """What failed for good, or was refused, at the nodes that the notes name.
+        """The messages that finally failed, or were refusals, at the nodes that the notes name.
 
-        A node often gets nothing because of a message that it never sees, further up. What
-        those nodes exchanged with other nodes of the selected roles is left out.
+        A UE often gets no data because of a message that it never sees, such as one between its SBS
+        and the MBS. What those stations exchanged with other nodes of the selected roles, such as
+        other UEs, is left out.
         """
         nodes = self._header["nodes"]
         if not (named := frozenset(name for note in notes for name in note["about"])):
@@ -288,7 +297,7 @@ class Decoder:
 
 
 def _copied(value: Any) -> Any:
-    """Of a list or a map. `copy.deepcopy` is too slow for every row."""
+    """A deep copy of a list or a map. `copy.deepcopy` is too slow to call for every row."""
     if type(value) is list:
         return [_copied(one) if type(one) in NESTED else one for one in value]
     return {key: _copied(one) if type(one) in NESTED else one for key, one in value.items()}

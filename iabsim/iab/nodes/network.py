@@ -19,30 +19,32 @@ from iabsim.system.stages import TRAINING
 class Network:
     """The configuration, which every node can read as `self.network`.
 
-    It holds what an operator would configure, and no position, draw or seed. The backhaul band is
-    cut into `blocks` equal parts. A UE may ask for at most `max_blocks_per_ue` of them, and an SBS
-    may serve at most `max_ues_per_sbs` UEs. `access_ghz` and `backhaul_ghz` are the two bandwidths.
-    Letters such as N and L are the paper's symbols.
+    It is read-only, and the same for every node. It holds what an operator would configure, and no
+    position, random draw or seed. Letters such as N and L are the paper's symbols.
     """
 
-    ue_count: int  # N
-    sbs_count: int  # S; with access.mbs_serves one more, as the MBS then runs an SBS's program too
-    max_ues_per_sbs: int  # N_s
-    blocks: int  # L
-    max_blocks_per_ue: int  # l_max
-    access_ghz: float  # W_ac
-    backhaul_ghz: float  # W_bk
-    superframe_ms: float
-    superframes: int  # in an episode
-    is_training: bool
-    training: Training  # the scenario's [training]
-    relaying: Relaying  # the donors, and the backhaul's rules
-    routing: Routing  # the scenario's [routing]
-    planning: Planning  # figures for the network as a whole, worked out before the run
-    measurements: str  # control.measurements: "float" or "nr"
-    has_random_access: bool  # so that a message can fail although nothing is lost
-    efficiency: Efficiency  # the bit/s/Hz that a link carries at a given SINR
-    has_queues: bool  # False while every UE has an endless backlog
+    ue_count: int  # the number of UEs, N
+    # The number of cells, S. With `access.mbs_serves` the MBS is a cell too and is counted here,
+    # since it then also runs an SBS's program.
+    sbs_count: int
+    max_ues_per_sbs: int  # the most UEs that one SBS can serve at once, N_s
+    blocks: int  # the number of equal blocks into which the backhaul band is cut, L
+    max_blocks_per_ue: int  # the most blocks that one UE may ask for, l_max
+    access_ghz: float  # the bandwidth of the access band, W_ac
+    backhaul_ghz: float  # the bandwidth of the backhaul band, W_bk
+    superframe_ms: float  # the length of a superframe
+    superframes: int  # the number of superframes in this episode
+    is_training: bool  # True in a training episode, and False in the evaluation
+    training: Training  # the scenario's `[training]` keys
+    relaying: Relaying  # which stations have fibre, and the backhaul's rules
+    routing: Routing  # the scenario's `[routing]` keys
+    planning: Planning  # estimates for the whole network, for sizing a scheme's phases
+    measurements: str  # `control.measurements`: "float", or "nr" if reports are rounded
+    # Whether UEs contend for the control channel, so that their messages can collide even if
+    # `control.loss` is 0.
+    has_random_access: bool
+    efficiency: Efficiency  # gives the bit/s/Hz that a link carries at a given SINR
+    has_queues: bool  # True with traffic, and False with full buffers, which never empty
 
     @classmethod
     def of(cls, deployment: Deployment) -> Self:
@@ -69,14 +71,17 @@ class Network:
         )
 
     def as_reported(self, values: Floats, field: Measurement) -> Floats:
-        """These measurements as a receiver would get them: rounded to NR's steps under "nr"."""
+        """Return the array `values` as a receiver would get them in a field of the type `field`.
+
+        They are rounded to the field's steps if `measurements` is "nr", and else unchanged.
+        """
         return field.in_nr.rounded(values) if self.measurements == "nr" else values
 
     def superframes_in(self, duration_ms: float) -> int:
-        """How many superframes this time takes, rounded up, and at least one."""
+        """Return how many superframes `duration_ms` takes, rounded up, and at least 1."""
         return max(1, math.ceil(duration_ms / self.superframe_ms - 1e-9))
 
     @property
     def mbs_cell(self) -> int:
-        """The number by which a UE attaches to the MBS, where that serves. It follows the SBSs'."""
+        """The index to give `ue.attach` for the MBS, if it serves UEs. It follows the SBSs'."""
         return self.relaying.mbs

@@ -1,4 +1,4 @@
-"""A node's contact with the radio world: its own measurements, and what it commits to.
+"""The UE, the SBS and the MBS as their programs see them: what each measures and commits to.
 
 A commitment holds for one superframe, or with `lasting`, until the node makes another.
 """
@@ -21,55 +21,75 @@ MBS = 0  # the MBS's index, for `send`
 
 
 class Ue(Node[World]):
-    """A UE, as its program sees it: what it can measure, and the cell that it commits to."""
+    """A UE, as its program sees it: what it can measure, and the cell that it commits to.
+
+    An array "for each SBS" has `network.sbs_count` entries, in the order of the SBSs' indices. If
+    the scheme's `serving_role` is "mbs", the links and their states are those of the one link to
+    the MBS.
+    """
 
     def links(self) -> Links:
-        """The SBSs whose links to this UE are not in outage now, highest SNR first.
+        """Return the SBSs whose links to this UE are not in outage now, highest SNR first.
 
-        The result has three lists of equal length: `sbs`, `snr_db` and `sinr_db`.
+        The result has three lists of equal length: `sbs`, `snr_db` and `sinr_db`. They are empty if
+        every link is in outage.
         """
         return self._world.measured.links_of(self._world.now, self.index)
 
     def link_states(self) -> Ints:
-        """The LinkState of its link to each SBS."""
+        """Return the `LinkState` of this UE's link to each SBS: 0 for outage, 1 NLOS, 2 LOS."""
         return self._world.measured.states[self._world.now, self.index].copy()
 
     def sinr(self) -> Floats:
-        """Its linear SINR at each SBS, with all the others interfering; 0 in outage."""
+        """Return this UE's linear SINR for each SBS, with all the other SBSs interfering.
+
+        It is 0 for a link in outage.
+        """
         return self._world.measured.sinr[self._world.now, self.index].copy()
 
     def efficiencies(self) -> bytes:
-        """For each SBS, the bit/s/Hz that its SINR allows, rounded up to a whole 0 to 15."""
+        """Return one byte for each SBS: the bit/s/Hz that the link's SINR allows.
+
+        It is rounded up to a whole number, which is at most 15, and 0 in outage.
+        """
         return self._world.measured.efficiencies[self._world.now][self.index]
 
     def position_m(self) -> Floats:
-        """Where this UE is now, as x and y with the MBS at the origin."""
+        """Return where this UE is now, as `[x, y]` with the MBS at the origin."""
         return self._world.measured.draws.ue_xy_m[self._world.now, self.index].copy()
 
     def distances_m(self) -> Floats:
-        """The distance from this UE to each SBS, as ranging would give it."""
+        """Return the distance over the ground from this UE to each SBS."""
         return distances_m(self.position_m()[None], self._world.deployment.cell_xy_m)[0]
 
     def throughput_gbps(self) -> float:
-        """The rate at which this UE received data in the latest data phase."""
+        """Return the rate at which this UE received data in the latest data phase.
+
+        After `yield ue.until(DATA)` it is this superframe's rate, and until then the previous
+        superframe's.
+        """
         return self._world.throughput_gbps[self.index]
 
     def delays_ms(self) -> list[float]:
-        """The delay of each file that this UE received in the latest data phase.
+        """Return the delay of each file that this UE received in the latest data phase.
 
         For a constant flow the list has only the longest delay, and with full buffers it is empty.
         """
         return self._world.plane.delays_ms(self.index) if self._world.plane else []
 
     def meter(self, weight: float = 1.0) -> Meter:
-        """A `Meter` that smooths this UE's SNRs. A weight of 1 means no smoothing."""
+        """Return a `Meter`, which smooths this UE's SNRs and can wake the UE when they change.
+
+        `weight` is the weight of each new sample, above 0 and at most 1. With 1, nothing is
+        smoothed.
+        """
         return Meter(self._world, self.index, self.name, weight)
 
     def attach(self, cell: int, lasting: bool = False) -> None:
-        """Take data from this cell, which is an SBS's index, or from none with NO_CELL.
+        """Commit to taking data from `cell`, which is an SBS's index, or NO_CELL for none.
 
-        It holds for this superframe, or with `lasting`, until the UE attaches again. Data flows
-        only if the cell also admits the UE.
+        Call it before the data phase. It holds for this superframe only, or with `lasting`, until
+        the UE attaches again. Data flows only if the cell also admits the UE.
         """
         cells = self._world.deployment.column_of
         if cell not in cells and cell != NO_CELL:
@@ -84,25 +104,37 @@ class Ue(Node[World]):
 
 class Station(Node[World]):
     def hears(self, ue: int) -> bool:
-        """Whether that UE is switched on. Its mmWave link may still be in outage."""
+        """Return whether the UE with the index `ue` is switched on.
+
+        This says nothing of the UE's mmWave link, which may be in outage.
+        """
         world = self._world
         return not world.off or world.deployment.ue_addresses[ue] not in world.off
 
     def hears_all(self) -> bool:
-        """Whether every UE is switched on."""
+        """Return whether every UE is switched on."""
         world = self._world
         return not world.off or bool(world.measured.draws.ue_is_on[world.now].all())
 
     def admit(self, shares: dict[int, float], lasting: bool = False) -> None:
-        """Serve these UEs. `shares` gives each UE's index its share of the backhaul band.
+        """Commit to serving the UEs in `shares`, and no others.
 
-        It holds for this superframe, or with `lasting`, until the station admits again. An SBS that
-        gives out more than the MBS granted it carries nothing.
+        `shares` maps each UE's index to its share of the backhaul band, as in `{3: 0.1, 7: 0.05}`.
+        Call it before the data phase. It holds for this superframe only, or with `lasting`, until
+        the station admits again.
+
+        An SBS carries nothing if it admits more than `network.max_ues_per_sbs` UEs, or if the
+        shares add up to more than the MBS granted it. Lasting shares are instead scaled down to fit
+        the grant. The MBS calls this only if the scheme's `serving_role` is "mbs", and its shares
+        are then of the access band.
         """
         world = self._world
         station = world.deployment.station_at[self.address]
         if station not in world.deployment.column_of:
-            raise UsageError(f"{self.name} admitted UEs, but serves none under this scheme.")
+            raise UsageError(
+                f"{self.name} admitted UEs, but serves none under this scheme. Only the role that "
+                "the scheme's `serving_role` names can call `admit`."
+            )
         world.committed.admissions[station] = shares = self._checked(
             shares, world.deployment.ue_count
         )
@@ -110,15 +142,19 @@ class Station(Node[World]):
             _keep(world.stand().admissions, station, shares, lasting)
 
     def note_violation(self) -> None:
-        """Record that the UEs' choices broke (22) or (23), so the superframe is not effective."""
+        """Record that the UEs asked for more than a cell or the backhaul can give.
+
+        Those limits are the paper's constraints (23) and (22). The superframe then does not count
+        towards `effective_fraction` in the results.
+        """
         self._world.committed.refusing.add(self._world.deployment.station_at[self.address])
 
     def _checked(self, shares: dict[int, float], nodes: int) -> dict[int, float]:
         for index, share in shares.items():
             if not (0 <= index < nodes and share >= 0.0):
                 raise UsageError(
-                    f"{self.name} committed the share {share} to node {index}. "
-                    f"Give shares of at least 0 to indices from 0 to {nodes - 1}."
+                    f"{self.name} committed the share {share} to node {index}. Give shares of at "
+                    f"least 0, to indices from 0 to {nodes - 1}."
                 )
         return dict(shares)
 
@@ -126,17 +162,25 @@ class Station(Node[World]):
 class Sbs(Station):
     """A small cell, as its program sees it: what it can measure, and the UEs that it admits."""
 
-    parent = MBS  # where its demands go, on the control channel; not the station that feeds it
+    # The index to `send` to, to reach the MBS. Control messages go there directly, whichever
+    # station feeds this SBS with data.
+    parent: int = MBS
 
     def link_states(self) -> bytes:
-        """The LinkState of its link to each UE."""
+        """Return one byte for each UE: the `LinkState` of this SBS's link to that UE."""
         world = self._world
         if (column := world.deployment.column_of.get(self.index)) is None:
-            raise UsageError(f"{self.name} measured its UEs, but serves none under this scheme.")
+            raise UsageError(
+                f"{self.name} measured its UEs, but serves none under this scheme. An SBS can "
+                'call `link_states` only if the scheme\'s `serving_role` is "sbs".'
+            )
         return world.measured.states_by_cell[world.now][column]
 
     def backhaul_snr(self) -> float:
-        """The linear SNR of the link that feeds it, against the noise of the whole band."""
+        """Return the linear SNR of the link that feeds this SBS, over the whole backhaul band.
+
+        It is 1e30 for an SBS with fibre, and 1e-12 for one that has no parent.
+        """
         world, draws = self._world, self._world.measured.draws
         if world.backhaul and draws.mesh:
             return world.backhaul.feed_snr(draws.mesh.snr[world.now], self.index)
@@ -144,24 +188,33 @@ class Sbs(Station):
 
 
 class Mbs(Station):
-    """The macro station, as its program sees it: the backhaul that it grants, and the queues."""
+    """The macro station, as its program sees it: the backhaul that it grants, and the queues.
+
+    An array "for each UE" has `network.ue_count` entries, in the order of the UEs' indices.
+    """
 
     def backhaul_snr(self) -> Floats:
-        """The linear SNR of its link to each SBS, against the noise of the whole band."""
+        """Return the linear SNR of the MBS's own link to each SBS, over the whole backhaul band."""
         return np.array(self._world.measured.draws.backhaul_snr[self._world.now])
 
     def queues_mb(self) -> Floats:
-        """The data queued for each UE after the latest data phase; infinite with full buffers."""
+        """Return the data that is queued for each UE after the latest data phase.
+
+        It is infinite with full buffers.
+        """
         plane = self._world.plane
         return plane.queues_mb() if plane else self._without_end()
 
     def waits_ms(self) -> Floats:
-        """For each UE, the age of the oldest data in that queue, or 0 if it is empty."""
+        """Return the age of the oldest data in each UE's queue.
+
+        It is 0 for an empty queue, and infinite with full buffers.
+        """
         plane = self._world.plane
         return plane.waits_ms() if plane else self._without_end()
 
     def arrived_mb(self) -> Floats:
-        """The data that came for each UE in the superframe of the latest data phase.
+        """Return the data that arrived for each UE in the superframe of the latest data phase.
 
         It includes what a full queue dropped, and is infinite with full buffers.
         """
@@ -172,14 +225,18 @@ class Mbs(Station):
         return np.full(self._world.deployment.ue_count, np.inf)
 
     def routes(self) -> Routes:
-        """The backhaul's trees, as the routing in this MBS last heard of them."""
+        """Return the backhaul's trees, as far as the routing has made them known to the MBS."""
         return self._world.read_routes()
 
     def grant(self, shares: dict[int, float], lasting: bool = False) -> None:
-        """Give out the backhaul. `shares` gives each SBS's index its share of its donor's band.
+        """Commit to giving backhaul to the SBSs in `shares`, and to no others.
 
-        It holds for this superframe, or with `lasting`, until the MBS grants again. Shares of one
-        band that add up to more than 1 are all void.
+        `shares` maps each SBS's index to its share of its donor's band, as in `{0: 0.6, 2: 0.4}`.
+        Call it before the data phase. It holds for this superframe only, or with `lasting`, until
+        the MBS grants again.
+
+        If the shares of one donor's band add up to more than 1, they are all void. This call sends
+        no message, so an SBS knows of its grant only if you tell it.
         """
         world, mbs = self._world, self._world.deployment.mbs
         world.committed.grants[mbs] = shares = self._checked(shares, world.deployment.cell_count)
@@ -187,7 +244,7 @@ class Mbs(Station):
             _keep(world.stand().grants, mbs, shares, lasting)
 
     def exploration_streams(self) -> ExplorationStreams:
-        """The random numbers of the network controller that it hosts in training."""
+        """The random numbers of the paper's network controller, which the MBS hosts in training."""
         return exploration_streams(self._surroundings.seed, self._surroundings.episode)
 
 

@@ -10,22 +10,27 @@ from iabsim.system import scheme
 
 
 class Scheme(scheme.Scheme):
-    """The base of every IAB scheme. You define its phases, and a program for each role."""
+    """The base of every IAB scheme. You define `phases`, and a program for each role.
 
-    serving_role: ClassVar[str] = "sbs"  # or "mbs", which then serves every UE by itself
+    A program is a generator that waits with `yield node.until(phase)`. For a role that has nothing
+    to do, write `yield from ()`.
+    """
+
+    # Which stations serve the UEs: "sbs", or "mbs" for the MBS alone, with no small cells.
+    serving_role: ClassVar[str] = "sbs"
     # Set by a class whose programs the batched engine reproduces. A subclass does not inherit it.
     plays_in_lanes: ClassVar[bool] = False
 
-    network: Network
+    network: Network  # the configuration
 
     @abstractmethod
     def ue(self, ue: Ue) -> Program:
-        """The program of each UE: a generator that runs for the whole episode."""
+        """The program of each UE, for the whole episode. `ue` is the node that it runs in."""
 
     @abstractmethod
     def sbs(self, sbs: Sbs) -> Program:
-        """The program of each SBS: a generator that runs for the whole episode."""
+        """The program of each SBS, for the whole episode. `sbs` is the node that it runs in."""
 
     @abstractmethod
     def mbs(self, mbs: Mbs) -> Program:
-        """The program of the MBS: a generator that runs for the whole episode."""
+        """The program of the MBS, for the whole episode. `mbs` is the node that it runs in."""

@@ -20,16 +20,27 @@ from iabsim.kernel.timetable import DATA, START, Phase
 
 
 class MbsChooses(Scheme):
-    """A scheme in which the UEs report their links, and the MBS decides for all of them."""
+    """A scheme in which the UEs report their links, and the MBS decides for all of them.
 
-    report: ClassVar[Message] = m.SINR_REPORT  # or SINR_AND_SNR_REPORT
+    You define only `decide`. This class sends the reports, broadcasts the decision, and makes each
+    node commit to it.
+    """
+
+    # The message in which each UE reports. For reports that also have `snr_db`, set it to
+    # `iabsim.iab.messages.SINR_AND_SNR_REPORT`.
+    report: ClassVar[Message] = m.SINR_REPORT
 
     @abstractmethod
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
-        """Return two lists with an entry for every UE: its SBS or NO_CELL, and its blocks.
+        """Return `(cells, blocks)`: two lists, each with an entry for every UE.
 
-        Each report that arrived has `sender`, the UE, `sbs`, the SBSs in its reach, and `sinr_db`
-        at each. An empty list of blocks gives every placed UE an equal share of its donor's band.
+        `cells` has the index of the UE's SBS, or NO_CELL. `blocks` has its number of backhaul
+        blocks, of which each donor has `network.blocks`. Return an empty list of blocks to give
+        every placed UE an equal share of its donor's band.
+
+        `mbs` is the node that decides. `reports` has the reports that arrived in this superframe,
+        and this is called only if there are any. In each, `sender` is the UE's index, `sbs` lists
+        the SBSs in its reach, highest SNR first, and `sinr_db` has its SINR at each.
         """
 
     def reported_gbps(self, reports: Sequence[Any], granter: Granter) -> Floats:
@@ -106,7 +117,7 @@ class MbsChooses(Scheme):
 
 
 def _places_of(cell: int, cells: list[int]) -> list[int]:
-    """In one quick pass, since every SBS searches the whole list."""
+    """The indices at which `cells` holds `cell`. It must be quick, since every SBS calls it."""
     places, place = [], -1
     cells.append(cell)
     while (place := cells.index(cell, place + 1)) < len(cells) - 1:

@@ -44,21 +44,38 @@ def answer_loads(network: Network, askers: int) -> list[Load]:
 
 
 class UeChooses(Scheme):
-    """A scheme in which each UE asks SBSs in turn, and each SBS admits the best that ask."""
+    """A scheme in which each UE asks SBSs in turn, and each SBS admits the best UEs that ask.
 
-    request: ClassVar[Message]  # with one field, the merit by which an SBS ranks its askers
+    You define `request`, `preferences`, `backhaul_loads` and `obtain_backhaul`, and the program
+    `mbs`. That program waits for the end of the phase "demand", collects the SBSs' demands, sends
+    the grants and calls `mbs.grant`.
+    """
+
+    # Set it to a message from "ue" to "sbs" with one number, the merit, such as
+    # `iabsim.iab.messages.SNR_REQUEST`. An SBS admits the UEs with the highest merits.
+    request: ClassVar[Message]
 
     @abstractmethod
     def preferences(self, ue: Ue) -> Iterable[tuple[int, float]]:
-        """The SBSs to ask, best first, each with the merit to send it."""
+        """Return the SBSs that `ue` is to ask in this superframe, best first.
+
+        Each is a pair: the SBS's index, and the merit to send it in `request`.
+        """
 
     @abstractmethod
     def backhaul_loads(self) -> tuple[list[Load], list[Load]]:
-        """Return the loads of the SBSs' demands for backhaul, and those of the MBS's grants."""
+        """Return two lists of loads: for the SBSs' demands, and for the MBS's grants.
+
+        The demands travel in the phase "demand", and the grants in the phase "grant".
+        """
 
     @abstractmethod
     def obtain_backhaul(self, sbs: Sbs, admitted: dict[int, float]) -> Steps[None]:
-        """Send the demand, wait for the end of "grant", and commit to the admitted UEs' shares."""
+        """Get backhaul for the UEs that `sbs` has accepted. It is part of the SBS's program.
+
+        `admitted` maps each such UE's index to its merit, and is never empty. Send the demand to
+        the MBS, `yield sbs.until("grant")`, and call `sbs.admit` with the UEs' shares.
+        """
 
     @property
     def askers_by_round(self) -> Sequence[int]:
@@ -67,14 +84,17 @@ class UeChooses(Scheme):
 
     @cached_property
     def _merit(self) -> Callable[[Any], Any]:
-        """Of a request. Rounded merits are often equal, and the UE with the lower number wins."""
+        """The sort key of requests. Rounded merits often tie, and the lower UE index then wins."""
         if self.network.measurements == "nr":
             return lambda request: (request[1], -request.sender)
         return itemgetter(1)
 
     @cached_property
     def rounds(self) -> list[tuple[str, str]]:
-        """The names of each round's two phases. The last answers go out with the demands."""
+        """For each round, the names of its phase of requests and of its phase of answers.
+
+        The last round's answers travel in the phase "demand".
+        """
         count = len(self.askers_by_round)
         if count == 1:
             return [("request", "demand")]
@@ -99,7 +119,11 @@ class UeChooses(Scheme):
             yield from self.ask(ue, self.preferences(ue))
 
     def ask(self, ue: Ue, preferences: Iterable[tuple[int, float]]) -> Steps[None]:
-        """In each round, ask the best SBS that is not known to be full."""
+        """Make `ue` ask the SBSs in `preferences`, one a round, and attach if one accepts.
+
+        It skips SBSs that are known to be full. Run it with `yield from`, if you write the program
+        `ue` yourself.
+        """
         full: Collection[int] = ()
         remaining = iter(preferences)
         for _, answering in self.rounds:
@@ -114,7 +138,7 @@ class UeChooses(Scheme):
                 ue.attach(sbs)
                 return
             if not ue.collect(m.ACCESS_REJECT):
-                return  # that SBS may hold a place for it, so it asks no other
+                return  # the answer was lost; that SBS may hold a place, so ask no other
             full = {*full, *(notice.sender for notice in ue.collect(m.CELL_FULL))}
 
     def sbs(self, sbs: Sbs) -> Program:

@@ -16,11 +16,11 @@ TOP_EFFICIENCY = 15  # bit/s/Hz
 
 
 class Links(NamedTuple):
-    """What `ue.links()` returns: the SBSs in reach, highest SNR first, and the levels at each."""
+    """What `ue.links()` returns: three lists of equal length, with the highest SNR first."""
 
-    sbs: list[int]
-    snr_db: list[float]
-    sinr_db: list[float]  # with every other SBS interfering
+    sbs: list[int]  # the indices of the SBSs whose links are not in outage
+    snr_db: list[float]  # the SNR of the link to each of those SBSs, with both beams aligned
+    sinr_db: list[float]  # the SINR of each of those links, with every other SBS interfering
 
 
 def whole_efficiencies(law: Efficiency, sinr: Floats) -> Ints:

@@ -17,14 +17,11 @@ NEVER = -1
 
 
 class Better(NamedTuple):
-    """The event that another cell's SNR beats that of `cell` by more than the margin.
+    """An event for `Meter.watch`: another cell has become better than `cell` (NR's event A3)."""
 
-    It must hold for `for_ms`. This is NR's event A3.
-    """
-
-    cell: int
-    margin_db: float
-    for_ms: float = 0.0
+    cell: int  # the index of the cell to compare with, which is usually the UE's own
+    margin_db: float  # the other cell's smoothed SNR must be higher by more than this
+    for_ms: float = 0.0  # for how long that must hold before the event fires
 
     @staticmethod
     def holds(snr_db: Floats, own_db: Floats, threshold_db: Floats) -> Bools:
@@ -32,11 +29,11 @@ class Better(NamedTuple):
 
 
 class Weak(NamedTuple):
-    """The event that `cell` stays below this SNR, or in outage, for `for_ms`: NR's event A2."""
+    """An event for `Meter.watch`: `cell` has become too weak (NR's event A2)."""
 
-    cell: int
-    snr_db: float
-    for_ms: float = 0.0
+    cell: int  # the index of the cell to watch
+    snr_db: float  # its smoothed SNR must be below this, or its link in outage
+    for_ms: float = 0.0  # for how long that must hold before the event fires
 
     @staticmethod
     def holds(snr_db: Floats, own_db: Floats, threshold_db: Floats) -> Bools:
@@ -44,17 +41,14 @@ class Weak(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The event that any cell stays at or above this SNR for `for_ms`: NR's event A4."""
+    """An event for `Meter.watch`: some cell is strong enough (NR's event A4)."""
 
-    snr_db: float
-    for_ms: float = 0.0
+    snr_db: float  # the cell's smoothed SNR must be at least this
+    for_ms: float = 0.0  # for how long that must hold before the event fires
 
     @staticmethod
     def holds(snr_db: Floats, own_db: Floats, threshold_db: Floats) -> Bools:
         return snr_db >= threshold_db
-
-
-Event = Better | Weak | Found
 
 
 class Watches:

@@ -23,19 +23,23 @@ def mean_gain(main_db: Any, side_db: Any, width_deg: Any) -> Floats:
 
 @dataclass(frozen=True)
 class Relaying:
-    """The backhaul's configuration, as `network.relaying`. SBS j is station j."""
+    """The backhaul's configuration, as `network.relaying`.
 
-    stations: int
-    donors: tuple[int, ...]  # the stations that have fibre, with the MBS last
-    max_hops: int
-    bandwidth_ghz: float
-    mbs_serves: bool  # as a cell, beside the SBSs
-    is_in_band: bool
-    shares_power: bool  # a link radiates its share of its station's power, and not the whole
-    is_star: bool  # it is the paper's: the MBS alone feeds every SBS, over clear links
+    Stations have numbers: SBS j is station j, and the MBS is the last.
+    """
+
+    stations: int  # the number of stations: the SBSs and the MBS
+    donors: tuple[int, ...]  # the numbers of the stations that have fibre, with the MBS last
+    max_hops: int  # the most backhaul links between an SBS and its donor
+    bandwidth_ghz: float  # the bandwidth of the backhaul band
+    mbs_serves: bool  # whether the MBS serves UEs too, as one more cell
+    is_in_band: bool  # whether the backhaul shares the access links' band
+    shares_power: bool  # whether a link gets only its share of its station's power
+    # Whether the backhaul is the paper's: the MBS alone feeds every SBS, over clear links.
+    is_star: bool
     sbs_antenna: Sector
     mbs_antenna: Sector
-    mbs_extra_power_db: float  # over an SBS's
+    mbs_extra_power_db: float  # by how much the MBS's transmit power exceeds an SBS's
 
     @property
     def mbs(self) -> int:
@@ -46,6 +50,7 @@ class Relaying:
         return np.array([of_each_sbs] * self.mbs + [of_the_mbs])
 
     def is_donor(self) -> Bools:
+        """Return an array with an entry for each station: whether it has fibre."""
         return self._columns[0].copy()
 
     def lobe_gains(self, station: Any, beam_rad: Floats, toward_rad: Floats) -> Floats:
@@ -55,7 +60,10 @@ class Relaying:
         return np.where(apart_rad >= np.pi - half_widths_rad[station], 1.0, side_gains[station])
 
     def mean_gains(self) -> Floats:
-        """Each station's `mean_gain`."""
+        """Return each station's mean antenna gain in a random direction.
+
+        It is linear, and relative to the gain within the station's beam.
+        """
         return self._columns[3].copy()
 
     @cached_property

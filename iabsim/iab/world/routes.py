@@ -17,17 +17,23 @@ Value = TypeVar("Value")
 # Frozen, since the world judges the MBS's grants by the same object.
 @dataclass(frozen=True, init=False, eq=False)
 class Routes:
-    """The backhaul's trees, as `mbs.routes()` gives them. Each tuple has an entry per station.
+    """The backhaul's trees as the MBS knows them. `mbs.routes()` returns them.
 
-    Each donor has L blocks of its own. `pools` says whose blocks a cell's UEs take: its donor's, or
-    the MBS's if it has no path. It is NO_DONOR for a cell that needs none.
+    Each tuple has an entry for every station: SBS j is station j, and the MBS is the last. Each
+    donor has a whole band of `network.blocks` blocks, for the UEs of the cells in its tree.
     """
 
-    parents: tuple[int, ...]  # NO_PARENT with no link
-    donors: tuple[int, ...]  # NO_DONOR with no path
-    hops: tuple[int, ...]
-    first_links: tuple[int, ...]  # by their child
-    snr: tuple[float, ...]  # of its feed, linear
+    parents: tuple[int, ...]  # each station's parent; NO_PARENT for a donor, or with no path
+    donors: tuple[int, ...]  # the donor at the root of each station's tree; NO_DONOR with no path
+    hops: tuple[int, ...]  # the number of links to that donor; 0 for a donor, or with no path
+    # The station on the path that the donor feeds directly. For a donor, or with no path, it is the
+    # station itself.
+    first_links: tuple[int, ...]
+    # The linear SNR of the link from the parent. Where the MBS has not been told it, as in the
+    # paper's star, it is 1e-12: use `mbs.backhaul_snr()` there.
+    snr: tuple[float, ...]
+    # The donor whose blocks the cell's UEs take, or the MBS if the cell has no path. It is NO_DONOR
+    # for a cell that needs no blocks, as a donor's own does out of band.
     pools: tuple[int, ...]
     _has_one_pool: bool  # as the paper's star has: the MBS feeds every cell
 
@@ -50,8 +56,10 @@ class Routes:
         return cls(relaying, [relaying.mbs] * relaying.mbs + [NO_PARENT], snr)
 
     def by_donor(self, cells: Iterable[int]) -> list[list[int]]:
-        """These cells, in a list for each donor whose blocks they take. Those that have no path,
-        or need no blocks, are left out."""
+        """Sort the indices in `cells` into one list for each donor whose blocks they take.
+
+        Cells that have no path, or need no blocks, are left out.
+        """
         if self._has_one_pool:
             return [listed] if (listed := list(cells)) else []
         groups: dict[int, list[int]] = {}
@@ -61,7 +69,10 @@ class Routes:
         return list(groups.values())
 
     def by_pool(self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
-        """Split a dictionary of cells into one for each donor whose blocks they take."""
+        """Split `by_cell`, a dictionary by cell, into one for each entry of `pools`.
+
+        The result maps a donor's number, or NO_DONOR, to the part for its cells.
+        """
         if self._has_one_pool:
             return {self.pools[0]: by_cell}
         pools: dict[int, dict[int, Value]] = {}

@@ -19,7 +19,8 @@ from iabsim.system.scheme import shared
 class BsChooses(Scheme):
     """A scheme in which the base station picks each device's user.
 
-    The devices that are on as an episode starts are registered; later ones send `join`.
+    You define `decide`, and to learn from the results, `hear`. The base station knows which devices
+    are on as an episode starts. A device that switches on later sends it `join`.
     """
 
     class Options(Scheme.Options):
@@ -27,12 +28,16 @@ class BsChooses(Scheme):
 
     @abstractmethod
     def decide(self, bs: Bs, devices: list[int]) -> list[int]:
-        """Return a user for each of the devices that the base station believes to be on."""
+        """Return the index of a user for each of `devices`, in the same order.
+
+        `devices` are the indices of the devices that the base station, `bs`, believes to be on.
+        """
 
     def hear(self, bs: Bs, users: list[int], feedback: Feedback) -> None:
-        """Called with the reports that came back after the base station announced `users`.
+        """Called at the end of each superframe. Define it to learn from the users' reports.
 
-        `users` has an entry for every device. Define this to learn from the reports.
+        `bs` is the base station. `users` is the decision that it announced, with a user's index or
+        NO_USER for every device. `feedback` has the reports that came back.
         """
 
     def phases(self) -> list[Phase]:
@@ -46,9 +51,8 @@ class BsChooses(Scheme):
 
     def bs(self, bs: Bs) -> Program:
         patience = self.options.leave_after_superframes
-        absences = dict.fromkeys(
-            range(self.network.registered_devices), 0
-        )  # by device: reports that lacked it
+        # By device, the number of reports in a row that have lacked it.
+        absences = dict.fromkeys(range(self.network.registered_devices), 0)
         while True:
             yield bs.until("join")
             for (device,) in bs.collect(m.JOIN):

@@ -1,4 +1,4 @@
-"""The users' report to the base station, from both ends."""
+"""The users' reports to the base station: sending them, and collecting them."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ CROWDING = 4  # the window leaves room for reports this many times the mean leng
 class Feedback(NamedTuple):
     """The reports that reached the base station in one superframe."""
 
-    load_snr: dict[int, float]  # by user that reported: the total SNR of its devices
-    heard: Heard
+    # For each user whose report arrived, the total linear SNR of the devices that it decoded.
+    load_snr: dict[int, float]
+    heard: Heard  # for each device in those reports, its user's index and its `Link`
 
 
 def report_load(network: Network) -> Load:

@@ -16,18 +16,19 @@ BETA, TOTAL_GBPS, OWN_GBPS, EPISODE, EPSILON = range(5)  # the observation's sca
 
 
 class Observation(NamedTuple):
-    """What a UE knows when it chooses: the paper's state, as far as it has been told it.
+    """What a UE knows when it chooses: the paper's state, as far as the UE has been told it.
 
-    `beta` is the share of the backhaul that was allocated, `total_gbps` the network's throughput,
-    and `own_gbps` this UE's. `epsilon` is the chance of exploring.
+    If the message that brings `beta` or `total_gbps` is lost, that value stays as it was.
     """
 
-    link_states: list[int]  # for each SBS: 0 for outage, 1 for NLOS, 2 for LOS
-    beta: float  # this and the throughputs are the last superframe's
-    total_gbps: float
-    own_gbps: float
-    episode: float
-    epsilon: float
+    link_states: list[int]  # for each SBS, its `LinkState`: 0 for outage, 1 for NLOS, 2 for LOS
+    # The share of the backhaul's blocks that was granted in the last superframe; 0 if the MBS
+    # refused the demands.
+    beta: float
+    total_gbps: float  # the whole network's throughput in the last superframe
+    own_gbps: float  # this UE's throughput in the last superframe
+    episode: float  # the number of the training episode; in the evaluation, the last one's
+    epsilon: float  # the chance of exploring in that episode
 
     def __getattr__(self, name: str) -> NoReturn:
         advice = ". Set the scheme's option buffer_reports" * (name in QueueObservation._fields)
@@ -35,36 +36,44 @@ class Observation(NamedTuple):
 
 
 class QueueObservation(NamedTuple):
-    """An `Observation` with the UE's queue, from the last buffer report it heard, or else zeros."""
+    """What a UE knows when it chooses, if the scheme's option `buffer_reports` is on.
 
-    link_states: list[int]
-    beta: float
-    total_gbps: float
-    own_gbps: float
-    episode: float
-    epsilon: float
-    queue_mb: float
+    The last two fields come from the last buffer report that the UE heard, and are 0 before the
+    first.
+    """
+
+    link_states: list[int]  # as in `Observation`
+    beta: float  # as in `Observation`
+    total_gbps: float  # as in `Observation`
+    own_gbps: float  # as in `Observation`
+    episode: float  # as in `Observation`
+    epsilon: float  # as in `Observation`
+    queue_mb: float  # the data that waits in the UE's queue
     wait_ms: float  # the age of the oldest data in the queue
 
 
 class Outcome(NamedTuple):
-    """What came of an action, as far as this UE has heard. What it has not heard is None."""
+    """What came of a UE's action in one superframe, as an agent's `reward` is given it.
 
-    sbs: int
-    blocks: int
-    accepted: bool  # by that SBS
-    rejection: Reason | None
-    own_gbps: float  # it measures this, so it always knows
-    total_gbps: float | None
-    beta: float | None
-    paper_reward_gbps: float | None  # equation (27)
-    delays_ms: Sequence[float] = ()  # with traffic, of the files that it received
-    queue_mb: float | None = None  # these two are from the superframe's buffer report
-    wait_ms: float | None = None
+    A value that the UE has not heard, because a message was lost or not sent, is None.
+    """
+
+    sbs: int  # the index of the SBS that the UE chose
+    blocks: int  # the number of backhaul blocks that it chose
+    accepted: bool  # whether that SBS's acceptance arrived
+    rejection: Reason | None  # the reason in the SBS's rejection, if one arrived
+    own_gbps: float  # the UE's throughput, which it measures and so always knows
+    total_gbps: float | None  # the whole network's throughput, if every UE's report is in it
+    beta: float | None  # the share of the backhaul's blocks that was granted
+    paper_reward_gbps: float | None  # the paper's reward, equation (27)
+    delays_ms: Sequence[float] = ()  # with traffic, the delay of each file that the UE received
+    queue_mb: float | None = None  # with `buffer_reports`, the data left in the UE's queue
+    wait_ms: float | None = None  # with `buffer_reports`, the age of the oldest data there
 
     @property
     def worst_delay_ms(self) -> float | None:
-        """The longest delay of this UE's data, whether received just now or still waiting."""
+        """The longest delay of this UE's data, whether received just now or still waiting. It is
+        None without a buffer report."""
         return None if self.wait_ms is None else worst_delay_ms(self.delays_ms, self.wait_ms)
 
 

@@ -28,19 +28,30 @@ from iabsim.system.individuals.calls import defines
 class PaperProtocol(Scheme):
     """The paper's messages and rules (its Section IV-C), with the UEs' choices left to you.
 
-    A subclass defines `choose`, or gives its UEs a learner with `agents = {"ue": MyAgent}`.
+    In each superframe, each UE asks one SBS for a number of backhaul blocks. An SBS that is asked
+    by more than `network.max_ues_per_sbs` UEs rejects them all, and the MBS grants nothing if the
+    demands on a donor add up to more than `network.blocks`.
 
-    Such an `Agent` may also define `observe(ue, seen)`, which turns an `Observation` into what its
-    `choose` is given, and `reward(ue, outcome)`, which turns an `Outcome` into a number, or into
-    None to leave that step out. With `explores_alone = True` it does its own exploring, in place of
-    the paper's controller.
+    Either define `choose`, or give the UEs a learner with `agents = {"ue": MyAgent}`. Besides the
+    methods of `Agent`, such a learner may define:
+
+    - `observe(self, ue, seen)`: turns the `Observation` `seen` into whatever its `choose` is to be
+      given. It may use the measurements of the `Ue` too.
+    - `reward(self, ue, outcome)`: turns an `Outcome` into a number, in place of the paper's reward.
+      It returns None to leave the step out.
+    - `explores_alone = True`: its `choose` does the exploring. Otherwise the MBS assigns all the
+      UEs random actions with the chance epsilon, and `choose` is not called in those superframes.
     """
 
     class Options(PaperOptions):
         pass
 
     def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:
-        """Return the SBS to ask, and the blocks to ask for, from 0 to `max_blocks_per_ue`."""
+        """Return `(sbs, blocks)`: the index of the SBS to ask, and the blocks to ask for.
+
+        `blocks` is from 0 to `network.max_blocks_per_ue`. `ue` is the UE that chooses, and `seen`
+        is what it has been told.
+        """
         raise UsageError(f"{type(self).__name__} must define choose(self, ue, seen).")
 
     def check(self) -> None:
