@@ -1,4 +1,4 @@
-"""Commands that iabsim advises, written so that they can be pasted into the user's shell."""
+"""Commands that iabsim suggests, quoted so that they can be pasted into the user's shell."""
 
 import shlex
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def command_line(*words: str | Path) -> str:
-    """Give paths as `Path`: one that begins with a dash would otherwise be read as an option."""
+    """Pass paths as `Path`, so that one that begins with a dash is not read as an option."""
     texts = [
         f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word)
         for word in words

@@ -14,7 +14,7 @@ def bundled_scenarios() -> dict[str, Path]:
 
 
 def find_scenario(name: str | Path) -> Path:
-    """A file, or else the name of a bundled scenario."""
+    """The path of the scenario that `name` stands for: a file, or else a bundled scenario."""
     path, bundled = Path(name), bundled_scenarios()
     if path.exists() and not path.is_dir():
         return path

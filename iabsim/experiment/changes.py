@@ -10,7 +10,10 @@ from iabsim.experiment.loading import Loaded, build, flatten
 
 
 def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
-    """The stored scenario is loaded as today's iabsim reads it, with any keys that it has added."""
+    """A phrase for each key that differs from the scenario stored in `folder`.
+
+    The stored scenario is loaded afresh, so keys that are newer than it get their defaults.
+    """
     try:
         stored = build(Run(folder).scenario, {}, loaded.name, folder)
     except UsageError as error:
@@ -28,12 +31,15 @@ def changed_keys(loaded: Loaded, folder: Path) -> list[str]:
 
 
 def _as_typed(value: object) -> str:
-    """So that the old value can be given to --set, which reads TOML."""
+    """The value as TOML writes it, so that the user can give it to --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)[:40]
 
 
 def changed_files(sources: dict[str, bytes], originals: Path, folder: Path) -> list[str]:
-    """Of the user's files, including those that the schemes opened without declaring them."""
+    """A phrase for each of the user's files that is new, gone or changed.
+
+    This includes the files that the schemes opened without declaring them.
+    """
     label, summary = read_label(folder), object_in(folder / SUMMARY_FILE)
     listed = summary.get("own_files") if summary else label and label.own_files
     changes = []

@@ -18,7 +18,7 @@ FORMAT = 1
 
 class Facts(TypedDict):
     shape: dict[str, Any]  # by scenario key, what the agents were trained with
-    curve: list[Row]  # a point for each episode so far
+    curve: list[Row]  # the learning curve: a row for each episode so far
     wall_s: float
     sizes: dict[str, int]  # of the files that grow in training, in bytes
     finished: NotRequired[bool]
@@ -60,11 +60,14 @@ def load_checkpoint(path: Path, shape: dict[str, Any]) -> Checkpoint:
         ) from None
     except (ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error):
         raise UsageError(
-            f"{path} is damaged, or holds more than plain arrays; iabsim never loads a pickle. "
-            "Restore the file, or delete it and train again."
+            f"{path} is damaged, or holds more than plain arrays (iabsim never loads a pickle, "
+            "which could run code). Restore the file, or delete it and train again."
         ) from None
     if version != FORMAT:
-        raise UsageError(f"{path} has format {version}. Upgrade iabsim to read it.")
+        raise UsageError(
+            f"{path} has format {version}, which this version cannot read. Upgrade iabsim to read "
+            "it."
+        )
     differences = [
         f"{key} is {value} here and was {facts['shape'].get(key)} in training"
         for key, value in shape.items()

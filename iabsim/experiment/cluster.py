@@ -46,7 +46,7 @@ def connect(address: str, tell: Callable[[str], None]) -> Iterator["ClusterWorke
 
 
 class ClusterWorkers:
-    """Each run is pinned to one idle worker whose software has been checked.
+    """Gives each run to one particular idle worker, whose software has been checked.
 
     Left to itself, Dask would give runs to unchecked workers, and would pass a run that kills its
     worker on to three more.
@@ -54,13 +54,19 @@ class ClusterWorkers:
 
     def __init__(self, client: Any, address: str, tell: Callable[[str], None]) -> None:
         self._client, self._address, self._tell = client, address, tell
-        self._objections: dict[str, str | None] = {}  # by address, for each worker that is there
+        self._objections: dict[str, str | None] = {}  # by worker's address, why it is unusable
         self._await_a_worker(lambda: self._roll_call(tell=lambda _: None) or self._objections)
         if objection := next(filter(None, self._objections.values()), None):
-            raise UsageError(f"{objection} Install there what this machine has, or stop it.")
+            raise UsageError(
+                f"{objection} Install this machine's versions on that worker, or stop the worker."
+            )
 
     def carry_out(self, tasks: list[Task]) -> Iterator[tuple[Task, Mishap | None]]:
-        """A run whose worker dies has one more try, after all others: it may not be the cause."""
+        """Yield each task as it ends, with its mishap if it failed.
+
+        A run whose worker dies gets one more try, after all the others, since the run may not have
+        been the cause.
+        """
         from distributed import KilledWorker, as_completed
 
         waiting, running = deque(tasks), dict[Any, tuple[str, Task]]()
@@ -120,7 +126,7 @@ class ClusterWorkers:
                 time.sleep(POLL_EVERY_S)
 
     def _roll_call(self, tell: Callable[[str], None]) -> dict[str, None]:
-        """The addresses of the workers that may be used. A newcomer is checked first."""
+        """The addresses of the usable workers. A new worker's software is checked first."""
         addresses = self._ask(self._client.nthreads, callback_timeout=ANSWER_TIMEOUT_S)
         self._objections = {a: known for a, known in self._objections.items() if a in addresses}
         if newcomers := [address for address in addresses if address not in self._objections]:
@@ -129,7 +135,7 @@ class ClusterWorkers:
             )
             for worker, answer in answers.items():
                 if isinstance(answer, OSError):
-                    continue  # it is leaving already, or is asked again next time
+                    continue  # the worker is leaving, or else it is asked again next time
                 unlike = (
                     unlike_installed(answer)
                     if isinstance(answer, dict)
@@ -155,7 +161,10 @@ class ClusterWorkers:
             time.sleep(POLL_EVERY_S * POLLS_PER_ROLL_CALL)
 
     def _ask(self, request: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Dask raises errors of many kinds once its scheduler has gone, down to `Exception`."""
+        """Make a request of Dask, and raise ClusterLost if the scheduler has gone.
+
+        Dask then raises errors of many kinds, even a plain `Exception`.
+        """
         try:
             if self._client.status == "running":
                 return request(*arguments, **options)

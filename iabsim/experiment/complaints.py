@@ -71,7 +71,7 @@ def _describe(key: str, details: list[Any], model: type[BaseModel], prefix: str)
         return f"{prefix}{key} is missing. Add it."
     if first["type"] == "model_type":
         return f"{prefix}{key} is {reprlib.repr(first['input'])}, but should be a table of keys."
-    # Of a union's branches, those that took the value's type say the most.
+    # Among a union's branches, those that accepted the value's type give the best advice.
     telling = [
         detail
         for detail in details
@@ -94,7 +94,10 @@ def _nearest_key(key: str, model: type[BaseModel], prefix: str) -> str:
     known = list(all_keys(model))
     siblings = [other for other in known if other.rpartition(".")[0] == section]
     if section == "evaluation" and name in model.model_fields:
-        return "Only [control] and [channel] can differ in evaluation. Or use `iabsim evaluate`."
+        return (
+            "Only [control] and [channel] can differ in evaluation. To change other keys after "
+            "training, use `iabsim evaluate`."
+        )
     if prefix:
         known = siblings
     for candidates, cutoff in ((siblings, 0.8), (known, 1.0), (siblings, 0.55), (known, 0.7)):

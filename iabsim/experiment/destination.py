@@ -24,7 +24,10 @@ DEFAULT_PARENT = Path("runs")
 
 
 def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool]) -> Path:
-    """The first free of runs/NAME, runs/NAME-2 and so on; to resume, the last with this work."""
+    """The first of runs/NAME, runs/NAME-2 and so on that does not exist yet.
+
+    With `resume`, it is instead the last of them that holds the same work, if any does.
+    """
 
     def numbered() -> Iterator[Path]:
         return (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
@@ -43,10 +46,13 @@ def choose_folder(name: str, resume: bool, is_same_work: Callable[[Path], bool])
 
 @contextmanager
 def holding(folder: Path, marker: str, resume: bool, way_to_resume: str) -> Iterator[bool]:
-    """Lock a folder; yield whether it holds work to resume, with a `marker` file by iabsim."""
+    """Lock a folder, and yield whether it holds work to resume.
+
+    `marker` names the file by which iabsim knows such work: a run's scenario, or a sweep's summary.
+    """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give --out a new or empty folder.")
-    _admit(folder, marker, resume, way_to_resume)  # first, so that no lock is left among a user's
+    _admit(folder, marker, resume, way_to_resume)  # first, to leave no lock in a user's folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK_FILE, timeout=0):
@@ -95,9 +101,9 @@ def _admit(folder: Path, marker: str, resume: bool, way_to_resume: str) -> bool:
 
 
 def _false_start(folder: Path, marker: str) -> list[str]:
-    """What iabsim may have left there, if it was stopped before it had written `marker`.
+    """The files that iabsim may have left, if it was stopped before it had written `marker`.
 
-    The label comes last, so that it can still tell of the others if their removal is stopped.
+    The label is listed last, so that it still names the others if their removal is interrupted.
     """
     names = [f"{marker}.partial", f"{LABEL_FILE}.partial"]
     label = read_label(folder)

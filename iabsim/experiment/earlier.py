@@ -1,4 +1,4 @@
-"""The runs that other software wrote into a sweep, kept aside so that no table mixes versions.
+"""Sets aside a sweep's runs from other versions of the software, so that no table mixes versions.
 
 Each numbered folder under `earlier/` is the whole sweep as it was, and opens as a sweep.
 """
@@ -26,12 +26,13 @@ class Earlier:
         return self._staging.is_dir()
 
     def set_aside(self) -> None:
-        """Move every run. It can be stopped at any step and called again."""
+        """Move every run into a new numbered folder. If interrupted, it can be called again."""
         points = [path for path in self._sweep.glob("point-*") if path.is_dir()]
         if not (points or self.is_half_done):
             return
         self._staging.mkdir(parents=True, exist_ok=True)
-        # Copied, since one marks the folder as a sweep and a spreadsheet may hold the other.
+        # Copied and not moved: sweep.json marks the folder as a sweep, and a spreadsheet may have
+        # the table open.
         for path in (self._sweep / SWEEP_FILE, Sweep(self._sweep).results_path):
             if path.is_file():
                 shutil.copy2(path, self._staging)
@@ -48,7 +49,7 @@ class Earlier:
         return self._newest_with(job, SUMMARY_FILE)
 
     def take_up(self, job: Job) -> None:
-        """Copy an unfinished run back, to go on from its checkpoints but not from its figures."""
+        """Copy an unfinished run back. Its checkpoints are used again, but not its results."""
         folder, begun = self._sweep / job.folder_name, self.begun(job)
         if begun and not (folder.exists() or self.finished(job)):
             partial = folder.with_suffix(".partial")
@@ -64,9 +65,9 @@ class Earlier:
             return []
         folders = ", ".join(f"{EARLIER_FOLDER}/{path.name}" for path in reversed(self._versions))
         return [
-            "Another version of iabsim, or of its libraries, began this sweep. Its runs keep the "
-            "agents that it trained, and are evaluated again so that all figures follow the same "
-            f"rules. Its own runs and results are in {folders}."
+            "Another version of iabsim, or of its libraries, began this sweep. The agents that "
+            "were trained then are kept, but every run is evaluated again, so that all figures "
+            f"follow the same rules. That version's own runs and results are in {folders}."
         ]
 
     def _find_versions(self) -> list[Path]:

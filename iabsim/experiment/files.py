@@ -45,7 +45,7 @@ def read_json(path: Path) -> Any:
 
 
 def object_in(path: Path, *keys: str) -> dict[str, Any]:
-    """The file's JSON object if it has these keys; for any other file, or none, an empty one."""
+    """The JSON object in the file, if it has these keys. Otherwise an empty dictionary."""
     try:
         content = read_json(path)
     except (OSError, ValueError, RecursionError):
@@ -65,6 +65,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         raise UsageError(
-            f"{path} is not valid TOML: {error}, in {line[:80]!r}. Write each key once, as "
-            "`key = value`, with a point in numbers and straight quotes around words."
+            f"{path} is not valid TOML: {error}, in {line[:80]!r}. Write each key once, as `key = "
+            "value`, with a decimal point (not a comma) in numbers, and straight quotes around "
+            "words."
         ) from None

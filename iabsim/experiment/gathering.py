@@ -1,4 +1,4 @@
-"""What has become of each of a sweep's runs, written as sweep.json and results.csv."""
+"""Gathers the outcome of each of a sweep's runs into sweep.json and results.csv."""
 
 from contextlib import suppress
 from io import StringIO
@@ -36,7 +36,8 @@ class Gathering:
         place = {"point": job.point, **point, "seed": job.seed}
         last = run.yardsticks() | {"run": job.folder_name}
         self._rows[job] = [place | row | last for row in run.results()]
-        self._grid.add_to_legend(run.summary)  # the check misses a point that only later seeds fit
+        # The check skips a point whose first seed does not fit.
+        self._grid.add_to_legend(run.summary)
 
     def add_mishap(self, job: Job, mishap: Mishap) -> None:
         message = self._grid.snapshot.in_users_terms(mishap.message)
@@ -44,7 +45,7 @@ class Gathering:
         self.failed_count += not mishap.is_unfit
 
     def write(self) -> None:
-        """The table goes first, so that the summary never tells of results that are not there."""
+        """Write the table first, so that the summary never lists results that are not there."""
         self._write_table()
         self.write_summary()
 

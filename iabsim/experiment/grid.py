@@ -23,13 +23,13 @@ from iabsim.system.contract import CONTROL_METRICS
 MAX_RUNS = 10_000
 QUIET_CHECKING_S = 1  # checking shows its progress only if it takes longer
 NOT_TO_VARY = {
-    "seed": "Give --seeds N, and --set seed=FIRST to start elsewhere.",
+    "seed": "Give --seeds N instead. To choose the first seed, add --set seed=FIRST.",
     "system": "Run a sweep for each system.",
 }
 
 
 class Job(NamedTuple):
-    """One point under one seed."""
+    """One run of a sweep: a point, which is one combination of values, with one seed."""
 
     point: int
     seed: int
@@ -40,7 +40,10 @@ class Job(NamedTuple):
 
 
 class Grid:
-    """Only the first seed of each point is checked, so that many seeds cost no time at first."""
+    """A sweep's points and seeds.
+
+    Only the first seed of each point is checked beforehand, so many seeds do not delay the start.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class Grid:
         self._overrides = plain(overrides)
         self.snapshot = Snapshot(base, self.points, scratch)
 
-        # What `check` finds.
+        # The method `check` fills in the rest.
         self.effects = EffectCheck(self.varied)
         self.unfit: dict[Job, str] = {}  # with why the signaling does not fit
         self.legend: Legend = {"metrics": []}
@@ -74,7 +77,7 @@ class Grid:
         self._remarked: dict[str, list[int]] = {}  # each remark, with the points that it is about
 
     def check(self, local: bool, progress: Progress) -> None:
-        """With `local`, each run must fit this machine."""
+        """Check every point. With `local`, each run must also fit in this machine's memory."""
         shown_from_s = time.monotonic() + QUIET_CHECKING_S
         for number in range(len(self.points)):
             job = Job(number, self.seeds[0])
@@ -92,8 +95,9 @@ class Grid:
             )
 
     def loader(self, job: Job) -> Callable[[], Loaded]:
-        """What loads a job's scenario, in this process or in another on this machine."""
-        # The overrides go in again, or a varied recipe would reset those equal to a default.
+        """A function that loads the job's scenario, in this process or in another local one."""
+        # The overrides are applied again, or else a varied recipe would reset those that equal a
+        # default.
         changes = {**self._overrides, **self.points[job.point], "seed": job.seed}
         # Traces are most of a run's disk, so later seeds keep theirs only if asked to.
         if job.seed != self.seeds[0] and "trace.record" not in flatten(changes):
@@ -106,7 +110,7 @@ class Grid:
         return {name: sources[name] for name in self._source_names.get(job.point, sources)}
 
     def training_key(self, job: Job) -> tuple[str, int] | None:
-        """Equal for the jobs that would train the same agents; None if nothing learns."""
+        """A key that is equal for jobs that would train the same agents; None if nothing learns."""
         key = self._training_keys[job.point]
         return None if key is None else (key, job.seed)
 
@@ -122,7 +126,7 @@ class Grid:
 
     @property
     def remarks(self) -> list[str]:
-        """Those that `run` would give, each once."""
+        """The remarks that `run` would give at the points, each of them once."""
         remarks = []
         for remark, points in self._remarked.items():
             if len(points) == len(self.points):
@@ -141,7 +145,7 @@ class Grid:
             plan = Plan(loaded)
         except SignalingDoesNotFit as error:
             self.unfit[job] = str(error)
-            system, learns = kind(scenario), True  # under another seed, it may
+            system, learns = kind(scenario), True  # with another seed it may fit, and learn
             remarks = loaded.remarks + system.remarks(schemes)
         else:
             if local:
@@ -185,7 +189,9 @@ def _points(vary: Mapping[str, Iterable[Any]], zipped: bool, seeds: int) -> list
     lengths = [len(column) for column in columns]
     if zipped and len(set(lengths)) > 1:
         counts = ", ".join(f"{key} has {length}" for key, length in zip(vary, lengths, strict=True))
-        raise UsageError(f"--zip pairs values, but {counts}. Give each key equally many.")
+        raise UsageError(
+            f"--zip pairs values, but {counts}. Give each key the same number of values."
+        )
     runs = seeds * (max(lengths, default=1) if zipped else prod(lengths))
     if runs > MAX_RUNS:
         raise UsageError(

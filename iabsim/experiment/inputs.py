@@ -22,7 +22,7 @@ class Inputs:
         self.label = Label(plan.loaded.name, plan.loaded.remarks, VERSION)
 
     def begin(self, trained: Run | None) -> None:
-        """The scenario comes last, so a folder that has it knows all that resuming needs."""
+        """Write the scenario last, so that a folder that has it has all that resuming needs."""
         self._note_agents(trained)
         self._copy_own_files()
         if trained:
@@ -37,7 +37,7 @@ class Inputs:
         if (self._folder / ORIGIN_FILE).exists():
             self._note_agents(trained)
         if label.version != VERSION:
-            self.fetch_agents()  # a refusal leaves the folder as that version wrote it
+            self.fetch_agents()  # first, so that a refusal leaves the folder unchanged
             write_bytes(self._folder / SCENARIO_FILE, self._plan.loaded.toml().encode())
             change = (
                 f"iabsim {label.version} began this run. Version {VERSION} resumed it, and "
@@ -77,7 +77,7 @@ class Inputs:
         self._list_in_label(name)
 
     def fetch_agents(self) -> None:
-        """Where another run's agents are evaluated, copy them, so that nothing is ever trained."""
+        """If this run evaluates another run's agents, copy their checkpoints into the folder."""
         if not (self._folder / ORIGIN_FILE).exists():
             return
         digests, lender = self.label.agent_digests or {}, self.label.agents_from

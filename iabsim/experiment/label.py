@@ -1,4 +1,4 @@
-"""An unfinished run's label: the first file written, with what its scenario cannot tell."""
+"""An unfinished run's label: the first file written, with the facts that its scenario lacks."""
 
 from importlib.metadata import version
 from pathlib import Path

@@ -13,7 +13,7 @@ from iabsim.system.scheme import Listed, Scheme
 from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION
 
-# The columns of the tables that a scheme's own metrics join, besides the system's figures.
+# Column names that the tables use already, so a scheme's own metric may not have them.
 RESERVED_KEYS = {"scheme", "superframe", "episode", "epsilon", "td_error", "point", "seed", "run"}
 RESERVED_KEYS |= {"lost_messages", "late_messages", "collided_messages"}
 RESERVED_PREFIXES = ("control_", "setup_", "training_", "evaluation_", "effective_")
@@ -25,8 +25,8 @@ def listed_schemes(
     for name, table in scenario.scheme.items():
         if name in system.schemes and table.get("use", name) != name:
             raise UsageError(
-                f"scheme.{name}.use would give the name of a built-in scheme to another. "
-                "Choose a name of your own."
+                f"scheme.{name}.use would give the name of a built-in scheme to another scheme. "
+                f"Rename the table [scheme.{name}]."
             )
         if not ("use" in table or name in system.schemes or ":" in name):
             others = [other for other in (*scenario.schemes, *system.schemes) if other != name]
@@ -89,5 +89,8 @@ def _check_metrics(scheme: Listed, taken: set[str]) -> None:
         try:
             format(0.5, style)
         except ValueError:
-            raise UsageError(f"{owner}: '{style}' is no format for '{key}'. Try '.2f'.") from None
+            raise UsageError(
+                f"{owner}: '{style}' is no format for the numbers of '{key}'. Give a Python "
+                "format, such as '.2f'."
+            ) from None
         taken.add(key)

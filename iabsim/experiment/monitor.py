@@ -13,11 +13,12 @@ import structlog
 from iabsim.trace.records import Superframe
 
 LogLevel = Literal["warning", "info", "debug"]
-Progress = Callable[[str, int, int, str], None]  # the task, work done, work in all, and a remark
+# Its arguments are the task's name, the work done, the total work, and a remark.
+Progress = Callable[[str, int, int, str], None]
 
 
 class Monitor:
-    """The loggers are its own, so structlog's global configuration is neither read nor changed."""
+    """It has loggers of its own, so structlog's global settings are neither read nor changed."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Finds a varied key that makes no difference, as its sweep would repeat one result."""
+"""Refuses a varied key that makes no difference, since its sweep would repeat one result."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from iabsim.experiment.loading import Loaded, flatten
 
 
 class EffectCheck:
-    """Is shown every point, and then refuses a key that had no effect at any of them."""
+    """Call `note` for every point, and then `refuse_idle_keys`."""
 
     def __init__(self, varied: list[str]) -> None:
         self._reasons: dict[str, str] = {}
@@ -35,8 +35,8 @@ class EffectCheck:
         for key, groups in self._scenarios.items():
             if key in self._always_idle:
                 raise UsageError(
-                    f"--vary {key} would change nothing, at any point. {self._reasons[key]} "
-                    "Arrange that with --set or a further --vary, or leave this key out."
+                    f"--vary {key} would change nothing, at any point. {self._reasons[key]} Make "
+                    "that condition true with --set or a further --vary, or leave this key out."
                 )
             if all(len(group) > len(set(group)) == 1 for group in groups.values()):
                 remarks = "".join(f"{remark} " for remark in self._remarks if key in remark)

@@ -1,4 +1,4 @@
-"""Lays what the user has just typed over a scenario's keys, so that nothing older hides it."""
+"""Applies the user's overrides to a scenario's keys, so that no key in the file hides them."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ DOT_OUTSIDE_QUOTES = re.compile(r'\.(?=(?:[^"]*"[^"]*")*[^"]*$)')
 def override(
     keys: dict[str, Any], overrides: Mapping[str, Any], system: type[System]
 ) -> dict[str, Any]:
-    """Change `keys` in place. Returns the evaluation's keys that had to go, with their values."""
+    """Change `keys` in place. Returns the [evaluation] keys that it removed, with their values."""
     typed, dropped = flatten(overrides), {}
     for dotted in typed:
         system.scenario_type.forget_implied(keys, dotted)
@@ -44,7 +44,10 @@ def remark_on_dropping(staged: str, value: Any) -> str:
 
 
 def for_evaluation(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Changes to `control` and `channel` become the evaluation's, so the scenario stays true."""
+    """Move overrides of `control` and `channel` under `evaluation`.
+
+    The saved scenario then still describes the conditions of the training.
+    """
     typed, moved = flatten(overrides), {}
     for key, value in typed.items():
         section = key.partition(".")[0]
@@ -53,13 +56,15 @@ def for_evaluation(overrides: Mapping[str, Any]) -> dict[str, Any]:
                 f"{key} would have no effect: evaluate does not train. Use `iabsim run`."
             )
         if section in STAGED_SECTIONS and f"evaluation.{key}" in typed:
-            raise UsageError(f"To evaluate, {key} and evaluation.{key} are one key. Keep one.")
+            raise UsageError(
+                f"For `iabsim evaluate`, {key} and evaluation.{key} mean the same. Keep one."
+            )
         moved[f"evaluation.{key}" if section in STAGED_SECTIONS else key] = value
     return moved
 
 
 def value_at(keys: Mapping[str, Any], dotted: str) -> Any:
-    """None if there is no such key."""
+    """The value of a dotted key in nested dictionaries, or None if there is no such key."""
 
     def step(table: Any, name: str) -> Any:
         return table.get(name) if isinstance(table, Mapping) else None
@@ -77,7 +82,7 @@ def flatten(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """What Python users pass, such as arrays, tuples and paths, in TOML's types."""
+    """Convert what Python users pass, such as arrays, tuples and paths, to TOML's types."""
     if isinstance(value, Mapping):
         return {name: plain(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -88,7 +93,7 @@ def plain(value: Any) -> Any:
 
 
 def _names(dotted: str) -> list[str]:
-    """As in TOML, a name may stand in quotes, and may then have dots in it."""
+    """Split a dotted key. As in TOML, a name in quotes may have dots in it."""
     return [name.strip('"') for name in DOT_OUTSIDE_QUOTES.split(dotted)]
 
 

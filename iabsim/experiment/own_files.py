@@ -20,7 +20,7 @@ from iabsim.experiment.folder import may_be_written_by_a_run
 
 MAX_TOTAL_BYTES = 100_000_000
 IMPORT_MACHINERY = ("importlib._bootstrap", "_frozen_importlib")  # how its modules' names begin
-# What these open or import is not a scheme's doing, even if the scheme's code led to it.
+# A file that these modules open is not counted as the scheme's, even if the scheme called them.
 _BYSTANDERS = (*IMPORT_MACHINERY, "linecache", __name__)
 
 _watching: list["OwnFiles"] = []
@@ -32,8 +32,8 @@ class OwnFiles:
         self.contents: dict[str, bytes] = {}  # by path within the folder
         self.code_paths: set[str] = set()  # of the modules that were loaded from here
         self._stamps: dict[str, tuple[int, int]] = {}
-        self._written: set[str] = set()  # by the schemes, so these are results and not inputs
-        self._missed: dict[str, str] = {}  # what they failed to open: its name, by the path given
+        self._written: set[str] = set()  # files that the schemes wrote: results, not inputs
+        self._missed: dict[str, str] = {}  # by the path given, files that did not exist
         self._refusal: UsageError | None = None
         self._on_new: Callable[[str, bytes], None] | None = None
 
@@ -93,7 +93,7 @@ class OwnFiles:
                 self.add(path.relative_to(self.folder).as_posix())
 
     def is_scheme_calling(self, frame: FrameType | None) -> bool:
-        """Whether the code in `frame` works for a scheme, directly or as a library's function."""
+        """Whether `frame` runs a scheme's code, or a library function that a scheme called."""
         while frame and not str(frame.f_globals.get("__name__")).startswith(_BYSTANDERS):
             if frame.f_code.co_filename in self.code_paths:
                 return True
@@ -102,7 +102,7 @@ class OwnFiles:
 
     @contextmanager
     def watching(self, on_new: Callable[[str, bytes], None] | None) -> Iterator[None]:
-        """Add whatever the schemes read in the folder, although they have not declared it."""
+        """Meanwhile, add each file in the folder that the schemes read, declared or not."""
         _listen_to_python()
         self._on_new = on_new
         _watching.append(self)
@@ -122,7 +122,7 @@ class OwnFiles:
         finally:
             _watching.remove(self)
             self._on_new = None
-            if self._refusal:  # the scheme may have caught it, and gone on without its data
+            if self._refusal:  # the scheme may have caught the error, and run without its data
                 raise self._refusal from None
 
     def notice_open(self, given: str, flags: int) -> None:
@@ -182,7 +182,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 @cache
 def _listen_to_python() -> None:
-    """Once for the process, as an audit hook cannot be taken away again."""
+    """Install the audit hook once for the process, since a hook cannot be removed."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("open", "os.rename") or not _watching:

@@ -1,4 +1,4 @@
-"""Imports the modules beside a scenario: always afresh, and from the content that the run keeps."""
+"""Imports the modules beside a scenario: always afresh, and from the text that the run keeps."""
 
 import ast
 import inspect
@@ -15,7 +15,7 @@ from iabsim.experiment.own_files import IMPORT_MACHINERY, OwnFiles, is_installed
 
 
 class OwnModules:
-    """They are in sys.modules only while `importable`, so two scenarios never share one."""
+    """The modules are in sys.modules only within `importable`, so no two scenarios share one."""
 
     def __init__(self, files: OwnFiles) -> None:
         self._files = files
@@ -28,7 +28,7 @@ class OwnModules:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Set aside the caller's own imports of these modules, which may be of an older text."""
+        """Make the modules importable, and set aside the caller's own, older imports of them."""
         invalidate_caches()
         self._usual_paths = list(sys.path)
         beside = {path.name.partition(".")[0] for path in self._files.folder.glob("*")}
@@ -55,7 +55,7 @@ class OwnModules:
             sys.modules.update(set_aside)
 
     def load(self, name: str) -> ModuleType:
-        """From the folder if it is there, and else from the installed packages."""
+        """Import a module from the folder if it is there, and else from the installed packages."""
         is_taken = name in sys.modules and name not in self._found and "." not in name
         spec = self._find(name, None) if is_taken and name != "__main__" else None
         if spec and self._with_kept_source(spec).loader:  # a library has the name, and keeps it
@@ -90,7 +90,7 @@ class OwnModules:
         return [path for path in added if self._files.name_of(path)]
 
     def _find(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        """Where Python would find the module with the folder first in its path, if that is here."""
+        """The spec that Python would find with the folder first on its path, if it is in there."""
         roots = [str(self._files.folder), *self._paths_within()] if path is None else list(path)
         # A leaf name keeps a namespace package from asking for a parent that is not imported yet.
         leaf = name.rpartition(".")[2]
@@ -99,7 +99,7 @@ class OwnModules:
             is_here = self._files.name_of(spec.origin)
             return PathFinder.find_spec(name, roots) if is_here else None
         installed = PathFinder.find_spec(leaf) if spec and path is None else None
-        if not spec or (installed and installed.origin):  # a mere folder hides no real package
+        if not spec or (installed and installed.origin):  # a plain folder must not hide a package
             return None
         namespace = ModuleSpec(name, None, is_package=True)
         namespace.submodule_search_locations = [
@@ -135,7 +135,7 @@ class OwnModules:
 
 
 class _KeptSourceLoader(SourceFileLoader):
-    """Uses no .pyc file, which misses an edit that keeps the size and falls in the same second."""
+    """Uses no .pyc file, which would miss an edit that keeps the size and the second of writing."""
 
     def __init__(self, name: str, path: str, source: bytes) -> None:
         super().__init__(name, path)

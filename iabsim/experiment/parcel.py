@@ -1,4 +1,5 @@
-"""A run for a machine that shares no disk with the sweep: its inputs go, and its folder returns."""
+"""Packs a run's inputs for a machine that shares no disk with the sweep, and unpacks its
+results."""
 
 import shutil
 import threading
@@ -15,7 +16,7 @@ _one_run_at_a_time = threading.Lock()  # torch's threads and sys.path belong to 
 
 
 class Parcel:
-    """A class of its own, since Dask would look inside a tuple for tasks."""
+    """A run's inputs. It is a class and not a tuple, since Dask searches tuples for tasks."""
 
     def __init__(self, task: Task) -> None:
         self.loaded: Loaded = task.load()
@@ -37,7 +38,7 @@ def run_parcel(parcel: Parcel) -> Mishap | Files:
 
 
 def unpack_run(returned: Mishap | Files, folder: Path) -> Mishap | None:
-    """A finished run takes the place of whatever an earlier attempt left."""
+    """Write a finished run into `folder`, in place of whatever an earlier attempt left."""
     if isinstance(returned, Mishap):
         return returned
     partial = folder.with_suffix(".partial")

@@ -29,12 +29,12 @@ class SchemeLoader:
 
     @property
     def sources(self) -> dict[str, bytes]:
-        """By path within the folder."""
+        """The content of the user's code and data files, by their path within the folder."""
         return dict(self._files.contents)
 
     @contextmanager
     def running(self, on_new_file: Callable[[str, bytes], None] | None = None) -> Iterator[None]:
-        """Call the loaded schemes within this, as they may import and open files at any time."""
+        """The context in which to call the loaded schemes, which may import and open files."""
         with ExitStack() as stack:
             if self._files.code_paths:
                 stack.enter_context(self._files.watching(on_new_file))
@@ -47,7 +47,7 @@ class SchemeLoader:
         return self._load(name, "schemes", system.scheme_type, system.schemes, advice)
 
     def load_companion(self, name: str) -> type[Scheme] | None:
-        """None for one that needs no program."""
+        """Load a routing, or return None for one that needs no program, such as `direct`."""
         assert self._system.companions
         key, _, base, built_in = self._system.companions
         return self._load(name, key, base, built_in, "") if built_in.get(name, name) else None

@@ -55,7 +55,7 @@ class Interrupted(KeyboardInterrupt):
 def run(
     loaded: Loaded, out: Path | None, resume: bool, monitor: Monitor, trained: Run | None = None
 ) -> Run:
-    """With `trained`, that run's agents are evaluated, and nothing is trained."""
+    """Do a whole run. With `trained`, evaluate that run's agents, and train nothing."""
     plan = Plan(loaded)
     plan.require_this_machine()
     with ExitStack() as stack:
@@ -106,7 +106,7 @@ def evaluate(trained: Run, changes: Mapping[str, Any], out: Path | None, monitor
 
 
 def _remarks_on_files(first_remarks: list[str], trained: Run, loaded: Loaded) -> list[str]:
-    """Those on the scenario's files that still hold. All other remarks are made afresh."""
+    """The first run's remarks on the scenario's files that still hold. Others are made afresh."""
     now, system, kept = loaded.resolved_keys(), system_type(loaded.scenario.system), []
     for remark in first_remarks:
         key = found[1] if (found := REMARK_ON_A_KEY.match(remark)) else None
@@ -125,7 +125,10 @@ def _remarks_on_topology(trained: Run, loaded: Loaded) -> list[str]:
 
 
 def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan:
-    """Take the scenario's threads, and fix the precision: `auto` keeps what it meant `earlier`."""
+    """Apply `training.threads`, and settle `training.dtype`.
+
+    If there is an `earlier` run, `auto` keeps the precision that it had there.
+    """
     from iabsim.learning import hardware  # imports torch
 
     training = plan.scenario.training
@@ -144,9 +147,9 @@ def _on_this_hardware(plan: Plan, stack: ExitStack, earlier: Run | None) -> Plan
 
 
 def differences(loaded: Loaded, sources: dict[str, bytes], folder: Path) -> list[str]:
-    """What keeps this scenario, with the user's schemes, from resuming the run in `folder`."""
+    """The differences that keep this scenario and its files from resuming the run in `folder`."""
     if not was_begun_by_iabsim(folder):
-        return ["it is no run"]
+        return ["the folder holds no run"]
     return changed_keys(loaded, folder) + changed_files(sources, loaded.folder, folder)
 
 
@@ -199,7 +202,10 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
 
 
 def _stored_result(folder: Path, scheme: str, learns: bool) -> stages.Result | None:
-    """Only a whole one by this version, so that no summary mixes two versions' rules."""
+    """A scheme's stored result, if it is complete and this version of iabsim wrote it.
+
+    So no summary mixes the rules of two versions.
+    """
     own = scheme_folder(folder, scheme)
     stored = object_in(own / RESULT_FILE, "version", *stages.Result._fields)
     if stored.pop("version", None) != VERSION:

@@ -16,7 +16,7 @@ from iabsim.experiment.registry import SchemeLoader
 
 
 class Snapshot:
-    """Of the schemes' code and data, and of the other files, that any point names."""
+    """Copies of the schemes' code and data, and of the other files that any point names."""
 
     def __init__(self, base: Loaded, points: Sequence[Mapping[str, Any]], scratch: Path) -> None:
         self._system, code = system_type(base.scenario.system), scratch / "code"
@@ -48,7 +48,7 @@ class Snapshot:
         return redirected
 
     def in_users_terms(self, message: str) -> str:
-        """A message that names copies, with the originals in their place."""
+        """The message, with the paths of the originals in place of those of the copies."""
         for copy, original in self._users_terms.items():
             message = message.replace(copy, original)
         return message
@@ -88,7 +88,7 @@ class Snapshot:
 
 @contextmanager
 def keeping_off(originals: Path, copies: Path) -> Iterator[None]:
-    """Refuse a copied scheme that reads the originals, by a path that does not follow its copy."""
+    """Refuse a copied scheme that opens one of the user's original files instead of its copy."""
 
     def refuse(name: str, _: bytes) -> None:
         if not (originals / name).is_relative_to(copies):

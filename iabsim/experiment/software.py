@@ -15,14 +15,14 @@ SOURCE = "iabsim source"
 
 @cache  # a process keeps the code that it has loaded, whatever is installed later
 def installed_software() -> dict[str, str]:
-    """A build tag such as torch's `+cpu` is left out, since machines need different builds."""
+    """The versions by name, without build tags such as `+cpu`, which differ between machines."""
     versions = {name: version(name).partition("+")[0] for name in LIBRARIES}
     python = ".".join(platform.python_version_tuple()[:2])
     return versions | {"python": python, SOURCE: source_digest(PACKAGE)}
 
 
 def source_digest(package: Path) -> str:
-    """Reading as text makes the line endings of every platform the same."""
+    """A hash of the package's code, read as text so that line endings make no difference."""
     digest = hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
         digest.update(f"{name}\0{(package / name).read_text(encoding='utf-8')}\0".encode())

@@ -22,7 +22,7 @@ PROGRESS_EVERY_SUPERFRAMES = 50
 
 
 class Result(NamedTuple):
-    """Of one scheme."""
+    """What one scheme's evaluation yields."""
 
     figures: dict[str, Any]
     row_counts: dict[str, int]  # of the tables in its folder
@@ -98,7 +98,7 @@ def _cut_back(folder: Path, stage: str, sizes: dict[str, int]) -> None:
 
 
 def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
-    """Test the scheme, and write its tables into its folder."""
+    """Evaluate the scheme, and write its tables into its folder."""
     trial, folder = plan.new_trial(scheme), scheme_folder(run, scheme)
     for stage in (PRELUDE, EVALUATION):
         _cut_back(folder, stage, {})

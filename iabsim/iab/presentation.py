@@ -21,7 +21,8 @@ from iabsim.tables import read_table
 THROUGHPUT = Distribution(
     "per-ue",
     "Distribution over UEs",
-    "Each UE's mean over the evaluation. A steeper curve is a more even spread.",
+    "Each UE's mean throughput over the evaluation. A steeper curve means that the UEs' "
+    "throughputs are more alike.",
     table="ues",
     column="throughput_gbps",
     x_label="Throughput per UE (Gbit/s)",
@@ -31,8 +32,8 @@ LINK_QUALITIES = (
     Distribution(
         ratio.lower(),
         f"Distribution of {ratio}",
-        "Each UE's link to its cell, in each superframe of associations.csv. A UE with no cell, "
-        "or with a link in outage, is left out.",
+        "It counts each UE's link to its cell, once in each superframe of associations.csv. A UE "
+        "with no cell, or with a link in outage, is left out.",
         table="associations",
         column=f"{ratio.lower()}_db",
         x_label=f"{ratio} of the access link (dB)",
@@ -52,8 +53,9 @@ BALANCE = PairedBars(
     bars={"access_gbps": "access", "backhaul_gbps": "backhaul"},
     x_label="SBS",
     y_label="Rate (Gbit/s)",
-    tree_caption="Backhaul is what a cell's whole path offers to its own UEs, without what it "
-    "relays. A donor needs none, so its two bars are equal.",
+    tree_caption="The backhaul bar is the rate that the cell's whole path offers to the cell's "
+    "own UEs, without the data that it relays. A donor needs no backhaul, so its two "
+    "bars are equal.",
 )
 REASONS = Breakdown(
     "Why UEs went unserved",
@@ -72,7 +74,8 @@ BACKHAUL = Tree(
         "by-hops",
         "Throughput by hop count",
         "Each UE counts once in each superframe of associations.csv in which its cell has a path. "
-        "A donor's own UEs have 0 hops. A mean over a small share rests on few cells.",
+        "A donor's own UEs have 0 hops. Where the share of UEs is small, the mean rests on only a "
+        "few cells.",
         depth_column="hops",
         column="throughput_gbps",
         x_label="Backhaul hops to the UE's cell",
@@ -86,8 +89,8 @@ TRAFFIC = Lead(
         Distribution(
             "delay",
             "Distribution of delay",
-            "Over the whole evaluation. Data that was still queued at the end counts at the delay "
-            "that it was heading for, and dropped data is left out.",
+            "The delay of all data in the evaluation. Data that was still queued at the end "
+            "counts with an estimate of its final delay, and dropped data is left out.",
             table="delays",
             column="delay_ms",
             x_label="Delay (ms)",
@@ -97,8 +100,8 @@ TRAFFIC = Lead(
         Distribution(
             "user-throughput",
             "Distribution of user throughput",
-            "Each UE's mean, over its files, of a file's size over its delay. For a constant flow, "
-            "the rate that the UE received while it was on.",
+            "A UE's user throughput is a file's size divided by its delay, averaged over the UE's "
+            "files. For a constant flow, it is the rate that the UE received while it was on.",
             table="ues",
             column="user_throughput_mbps",
             x_label="User throughput (Mbit/s)",
@@ -109,8 +112,8 @@ TRAFFIC = Lead(
         OverTime(
             "queues",
             "Queues over time",
-            "All the UEs' queues together, as each superframe ends. A line that keeps rising, or "
-            "levels off at full buffers, is an overloaded network.",
+            "The data in all the UEs' queues as each superframe ends. A line that keeps rising, "
+            "or levels off because the buffers are full, means that the network is overloaded.",
             column="queued_mb",
             y_label="Queued (MB)",
         ),

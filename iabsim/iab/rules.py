@@ -1,4 +1,4 @@
-"""The constraints that nodes enforce. They take numbers in a node, and arrays in the lanes."""
+"""The paper's constraints. They take numbers in a node, and arrays in the batched engine."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ NO_CELL = NO_PARENT = NO_DONOR = -1
 
 
 def cell_admits(requesters: Any, max_ues_per_sbs: int) -> Any:
-    """Constraint (23)."""
+    """Constraint (23): an SBS serves at most N_s UEs."""
     return requesters <= max_ues_per_sbs
 
 
@@ -23,10 +23,10 @@ def best_askers(cell: Ints, merit: Floats, room: Any) -> Bools:
 
 
 def backhaul_admits(demanded_blocks: Any, blocks: int) -> Any:
-    """Constraint (22). Past it, the MBS refuses everyone."""
+    """Constraint (22): the demands add up to at most L blocks, or else the MBS refuses them all."""
     return demanded_blocks <= blocks
 
 
 def allocated_share(demanded_blocks: Any, blocks: int) -> Any:
-    """Beta of (26)."""
+    """Beta of equation (26): the share of the blocks that is granted, which is 0 on a refusal."""
     return backhaul_admits(demanded_blocks, blocks) * demanded_blocks / blocks

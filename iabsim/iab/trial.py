@@ -39,7 +39,7 @@ class IabTrial(Trial):
             self._setup_for_queues()  # refuses signaling that does not fit
 
     def _setup_for_queues(self) -> Timetable | None:
-        """The batched engine sends no messages, but queues wait for as long as those would take."""
+        """With traffic, the timetable: in the batched engine, data still waits for the set-up."""
         return self.timetable(TRAINING) if self.network(TRAINING).has_queues else None
 
     def _refuse_what_batching_ignores(self) -> None:
@@ -47,7 +47,8 @@ class IabTrial(Trial):
         if fault := scenario.control.first_fault():
             raise UsageError(
                 f"The batched engine sends no messages, so it would ignore control.{fault}. Set "
-                f'training.engine = "emulator", or move {fault} to [evaluation.control].'
+                f'training.engine = "emulator", or move {fault} to [evaluation.control], where it '
+                "applies only after training."
             )
         if self.listed.companion:
             raise UsageError(

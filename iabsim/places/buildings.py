@@ -16,7 +16,7 @@ from iabsim.places.projection import DECIMALS, DEGREE_KEYS, METRE_KEYS, Area
 from iabsim.places.source import MAX_POSITIONS, Positions, Source
 
 MAX_FILE_CORNERS = 2_000_000
-MAX_CROSSING_CORNERS = 1_000  # in an outline that crosses itself, whose repair grows as the square
+MAX_CROSSING_CORNERS = 1_000  # for an outline that crosses itself: repairs take quadratic time
 OPEN_GROUND_TAGS = {"landuse", "leisure", "natural", "highway", "boundary", "place", "waterway"}
 PACKED_TAG = re.compile(r'"([^"]{1,60})"(?:=>|: ?)"([^"]{0,60})"')
 
@@ -46,7 +46,8 @@ def read_outlines(source: Source, area: Area) -> Outlines:
             else:
                 for polygon in _polygons(source, geometry, place):
                     for ring in (ring for ring in polygon if 0 < len(ring) < 3):
-                        _corners(source, ring, place)  # it may be a corner, one bracket too high
+                        # Refuses a corner that has one bracket too few.
+                        _corners(source, ring, place)
                     if len(polygon[0]) < 3:
                         left_out["without an area"].append(place)
                         continue
@@ -71,7 +72,7 @@ def read_outlines(source: Source, area: Area) -> Outlines:
 def buildings_within(
     outlines: Outlines, xy_m: Floats, area: Area, within_m: float, heights: Heights
 ) -> tuple[list[dict[str, Any]], bool, str]:
-    """As a scenario lists them; whether any were clipped; and the account of them all."""
+    """The buildings near the MBS, whether any were left out, and a remark that accounts for all."""
     source, ring_of_corner = outlines.corners.source, np.arange(len(outlines.ring_sizes))
     rings = shapely.linearrings(xy_m, indices=ring_of_corner.repeat(outlines.ring_sizes))
     polygons = shapely.polygons(rings, indices=outlines.ring_owners)
@@ -115,7 +116,7 @@ def buildings_within(
 
 
 def _repaired(polygons: Array) -> Array:
-    """Valid, and still so with every corner on a whole millimetre."""
+    """Make the polygons valid, with every corner rounded to a whole millimetre."""
     valid = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
     return shapely.set_precision(valid, 10.0**-DECIMALS)
 
@@ -127,7 +128,7 @@ def _listed(polygon: Any) -> dict[str, Any]:
 
 
 def _tags(feature: Any) -> dict[str, Any]:
-    """Converters of OpenStreetMap nest some of its tags, or pack them into one text."""
+    """A feature's tags. Converters of OpenStreetMap nest some of them, or pack them into a text."""
     properties = feature.get("properties") if isinstance(feature, dict) else None
     tags: dict[str, Any] = {}
     if isinstance(properties, dict):
@@ -146,7 +147,7 @@ def _is_no_building(tags: dict[str, Any]) -> bool:
 
 
 def _polygons(source: Source, geometry: dict[str, Any], place: str) -> Iterator[list[Any]]:
-    """Each as a list of rings, of which the first may be empty."""
+    """The geometry's polygons, each as a list of rings, of which the first may be empty."""
     given = geometry.get("coordinates")
     is_many = geometry["type"] == "MultiPolygon" and isinstance(given, list) and given
     for polygon in given if is_many and given else [given]:

@@ -79,6 +79,6 @@ class Cells:
 
     @cached_property
     def _decimal_mark(self) -> str:
-        """Empty if the file uses both."""
+        """The file's decimal mark, or an empty text if it uses both the point and the comma."""
         marks = self._marks_shown or {self.usual_mark}
         return min(marks) if len(marks) == 1 else ""

@@ -16,7 +16,7 @@ from iabsim.errors import UsageError
 from iabsim.radio.geometry import uniform_in_disc
 from iabsim.radio.sight import NO_ROOF, Antennas, Walls, as_places
 
-MARGIN_M = 0.2  # that random nodes, walkers and antennas on a wall keep from every wall
+MARGIN_M = 0.2  # the distance that random nodes, walkers and antennas keep from every wall
 TOUCHING_M = 0.01
 STATION_REACH_M, UE_REACH_M = 2.0, 0.1  # a node this far inside a wall is taken to be on it
 MAST_M = 3.0  # above the roof, for a station that would otherwise be inside its building
@@ -72,13 +72,13 @@ class City:
             )
 
     def are_outdoors(self, xy_m: Floats) -> Bools:
-        """In no building's footprint, and on none of its walls."""
+        """For each point, whether it lies neither within a building nor on a wall."""
         is_outdoors = np.ones(len(xy_m), bool)
         is_outdoors[self._tree.query(shapely.points(xy_m), "intersects")[0]] = False
         return is_outdoors
 
     def random_outdoors(self, rng: "np.random.Generator", count: int, radius_m: float) -> Floats:
-        """Uniform over the open ground of the disc. A larger count only appends points."""
+        """Uniform points on the disc's open ground. A larger count only appends points."""
         found_m, tried = np.empty((0, 2)), 0
         while len(found_m) < count:
             if tried * LEAST_OUTDOOR_SHARE > len(found_m) + 20:
@@ -110,7 +110,7 @@ class City:
         return Antennas(as_places(moved_m), raised_m, roof), mounts.tolist()
 
     def place_ues(self, xy_m: Floats, height_m: float) -> tuple[Floats, Bools]:
-        """Where their rays end, and which of them are indoors."""
+        """The positions, with any on a wall moved in front of it; and which are indoors."""
         return self._off_walls(xy_m, height_m, UE_REACH_M)
 
     def _off_walls(self, xy_m: Floats, height_m: float, reach_m: float) -> tuple[Floats, Bools]:
@@ -134,10 +134,11 @@ class City:
         pause_s: float,
         duration_s: float,
     ) -> Floats:
-        """As `random_waypoints`, by straight legs that meet no building. Indoors, it stands."""
+        """Like `random_waypoints`, by straight legs that avoid buildings. Indoors, a UE stays."""
         path, here_m, time_s = [[0.0, *start_xy_m]], start_xy_m, 0.0
         goal_m: Floats | None
-        if shapely.intersects_xy(self._zone(0).area, *here_m):  # so first a step from the wall
+        # So it first steps away from the wall.
+        if shapely.intersects_xy(self._zone(0).area, *here_m):
             outside_m, is_near = self._nearest_outside(here_m[None], 0, UE_REACH_M)
             goal_m = outside_m[0] if is_near[0] else None
         else:
@@ -152,7 +153,7 @@ class City:
     def _goal_in_sight(
         self, rng: "np.random.Generator", here_m: Floats, radius_m: float
     ) -> Floats | None:
-        """The first of some uniform points that it can walk to; failing that, of nearer ones."""
+        """A random point that a UE can walk to in a straight line. Each new try looks nearer."""
         goals_m, within_m = uniform_in_disc(rng, GOALS_TRIED, radius_m), radius_m
         area, farthest_m = self._zone(0).area, max(radius_m, np.hypot(*here_m))
         while within_m > MARGIN_M:
@@ -177,7 +178,7 @@ class City:
         return xy_m + steps_m * (1 + 1e-3 / lengths_m)[:, None], is_near
 
     def _zone(self, height_m: float) -> Zone:
-        """Of the buildings that reach this height. Walls between neighbours are inside it."""
+        """The zone of the buildings that reach this height. Shared walls lie inside it."""
         is_high = self._heights_m >= height_m
         if (count := int(is_high.sum())) not in self._zones:
             grown = shapely.buffer(self._polygons[is_high], MARGIN_M, join_style="mitre")
@@ -188,7 +189,7 @@ class City:
 
 
 def city_of(buildings: Iterable[Footprint]) -> City:
-    """Every stage and episode of a scenario gets the same object, with all it has worked out."""
+    """The `City` of these buildings. It is cached, so all stages and episodes share its work."""
     return _unpacked(msgpack.packb([(b.outline, b.courtyards, b.height_m) for b in buildings]))
 
 

@@ -30,7 +30,9 @@ class GeoJson:
                 f"line {error.lineno}",
             )
         except (RecursionError, ValueError):
-            source.refuse("it is too deeply nested, or has an endless number. Export it again.")
+            source.refuse(
+                "it is too deeply nested, or has a number with too many digits. Export it again."
+            )
         match root:
             case {"elements": [*_]}:
                 source.refuse("it seems to be Overpass's own JSON. Export it as GeoJSON.")
@@ -46,11 +48,11 @@ class GeoJson:
         source.check_count(len(self._features))
 
     def features(self) -> Iterator[tuple[str, Any]]:
-        """Each with its place in the file."""
+        """Each feature, after a phrase that says where it is in the file."""
         return ((f"feature {number}", one) for number, one in enumerate(self._features, 1))
 
     def geometries(self, item: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
-        """Those of a feature. What is no object at all comes as one of that `type`."""
+        """A feature's geometries. An item that is no JSON object is yielded as `{"type": item}`."""
         if depth > MAX_NESTING:
             self._source.refuse("it is too deeply nested. Export it again.")
         match item:
@@ -67,7 +69,7 @@ class GeoJson:
     def positions(
         self, given: Floats, places: list[str], left_out: dict[str, list[str]], area: Area
     ) -> Positions:
-        """In degrees, unless the MBS is placed only in metres and the file can be in those."""
+        """The coordinates are degrees, unless they can be metres and the MBS is in metres."""
         source, in_degrees = self._source, True
         is_wgs84 = any(name in str(self._crs) for name in WGS84_NAMES)
         is_beyond_degrees = np.abs(given).max(initial=0) > 360

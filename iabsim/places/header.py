@@ -12,7 +12,7 @@ from iabsim.places.numbers import readings
 from iabsim.places.source import Source, encoding_advice, what_it_seems
 
 MAX_TITLE_LINES = 50
-MAX_HEADING_LINES = 200  # that the line breaks within headings can spread a header over
+MAX_HEADING_LINES = 200  # the most lines of a header whose headings contain line breaks
 MAX_LINE_CHARACTERS = 100_000
 MAX_HEADINGS_SHOWN = 20
 SEPARATORS = ",;\t|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}"
@@ -91,7 +91,7 @@ def _has_a_position(row: Header) -> bool:
 
 
 def _numbered(row: Header, lines: list[str]) -> Header:
-    """A header that is not in the file, for data that begins with this row."""
+    """Make up a header for a file that has none, and whose data begins with this row."""
     for name in row.source.columns:
         row.column(name)
     above = [f"line {n}" for n, line in enumerate(lines[: row.first_line - 1], 1) if line.strip()]
@@ -102,7 +102,7 @@ def _numbered(row: Header, lines: list[str]) -> Header:
 def _refuse_lack_of_header(source: Source, rows: list[Header], others: tuple[str, ...]) -> NoReturn:
     fix = (
         "Name the columns x and y (in metres), or latitude and longitude, "
-        + "and the time and any ue, " * bool(others)
+        + "and the column of the time and any column of the ue, " * bool(others)
         + f'as in {source.columns_key} = {{x = "EAST", y = "NORTH"}}. In a file with no header, '
         "give their numbers, from 1."
     )
@@ -117,7 +117,7 @@ def reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
 
 
 def tidy(cells: list[str]) -> list[str]:
-    """After splitting, since a full-width comma within a name would otherwise split it."""
+    """Normalise the cells. This follows splitting, or a full-width comma would split a name."""
     return [normalize("NFKC", cell).strip() for cell in cells]
 
 
@@ -149,7 +149,10 @@ def _plain(heading: str) -> str:
 def _column_names(
     headings: list[str], named: Mapping[str, str | int], forms: Forms
 ) -> list[str | None]:
-    """What the scenario names is not guessed, and neither is the other kind of position."""
+    """What each column holds, as the scenario names it or as its heading suggests.
+
+    If the scenario names columns in metres, none in degrees are guessed, and the other way round.
+    """
     given = {_plain(str(column)): name for name, column in named.items()}
     if int in map(type, named.values()):
         return [given.get(str(number + 1)) for number in range(len(headings))]

@@ -49,7 +49,7 @@ class Heights:
         return self._default_m
 
     def account(self) -> str:
-        """Also refuses a name that the scenario gave, and that no building has."""
+        """A remark on where the heights came from. Refuses a named property that none has."""
         source, counts = self._source, self.counts
         likeliest = sorted(self._seen, key=lambda name: not re.search("(?i)he?i?gh?t|elev", name))
         found = ", ".join(map(reprlib.repr, likeliest[:MOST_SHOWN])) or "none"
@@ -66,7 +66,8 @@ class Heights:
         )
         if self._unusable:
             text += (
-                f" Values that are no height: {len(self._unusable):,}, first {self._unusable[0]}."
+                f" Values that could not be read as a height: {len(self._unusable):,}, "
+                f"first {self._unusable[0]}."
             )
         if self._seen and counts[BY_DEFAULT] == counts.total():
             text += f" If one of {found} is the height, name it in {source.columns_key}."
@@ -74,7 +75,7 @@ class Heights:
 
 
 def _length_m(value: Any, unit_m: float) -> float:
-    """0 if it is no length. `unit_m` holds where the value names no unit."""
+    """The length in metres, or 0 if the value is none. `unit_m` applies if it names no unit."""
     if type(value) in (int, float):
         return value * unit_m if abs(value) < 1e9 else 0.0
     if not (isinstance(value, str) and (found := LENGTH.fullmatch(value.strip().lower()))):

@@ -92,15 +92,18 @@ class Markup:
         if tag not in (SUMO_ROOT, GPX_ROOT):
             seems = what_it_seems(f"<{tag}>")
             self._source.refuse(
-                f"it seems to be {seems}, with the root {reprlib.repr(tag)}. Of XML, only GPX and "
-                "what SUMO writes under --fcd-output are read. Export one of those, or CSV."
+                f"it seems to be {seems}, with the root {reprlib.repr(tag)}. The only XML formats "
+                "that iabsim reads are GPX and SUMO's --fcd-output. Export one of those, or CSV."
             )
         self.root = tag
 
     def _add(self, tag: str, attributes: dict[str, str], **columns: str) -> dict[str, str]:
         for name in columns.values():
             if name not in attributes:
-                self._source.refuse(f"this {tag} has no {name}. Export it with that.", self._place)
+                self._source.refuse(
+                    f"this {tag} has no {name}. Export the file again, with that attribute.",
+                    self._place,
+                )
         row = {column: attributes[name].strip() for column, name in columns.items()}
         row["place"] = self._place
         self._rows.append(row)

@@ -8,8 +8,8 @@ from iabsim.arrays import Floats
 from iabsim.places.source import Positions
 
 DECIMALS = 3  # millimetres
-FAR_M = 100_000  # a slip of order or sign moves a site at least this far
-SLIPS = {  # each with the matrix that undoes it
+FAR_M = 100_000  # swapped coordinates or a wrong sign move a site at least this far
+SLIPS = {  # likely mistakes, each with the matrix that undoes it
     "latitude and longitude are swapped": [[0, 1], [1, 0]],
     "the longitude has the wrong sign (west is negative)": [[-1, 0], [0, 1]],
     "the latitude has the wrong sign (south is negative)": [[1, 0], [0, -1]],
@@ -82,8 +82,8 @@ def _from_degrees(positions: Positions, area: Area) -> Floats:
     source, given, places = positions.source, positions.east_north, positions.places
     if not area.centre_deg:
         source.refuse(
-            f"it is in degrees, so the MBS needs a place. Set {DEGREE_KEYS}. (For GeoJSON in "
-            f"metres, set {METRE_KEYS}.)"
+            f"it is in degrees, so the MBS needs a position in degrees too. Set {DEGREE_KEYS}. "
+            f"(For GeoJSON in metres, set {METRE_KEYS}.)"
         )
     projection = projection_around(*area.centre_deg)
 

@@ -73,14 +73,14 @@ def _sumo_table(source: Source) -> Cells | None:
 
 
 def _sumo_names(cells: Cells) -> list[str]:
-    """A person and a vehicle may have the same id."""
+    """The UEs' names. A person and a vehicle may have the same id, so the kind may be added."""
     pairs = list(zip(cells.texts["ue"], cells.texts["kind"], strict=True))
     first_kinds = dict(reversed(pairs))
     return [name if first_kinds[name] == kind else f"{name} ({kind})" for name, kind in pairs]
 
 
 def _as_sumo_means_them(positions: Positions, area: Area) -> Positions:
-    """Under --fcd-output.geo, x and y hold the longitude and the latitude."""
+    """Decide whether x and y are metres, or as under --fcd-output.geo, longitude and latitude."""
     given = positions.east_north
     spread = np.ptp(given, axis=0).max()
     if area.centre_deg and spread < 1 and (np.abs(given - area.centre_deg) < 1).all():
@@ -94,7 +94,7 @@ def _as_sumo_means_them(positions: Positions, area: Area) -> Positions:
 
 
 def _names_without_a_column(table: Table, seconds: Floats, notes: list[str]) -> list[str]:
-    """The log of one device, unless something suggests that it holds several."""
+    """Take the file as one device's log, unless something suggests that it holds several."""
     header, rows = table.header, len(table.places)
     fix = f"If it holds several devices, name their column as {table.source.columns_key}.ue."
     for column, heading in enumerate(header.headings):

@@ -22,7 +22,7 @@ LEAST_SITE_SPACING_M, LEAST_WAYPOINT_SPACING_M = 0.1, 0.01
 
 
 class Resolver:
-    """Gathers a remark on each file. It takes each key that it applies out of the scenario's."""
+    """Reads the files, and gathers a remark on each. It removes each key that it has applied."""
 
     def __init__(self, folder: Path, area: Area, keys: dict[str, Any]) -> None:
         self._folder, self._area, self._keys = folder, area, keys
@@ -67,7 +67,7 @@ class Resolver:
         return paths
 
     def buildings(self, name: str, within_m: float) -> tuple[list[dict[str, Any]], bool]:
-        """Those within that distance of the MBS on both axes, and whether there were others."""
+        """The buildings within that distance of the MBS on both axes; and whether others exist."""
         from iabsim.places.buildings import buildings_within, read_outlines  # imports shapely
 
         source = self._with_columns(Source("topology.buildings", self._folder / name))
@@ -82,7 +82,7 @@ class Resolver:
         return kept, is_clipped
 
     def record_origin(self) -> None:
-        """After the last file: the MBS's place has been applied, and is kept only for exports."""
+        """After the last file, move the MBS's position to keys that only exports read."""
         topology, area = self._keys["topology"], self._area
         if "degrees" in self._units_read and area.centre_deg:
             del topology["mbs_latitude_deg"], topology["mbs_longitude_deg"]
@@ -143,7 +143,7 @@ def remarks_on_absent_ues(paths: list[Floats], last_s: float) -> list[str]:
 
 
 def _notes_on_times(table: Table) -> list[str]:
-    """Each row of a site file is a node, which is not what the rows of a track mean."""
+    """Warn of a column of times, or refuse it: in a file of sites, every row becomes a node."""
     header = table.header
     if "time" not in header.names:
         return []

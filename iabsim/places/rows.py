@@ -20,13 +20,13 @@ class Row(NamedTuple):
 
 
 def data_rows(header: Header, lines: list[str]) -> tuple[list[Row], list[str]]:
-    """Each as wide as the header; and the places of those that are commented out."""
+    """The rows, padded to the header's width; and where rows are commented out."""
     rows = list(_rows(header, lines))
     plain_labels = [row.cells[0] for row in rows if not COMMENT.match(row.cells[0])]
     are_numbers = any(map(NUMBER.match, plain_labels))
 
     def is_comment(label: str) -> bool:
-        """`#2` is a name, unless it could be a row like the others with a `#` before it."""
+        """`#2` counts as a name, unless the other rows begin with plain numbers."""
         is_name = not plain_labels or (NUMBERED.match(label) and not are_numbers)
         return bool(COMMENT.match(label)) and not is_name
 

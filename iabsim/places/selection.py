@@ -18,7 +18,7 @@ class Thinning(NamedTuple):
 
 
 def clip(nearest_m: Floats, positions: Positions, area: Area, account: list[str]) -> Ints:
-    """The indices of those that come within the radius."""
+    """The indices of the sites or tracks that come within the radius of the MBS."""
     inside = np.flatnonzero(nearest_m <= area.radius_m)
     centre = area.centre_in_words(positions.in_degrees)
     if not len(inside):

@@ -13,7 +13,7 @@ MAX_FILE_BYTES = 64_000_000
 MAX_POSITIONS = 200_000  # as many as a saved scenario can comfortably hold
 UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" leaves of other encodings
 UNPACK, SAVE = "Unpack it first.", "Save it as CSV, in UTF-8."
-# By a pattern of its first bytes, what a file is that cannot be read, and what to do.
+# By the pattern of its first bytes: the kind of a file that cannot be read, and what to do.
 FOREIGN = {
     b"\x1f\x8b": f"it is compressed with gzip. {UNPACK}",
     b"BZh": f"it is compressed with bzip2. {UNPACK}",
@@ -29,7 +29,7 @@ FOREIGN = {
     b"SQLite f": "it is a GeoPackage, or another SQLite file. Export the layer as GeoJSON.",
     b"\0\0\x27\n": "it is a shapefile. Convert it to GeoJSON.",
 }
-# By how its text begins, what a file is that was given in the wrong place, or is not read at all.
+# By how its text begins: the kind of a file that was given under the wrong key, or is never read.
 OPENINGS = {
     r"<(\w+:)?gpx\b": "GPX, which holds tracks",
     r"<fcd-export\b|\Atimestep_time": "SUMO's floating-car output, which holds tracks",
@@ -56,7 +56,7 @@ class Source(NamedTuple):
         raise UsageError(f"{self.key}: {self.path}{where and ', '}{where}: {cause}") from None
 
     def text(self) -> str:
-        """Only numbers matter, so a street name in another encoding does no harm."""
+        """The file's text. Bytes that are not UTF-8, as in a street name, are let through."""
         try:
             if not self.path.is_file():
                 self.refuse("there is no such file. Give a path relative to the scenario file.")
@@ -79,13 +79,13 @@ class Source(NamedTuple):
 
 
 def what_it_seems(text: str) -> str:
-    """For text that is being refused. Empty if it is of no kind that is known."""
+    """The kind of file that this text looks like, for an error message; empty if it is unknown."""
     kinds = (kind for sign, kind in OPENINGS.items() if re.search(sign, text[:20_000]))
     return next(kinds, "")
 
 
 def encoding_advice(text: str) -> str:
-    """For text that is being refused, whose encoding may be the real cause. Empty for UTF-8."""
+    """A sentence for an error message if the text is not UTF-8, which may be the real cause."""
     if not (found := UNDECODED.search(text)):
         return ""
     byte = found[0].encode(errors="surrogateescape").hex()

@@ -51,7 +51,7 @@ class Table(Cells):
         return self.column(self.header.column("date")) if "date" in self.header.names else None
 
     def differing_dates(self) -> list[str] | None:
-        """Dates under another heading might be the rows' own."""
+        """The rows' dates if they differ. Refuses dates under a heading that it does not know."""
         header = self.header
         if dates := self.dates():
             return dates if len(set(dates)) > 1 else None

@@ -52,14 +52,14 @@ def times_s(cells: Cells, clock: Clock, notes: list[str]) -> Floats:
         cells.source.refuse(f"time is {text}. Check mobility.time_unit.", cells.places[row])
     if not clock.unit and seconds.max() <= DAY_S and cells.differing_dates() is not None:
         cells.source.refuse(
-            "the rows have several dates, and time may or may not start again on each. If it "
-            "does, write it as 09:30:15. If it runs on, set mobility.time_unit."
+            "the rows have several dates, and it is unclear whether time starts again on each. If "
+            "it does, write it as 09:30:15. If it keeps counting, set mobility.time_unit."
         )
     return seconds
 
 
 def _evident_unit(cells: Cells, numbers: Floats, notes: list[str]) -> str:
-    """That of the heading; or that in which they are Unix times of our age; or else seconds."""
+    """The unit that the heading names; or one that makes these recent Unix times; or seconds."""
     heading = cells.header.headings[cells.header.column("time")] if isinstance(cells, Table) else ""
     if found := UNIT_IN_HEADING.fullmatch(letters(heading)):
         return found[1]
@@ -76,7 +76,7 @@ def _refuse_time(cells: Cells, row: int) -> NoReturn:
 
 
 def _moments_s(cells: Cells, form: str | None) -> Floats:
-    """Under a format of the scenario's, a column of dates comes first, and then a space."""
+    """Parse dates with times. Under `form`, any column of dates is joined to the times."""
     moments: list[datetime] = []
     dates = cells.dates() if form else None
     for row, text in enumerate(cells.texts["time"]):
@@ -123,7 +123,10 @@ def _day_numbers(cells: Cells, dates: list[str]) -> Floats:
 
 
 def _refuse_midnight(cells: Cells, of_day_s: Floats) -> None:
-    """Midnight shows as half a day without any row, or as a UE's clock going back by as much."""
+    """Refuse times of day that may pass midnight.
+
+    That shows as half a day without any row, or as a UE's clock going back by half a day.
+    """
     numbers: dict[str, int] = {}
     names = cells.texts.get("ue", [""] * len(of_day_s))
     ues = np.array([numbers.setdefault(name, len(numbers)) for name in names])

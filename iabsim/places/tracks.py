@@ -33,7 +33,7 @@ class Track(NamedTuple):
 
 
 def tracks_of(fixes: Fixes, xy_m: Floats) -> list[Track]:
-    """In the order of the UEs' names."""
+    """A track for each UE, in the order of their names."""
     waypoints = np.column_stack([fixes.times_s, xy_m])
     rows_by_ue = defaultdict(list)
     for row in np.argsort(waypoints[:, 0], kind="stable").tolist():
@@ -53,7 +53,7 @@ def tracks_of(fixes: Fixes, xy_m: Floats) -> list[Track]:
 
 
 def notes_on_names(tracks: list[Track]) -> list[str]:
-    """Generated names may differ only in case, and are separate UEs. Typed ones may be a slip."""
+    """Note names that differ only in case or spaces. They are separate UEs, but may be typos."""
     spellings = defaultdict(list)
     for track in tracks:
         spellings["".join(track.name.casefold().split()).strip(".,;:")].append(track.name)
@@ -65,7 +65,7 @@ def notes_on_names(tracks: list[Track]) -> list[str]:
 
 
 def paths_from_zero(source: Source, tracks: list[Track]) -> list[Floats]:
-    """Give only the tracks that take part: their earliest time becomes 0."""
+    """The tracks' waypoints, shifted so that the earliest time among them becomes 0."""
     first_s = min(track.waypoints[0, 0] for track in tracks)
     paths = []
     for track in tracks:
@@ -95,5 +95,5 @@ def _check_speeds(source: Source, track: Track, steps: Floats) -> None:
 
 
 def _in_counting_order(name: str) -> tuple[str, str]:
-    """ue2 comes before UE10."""
+    """A sort key under which ue2 comes before UE10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

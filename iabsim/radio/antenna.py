@@ -15,7 +15,7 @@ class Sector(NamedTuple):
 
 
 def stray_gains(uniforms: Floats, sender: Sector, receiver: Sector) -> Floats:
-    """Table II: the linear gain of an unintended pair, for each uniform draw on [0, 1)."""
+    """The linear gain of an interfering pair of antennas (Table II), for each uniform draw."""
     sender_hit, receiver_hit = sender.beamwidth_deg / 360, receiver.beamwidth_deg / 360
     gains = from_db(np.add.outer(sender[:2], receiver[:2])).ravel()
     chances = np.outer([sender_hit, 1 - sender_hit], [receiver_hit, 1 - receiver_hit]).ravel()

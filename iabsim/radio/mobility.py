@@ -17,7 +17,7 @@ def random_waypoints(
     pause_s: float,
     duration_s: float,
 ) -> Floats:
-    """Walk to a uniform point of the disc, pause, and again, for at least `duration_s`."""
+    """Walk to a uniform point of the disc, pause, and repeat, for at least `duration_s`."""
     legs = [np.array([[0.0, *start_xy_m]])]
     while legs[-1][-1, 0] <= duration_s:
         time_s, *here_xy_m = legs[-1][-1]
@@ -39,7 +39,7 @@ def positions_at(paths: list[Floats], times_s: Floats) -> Floats:
 
 
 def spans_s(paths: list[Floats]) -> Floats:
-    """Shape (paths, 2): from when until when each is followed. A single waypoint holds always."""
+    """Each path's first and last time, in shape (paths, 2). A single waypoint lasts for ever."""
     spans = [path[[0, -1], 0] if len(path) > 1 else [-np.inf, np.inf] for path in paths]
     return np.array(spans) + np.array([-SLACK_S, SLACK_S])
 

@@ -1,4 +1,4 @@
-"""Random processes in discrete time. Each keeps its state, so block size never changes a draw."""
+"""Random processes in discrete time. The draws do not depend on how many are taken at once."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class HeldUniforms:
         self._held = initial
 
     def take(self, renewal_probability: Floats) -> Floats:
-        """The argument has a row a step, and each row broadcasts against the process's shape."""
+        """The next steps' values. The argument has a row for each, broadcast to the shape."""
         draws = self._values.random((len(renewal_probability), *self._shape), np.float32)
         keep = self._renewals.random(draws.shape, np.float32) >= np.float32(renewal_probability)
         for step in range(len(draws)):
@@ -43,7 +43,7 @@ class GaussMarkov:
         self._value = initial
 
     def take(self, rho: Floats) -> Floats:
-        """`rho` has a row a step, and each row broadcasts against the process's shape."""
+        """The next steps' values. `rho` has a row for each, broadcast to the process's shape."""
         values = self._rng.standard_normal((len(rho), *self._value.shape))
         values *= np.sqrt(1 - rho**2)
         for step in range(len(rho)):

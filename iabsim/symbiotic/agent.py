@@ -59,7 +59,7 @@ def new_learner(design: Design, brief: Brief, copies: int = 1) -> "Learner":
 
 
 class Dqn(Agent):
-    """For one episode. Observations, actions and rewards come as rows, one for each decision."""
+    """The base station's agent, for one episode. Its arrays have a row for each decision."""
 
     depends_on_devices: ClassVar[bool] = False  # whether its design changes with N
 
@@ -85,7 +85,7 @@ class Dqn(Agent):
         return DqnTeam(cls, brief)
 
     def choose(self, observation: Floats) -> Ints:
-        """An epsilon-greedy action for each row, each with its own coin."""
+        """An epsilon-greedy action for each row. Each row explores or not independently."""
         actions, rng = self.learner.best_actions(Inputs(observation[None]))[0], self._choices
         if epsilon := self._network.epsilon:
             for row in np.flatnonzero(rng.random(len(actions)) < epsilon):

@@ -45,7 +45,7 @@ class Deployment:
             )
 
     def _places(self, role: str) -> Floats:
-        """Uniform over the allowed area. A larger count only appends places."""
+        """The given places, or uniform random ones. A larger count only appends places."""
         topology = self.scenario.topology
         given = getattr(topology, role)
         if not isinstance(given, int):
@@ -55,7 +55,7 @@ class Deployment:
         return np.array(list(islice((xy for xy in points if topology.allows(*xy)), given)))
 
     def devices_on(self, episode: int, superframe: int) -> int:
-        """The devices below this index are switched on."""
+        """How many devices are switched on in that superframe. They are the first ones."""
         number = episode * self.superframes + superframe
         return self.steps[bisect_right(self.steps, [number, self.devices]) - 1][1]
 

@@ -11,22 +11,22 @@ from iabsim.symbiotic.rates import Link
 
 Heard = Mapping[int, tuple[int, Link]]  # by device: the user that reported it, and what it said
 
-MEAN_READINGS = 1000  # a link's mean forgets over about this many, so that it can follow a change
+MEAN_READINGS = 1000  # a link's mean covers about this many readings, so it can follow a change
 GOLDEN_SECTION = (5**0.5 - 1) / 2  # its multiples spread evenly, however many devices there are
 
 
 def link_features(network: Network) -> int:
-    """The inputs that describe one device's links."""
+    """The number of inputs that describe one device's links."""
     return network.users * (1 + network.training.age_input)
 
 
 def device_features(network: Network) -> int:
-    """Those, then its last user one-hot, the users' loads, I, O and its identity."""
+    """The number of inputs for a device: its links, last user, users' loads, I, O and identity."""
     return link_features(network) + network.users * (1 + network.training.load_input) + 3
 
 
 class History:
-    """A row for each device, which depends on no other row. Levels are in the network's scale."""
+    """A row for each device, independent of the others. SNRs are scaled as network inputs."""
 
     def __init__(self, network: Network) -> None:
         self._training = network.training
@@ -82,7 +82,7 @@ class History:
         return np.concatenate([*self._link_columns(), self._last_user, *loads, self._scalars], 1)
 
     def state(self) -> Arrays:
-        """What outlasts an episode. The next draws new fading, so no reading stays fresh."""
+        """What lasts beyond an episode. Freshness does not, since the next draws new fading."""
         return {"last": self.last, "mean": self.mean, "readings": self.readings}
 
     def restore(self, state: Arrays) -> None:

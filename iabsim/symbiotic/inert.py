@@ -1,4 +1,4 @@
-"""What each key of the symbiotic system needs in order to count."""
+"""For each key of the symbiotic system, the conditions under which it has any effect."""
 
 from iabsim.symbiotic.scenario import Training
 from iabsim.system.idle import SHARED_NEEDS, Condition, Needs, lists, messages_can_fail

@@ -16,15 +16,15 @@ def is_enumerable(network: Network) -> bool:
 def require_enumerable(network: Network, scheme: str) -> None:
     if not is_enumerable(network):
         raise UsageError(
-            f"`{scheme}` weighs every association, and {network.users} users with "
-            f"{network.devices} devices have {network.users}^{network.devices}; the limit is "
-            f"{MAX_ASSOCIATIONS:,}. Use fewer of either, or set "
-            'schemes = ["distributed", "random"].'
+            f"`{scheme}` compares every way to give each device a user, and {network.users} users "
+            f"with {network.devices} devices have {network.users}^{network.devices}; the limit is "
+            f'{MAX_ASSOCIATIONS:,}. Use fewer of either, or set schemes = ["distributed", '
+            '"random"].'
         )
 
 
 class Associations:
-    """All M^N of them. Association a gives device n the n-th digit of a in base M."""
+    """All M^N associations. Number a gives device n the user that is a's n-th digit in base M."""
 
     def __init__(self, network: Network) -> None:
         users, devices = network.users, np.arange(network.devices)
@@ -36,6 +36,10 @@ class Associations:
         self._spreading = network.spreading
 
     def sum_rates_bps_hz(self, snr: Floats) -> Floats:
-        """By association, from `snr` by (device, user). A user's rate is that of its total."""
+        """Each association's sum rate, from `snr` by (device, user).
+
+        With successive decoding, the rates of a user's devices add up to the rate of their total
+        SNR.
+        """
         totals = np.bincount(self._slots, snr.take(self._links), self._shape[0] * self._shape[1])
         return np.log2(1 + totals).reshape(self._shape).sum(1) / self._spreading

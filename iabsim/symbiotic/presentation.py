@@ -5,7 +5,8 @@ from iabsim.system.presentation import Distribution, Presentation
 RATES = Distribution(
     "per-device",
     "Distribution over devices",
-    "Each device's mean over the evaluation. A steeper curve is a more even spread.",
+    "Each device's mean rate over the evaluation. A steeper curve means that the devices' rates "
+    "are more alike.",
     table="devices",
     column="rate_bps_hz",
     x_label="Rate per device (bit/s/Hz)",

@@ -1,1 +1,1 @@
-"""The contract that a system fulfils, and the scenario sections that systems share."""
+"""What a system (IAB or symbiotic) must provide, and the parts that the systems share."""

@@ -32,7 +32,7 @@ CONTROL_METRICS = (
 
 
 class Companions(NamedTuple):
-    """Protocols of which one can run beside every scheme, with programs and messages of its own."""
+    """Protocols that run beside a scheme, with their own programs and messages: IAB's routings."""
 
     key: str  # the scenario key that names it
     options_key: str
@@ -53,8 +53,10 @@ class System(ABC):
     presentation: ClassVar[Presentation]
     hidden_by: ClassVar[Mapping[str, str]] = {}  # a key, and the key that takes its place if set
     file_keys: ClassVar[tuple[str, ...]] = ()  # the keys at which a string names a file
-    needs: ClassVar[idle.Needs] = idle.SHARED_NEEDS  # what keys need to count, under any scheme
-    built_in_needs: ClassVar[idle.Needs] = {}  # and what else, if only built-in schemes are listed
+    # By key, the conditions for it to have an effect under any scheme.
+    needs: ClassVar[idle.Needs] = idle.SHARED_NEEDS
+    # Further conditions, which hold if only built-in schemes are listed.
+    built_in_needs: ClassVar[idle.Needs] = {}
 
     def __init__(self, scenario: Any) -> None:
         self.scenario = scenario
@@ -75,11 +77,11 @@ class System(ABC):
         return {}
 
     def yardsticks(self) -> dict[str, float]:
-        """Figures of the evaluation's draws that belong to no scheme."""
+        """Figures that follow from the evaluation's draws and from no scheme, such as a bound."""
         return {}
 
     def remarks(self, schemes: Sequence[Listed]) -> list[str]:
-        """On keys that are set and that nothing reads, besides what loading has remarked on."""
+        """Remarks on keys that are set but have no effect, except those that loading has made."""
         needs, stages = self._needs_and_stages(schemes)
         in_vain = idle.set_in_vain(needs, list(stages.values()))
         remarked = self._remarked_on_loading()
@@ -106,7 +108,10 @@ class System(ABC):
         return ()
 
     def _needs_and_stages(self, schemes: Sequence[Listed]) -> tuple[idle.Needs, idle.Stages]:
-        """A user's scheme may read any key of its own accord, so only `needs` hold for it."""
+        """The conditions for each key to have an effect, and the stages that are played.
+
+        A user's scheme may read any key, so `built_in_needs` hold only if all schemes are built in.
+        """
         needs, played = self.needs, [TRAINING, EVALUATION]
         if self.scenario.used_schemes <= self.schemes.keys():
             learns_beside = any(part.type.agents for s in schemes for part in s.parts[1:])

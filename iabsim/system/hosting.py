@@ -1,4 +1,4 @@
-"""Refuses a scheme whose learner would be left idle, untrained or unsaved."""
+"""Refuses a scheme whose learner would never be called, trained or saved."""
 
 from collections.abc import Mapping, Sequence
 
@@ -41,7 +41,7 @@ def _is_agent_class(value: object) -> bool:
 
 
 def _refuse_replacing_a_built_in(kind: type[Scheme], role: str) -> None:
-    """An agent with a team of its own is more than an Agent, and its scheme's program needs it."""
+    """A built-in scheme's program calls methods of its own agent that a plain Agent lacks."""
     for base in kind.__mro__[1:]:
         built_in = vars(base).get("agents", {}).get(role)
         if built_in and _has_own_team(built_in) and not _has_own_team(kind.agents[role]):

@@ -1,4 +1,4 @@
-"""Keys that count only when something else holds, and which of them a scenario leaves idle."""
+"""Finds the keys that have no effect, because some condition on other keys does not hold."""
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
@@ -14,7 +14,8 @@ class Condition(NamedTuple):
     holds: Callable[[Any], bool]  # of one stage's scenario
 
 
-Needs = Mapping[str, Sequence[Condition]]  # by dotted key, all that must hold for it to count
+# By dotted key, all that must hold for it to have an effect.
+Needs = Mapping[str, Sequence[Condition]]
 
 LOSSY = Condition("control.loss is above 0", lambda s: s.control.loss > 0)
 TRACED = Condition('trace.record is "all"', lambda s: s.trace.record == "all")
@@ -67,10 +68,10 @@ def idle_keys(needs: Needs, stages: Stages) -> dict[str, str]:
 
 
 def set_in_vain(needs: Needs, stages: Sequence[Scenario]) -> dict[str, str]:
-    """The same, for each key that differs from its default only in stages that do not read it."""
+    """Like `idle_keys`, for the keys that the user has changed only where nothing reads them."""
     model, synonyms, in_vain = type(stages[0]), stages[0].synonyms(), {}
     defaults, chosen = model.model_validate({}), stages[0].model_dump(include={"training"})
-    for name in list(chosen["training"]):  # what a recipe implies is no choice of the user's
+    for name in list(chosen["training"]):  # a recipe's defaults are not the user's choices
         model.forget_implied(chosen, f"training.{name}")
     for key, conditions in needs.items():
         section, _, name = key.partition(".")

@@ -19,7 +19,7 @@ class Outages:
         self._nodes = len(addresses)
 
     def are_down(self, superframes: Ints) -> Bools:
-        """By (superframe, address)."""
+        """Whether each node is down, by (superframe, address)."""
         is_down = np.zeros((len(superframes), self._nodes), bool)
         for address, span in self.spans:
             is_down[(superframes >= span.start) & (superframes < span.stop), address] = True

@@ -1,4 +1,4 @@
-"""A scheme, or its companion, as a trial plays it."""
+"""One part of a trial: the scheme, or the routing that runs beside it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -35,7 +35,7 @@ class OverTime(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """A part of the report that comes first, in a run that has its columns."""
+    """A section that comes first in the report, if the run has the columns that it needs."""
 
     title: str
     distributions: tuple[Distribution, ...]
@@ -43,7 +43,7 @@ class Lead(NamedTuple):
 
 
 class Caveat(NamedTuple):
-    """Figures that get a mark wherever another figure of the same run is above 0."""
+    """Puts a mark on the `marked` figures of a run in which `figure` is above 0."""
 
     figure: str
     marked: tuple[str, ...]

@@ -1,6 +1,6 @@
-"""Numbers that were plainly written in another unit than their key's, and how to say so.
+"""Spots numbers that were clearly written in the wrong unit, such as MHz for a key in GHz.
 
-A range here holds only values that are impossible, or that nobody would mean in the key's unit.
+Each range here holds only values that are impossible, or that nobody would mean in the key's unit.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Slip(NamedTuple):
 
 
 def unit(wish: str, *slips: Slip) -> BeforeValidator:
-    """For `Annotated`. It runs before the key's limits, whose messages name no cause."""
+    """A validator for `Annotated`. It runs before the key's limits, whose errors name no cause."""
 
     def refuse_slips(value: Any) -> Any:
         for slip in slips if type(value) in (int, float) and abs(value) < 1e30 else ():

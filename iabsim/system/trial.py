@@ -26,14 +26,14 @@ REHEARSED_SUPERFRAMES = 20
 
 
 class Evaluated(NamedTuple):
-    """What an evaluation yields besides each superframe's figures, whose means are taken for it."""
+    """What an evaluation yields, besides the means of the superframes' figures."""
 
     figures: dict[str, Any]
     tables: dict[str, list[Row]]
 
 
 class World(Physics, Protocol):
-    """The truth about one episode. Nodes reach it only through their roles."""
+    """The true state of one episode. Programs reach it only through their nodes' methods."""
 
     def figures(self) -> Mapping[str, float | None]:
         """The superframe's results, always with the same keys."""
@@ -42,10 +42,10 @@ class World(Physics, Protocol):
         """Why each node that carried no data in this superframe carried none."""
 
     def delays(self) -> Sequence[Note]:
-        """Why data that arrived in this superframe was slow. Ask in every superframe or in none."""
+        """Why data that just arrived was slow. Call it in every superframe, or in none."""
 
     def news(self) -> Iterable[int]:
-        """The addresses of the nodes for which something that they measure wakes their program."""
+        """The addresses of the nodes to wake, because something that they measure has changed."""
 
     def curve_point(self) -> Row:
         """A finished training episode's means, among them the system's headline figure."""
@@ -54,10 +54,10 @@ class World(Physics, Protocol):
 
 
 class Watched(Protocol):
-    """A world in which a scheme can have a companion."""
+    """A world in which a companion, such as a routing, can run beside the scheme."""
 
     def news_for_companion(self) -> Sequence[int]:
-        """The addresses of the nodes whose measurements for it have changed in this superframe."""
+        """The addresses of the nodes at which the companion's measurements have just changed."""
 
 
 # Is called as each superframe ends, with its number, its signaling, its figures and the world.
@@ -65,7 +65,7 @@ Observer = Callable[[int, SuperframeLog, Mapping[str, float | None], World], Non
 
 
 class Trial(ABC):
-    """Making one is cheap, and refuses what the scheme cannot do."""
+    """One scheme on one network. Making a trial is cheap, and refuses what the scheme cannot do."""
 
     node_types: Mapping[str, type[Node[Any]]]  # by role
     emulates_training = True  # False for an engine that sends no messages
@@ -100,7 +100,7 @@ class Trial(ABC):
         return self._timetables[stage]
 
     def _phases(self, stage: str) -> list[list[Phase]]:
-        """By part."""
+        """The phases of each part: the scheme's, and then its companion's."""
         if stage not in self._phases_by_stage:
             self._phases_by_stage[stage] = [part.phases(stage) for part in self.parts]
         return self._phases_by_stage[stage]
@@ -149,7 +149,7 @@ class Trial(ABC):
                 team.finish_evaluation()
 
     def _rehearse_evaluation(self) -> None:
-        """What would go wrong in evaluation then shows at once, and not after hours of training."""
+        """Play a short evaluation, so that its errors show now and not after hours of training."""
         with self._playing(EVALUATION, 0, None) as (emulator, *_):
             superframes = self.prelude_superframes + REHEARSED_SUPERFRAMES
             span_ns = superframes * emulator.timetable.settings.superframe_ns
@@ -210,7 +210,7 @@ class Trial(ABC):
         ]
 
     def _hosted(self, stage: str) -> dict[str, tuple[type[Scheme], type[Agent]]]:
-        """By role, the agent that its nodes host, after the class that gives it to them."""
+        """By role: the scheme class that gives the role an agent, and that agent's class."""
         return {
             role: (part.listed.type, agent_type)
             for part in self.parts

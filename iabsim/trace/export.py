@@ -42,7 +42,7 @@ def excerpt_of(
         raise UsageError(
             f"This trace holds nothing of {_span_text(span)}. {_extent(trace)}"
             + (
-                " Training is traced only in every trace.every_episodes-th episode."
+                " Only some training episodes are traced: see trace.every_episodes."
                 if trace.header["stage"] == "training"
                 else ""
             )
@@ -74,13 +74,16 @@ def dissector_path(capture: Path) -> Path:
 
 
 def save(excerpt: Excerpt, view: View, path: Path) -> None:
-    """Write the view, and beside a capture its dissector: both whole, or neither."""
+    """Write the view to `path`, with a dissector beside a capture. An error leaves neither file."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give --out the name of a new file.")
     contents: dict[Path, Iterable[bytes]] = {path: render(excerpt, view)}
     if view == "pcapng":
         if dissector_path(path) == path:
-            raise UsageError(f"{path} is where the dissector goes. End the name in .pcapng.")
+            raise UsageError(
+                f"{path} is the name that the capture's Wireshark dissector gets. End the name in "
+                ".pcapng."
+            )
         contents[dissector_path(path)] = [dissector(excerpt.header).encode()]
     for target in contents:
         if target.exists():

@@ -20,5 +20,5 @@ def index_path(trace_path: Path) -> Path:
 
 
 def vocabulary_path(trace_path: Path) -> Path:
-    """Where a resumed trace that gained kinds of message lists them all, in the header's stead."""
+    """The file that lists all kinds of message, if a resumed trace has more than its header."""
     return trace_path.with_suffix(".messages")

@@ -1,4 +1,4 @@
-"""What the overhead is measured in, and a stored overhead report as a table."""
+"""The measures of control overhead, and a stored overhead report as a table."""
 
 from collections.abc import Iterable
 from typing import Literal, TypedDict
@@ -48,7 +48,7 @@ def overhead_rows(
 
 
 def superframe_rows(stored: Iterable[Row], superframe_ms: float) -> list[Row]:
-    """From a stage's overhead.csv."""
+    """A row for each superframe, from the rows of a stage's overhead.csv."""
     return [
         {"superframe": row["superframe"]}
         | {measure: row.get(measure, 0) for measure in MEASURES}
@@ -58,9 +58,10 @@ def superframe_rows(stored: Iterable[Row], superframe_ms: float) -> list[Row]:
 
 
 def access_and_routing(by_link: list[Row]) -> dict[str, Row]:
-    """From the rows by link, the mean messages and bytes of each, and its share of the bytes.
+    """Split the rows by link into "access", which is all that the scheme sends, and "routing".
 
-    Access is all that the scheme sends. Empty if no routing that sends messages runs beside it.
+    Each gets its mean messages and bytes, and its share of the bytes. The result is empty if no
+    routing sends messages.
     """
     *links, total = by_link
     parts = {

@@ -133,7 +133,7 @@ class Trace:
                 self._refuse_unless_cut(error)
 
     def _refuse_unless_cut(self, error: Exception) -> None:
-        """An unfinished trace may end in half a record, or in the zeros that a power cut leaves."""
+        """Raise if the trace is complete. An unfinished one may well end in half a record."""
         if self.is_complete:
             raise UsageError(f"{self.path} is damaged ({error!r:.200}). Run again.") from error
 

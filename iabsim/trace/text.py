@@ -1,4 +1,4 @@
-"""A transmission in words. Names and strings may be a user's, so they are made harmless."""
+"""A transmission in words. Names and strings may be a user's, so control codes are escaped."""
 
 import re
 from collections.abc import Collection
@@ -12,7 +12,7 @@ UNBOUNDED = (10**6, 0)  # the "terminal" of a file or a pipe
 
 
 def printable(text: str) -> str:
-    """With line breaks, terminal controls and direction marks spelled out as escapes."""
+    """The text, with line breaks, terminal controls and direction marks written as escapes."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

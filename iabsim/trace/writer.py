@@ -46,7 +46,7 @@ def header_of(timetable: Timetable, scheme: str, stage: str) -> Header:
 
 
 def _schema(message: Message, timetable: Timetable) -> MessageSchema:
-    """Its receivers are the roles of all the nodes that can get it, a guest's host among them."""
+    """A message's declaration for the header. Its receivers include the roles that host a guest."""
     roster, schema = timetable.roster, message.schema(timetable.settings.nr_measurements)
     hosts = {roster.hosts.get(at, at) for role in message.receivers for at in roster.members[role]}
     roles = [role for role in message.receivers if role in roster.roles]

@@ -11,7 +11,7 @@ from iabsim.experiment.bundled import bundled_scenarios
 from iabsim.experiment.loading import parse_values
 
 BAD_FILES = {
-    "control.loss = 0,1\nseed = 1": ["line 1", "'control.loss = 0,1'", "a point in numbers"],
+    "control.loss = 0,1\nseed = 1": ["line 1", "'control.loss = 0,1'", "a decimal point"],
     "seed =\u00a01": [r"'seed =\xa01'"],
     "seed = 1.5": ["seed: 1.5", "a whole number"],
     'backhaul.blocks = "30"': ["backhaul.blocks", "without quotes"],

@@ -115,7 +115,7 @@ def test_a_file_in_metres(read):
     corners = [[[510, 20], [540, 20], [540, 60]]]
     topology = read(feature(coordinates=corners), keys={"topology.mbs_x_m": 500}).scenario.topology
     assert bounds(topology.buildings[0].outline) == [10, 20, 40, 60]
-    with pytest.raises(iabsim.UsageError, match="in degrees, so the MBS needs a place"):
+    with pytest.raises(iabsim.UsageError, match="in degrees, so the MBS needs a position"):
         read(feature(), keys={"topology.mbs_x_m": 0})
 
 

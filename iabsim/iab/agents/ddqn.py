@@ -28,8 +28,11 @@ if TYPE_CHECKING:
 
 
 class Ddqn(Agent):
-    """One UE's, for one episode. An observation is the number of the row that it was written to,
-    and an action is (option, level)."""
+    """One UE's agent, for one episode.
+
+    An observation is the number of the row of the team's `Experience` that it was written to. An
+    action is (option, level): see `Game`. Line numbers are those of the paper's Algorithm 1.
+    """
 
     thinks_with_others = True  # every UE must have observed before the first one chooses
 
@@ -44,14 +47,14 @@ class Ddqn(Agent):
     @staticmethod
     @abstractmethod
     def game(network: Network, options: Any) -> Game:
-        """What it learns, under its scheme's options."""
+        """The game that this agent learns, under its scheme's options."""
 
     @classmethod
     def team(cls, brief: Brief) -> Team:
         return DdqnTeam(cls, brief)
 
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
-        """Line 7 of Algorithm 1. `links` has as many bytes as the game's `width`."""
+        """Store an observation (line 7). `links` has as many bytes as the game's `width`."""
         place = self._place
         self._links[(start := place * self._width) : start + self._width] = links
         self._pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
@@ -65,12 +68,12 @@ class Ddqn(Agent):
         return row
 
     def choose(self, observation: int) -> tuple[int, int]:
-        """Line 8. The first UE to ask sets off one pass through every UE's network."""
+        """Line 8. The first UE to call this triggers one pass through every UE's network."""
         team = self._team
         return divmod((team.choices or team.choose(observation))[self._ue], self._levels)
 
     def remember(self, transition: Transition) -> None:
-        """Line 14. The next observation is the row that follows."""
+        """Line 14. The next observation need not be stored, since it is the row that follows."""
         row, (option, level) = transition.observation, transition.action
         place = row * self._ues + self._ue
         self._actions[place] = option * self._levels + level
@@ -78,7 +81,7 @@ class Ddqn(Agent):
         self._explored[place] = transition.explored or self._team.explored_alone[row][self._ue]
 
     def learn(self) -> None:
-        """Lines 18 to 21. The last UE to ask sets off the update of all that have asked."""
+        """Lines 18 to 21. The last UE to call this triggers the update of all their networks."""
         self._team.asks_to_learn[self._ue] = True
         if self._team.asks_to_learn.all():
             self._team.learn()
@@ -126,9 +129,10 @@ class DdqnTeam(Team):
     def play_in_lanes(
         self, deployment: Deployment, episode: int, timetable: Timetable | None = None
     ) -> tuple[Floats, Bools]:
-        """A training episode without messages: each superframe's throughput and effectiveness.
+        """Play a training episode in the batched engine, without messages.
 
-        With traffic, it needs the `timetable`.
+        Returns each superframe's throughput, and whether it was effective. With traffic, it needs
+        the `timetable`.
         """
         length, lanes = self._training.superframes_per_episode, self.game.lane_count
         self._begin(episode, lanes, length // lanes)
@@ -146,7 +150,7 @@ class DdqnTeam(Team):
         self._td_error: float | None = None
 
     def learn(self) -> None:
-        """What each UE that has asked does with its own experience of the episode."""
+        """Update the network of each UE that has asked to, from that UE's own experience."""
         game, training, learner, episode = self.game, self._training, self.learner, self._episode
         own = self.lived.by_ue()
         learner.replay.add(columns := game.replay_columns(own))

@@ -1,4 +1,4 @@
-"""What the UEs lived through in an episode, in the one form that both engines produce."""
+"""The UEs' observations, actions and rewards in an episode, as both engines store them."""
 
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +10,7 @@ from iabsim.arrays import Bools, Floats, Ints
 class Experience(NamedTuple):
     """Axes (lane, step, UE). A lane ends with one more step, which holds only an observation."""
 
-    links: Ints  # a further axis for the option
+    links: Ints  # with a further axis: a byte of the observation for each option
     scalars: Floats  # a further axis for the rest of the observation
     actions: Ints
     rewards_gbps: Floats  # NaN where the UE does not know it
@@ -28,7 +28,7 @@ class Experience(NamedTuple):
         )
 
     def by_ue(self) -> Self:
-        """With the axes (UE, row): the lanes end to end."""
+        """The same arrays with the axes (UE, row), where the rows are all the lanes end to end."""
         rows = self.actions[..., 0].size
         arrays: list[Any] = [a.reshape(rows, *a.shape[2:]).swapaxes(0, 1) for a in self]
         return type(self)(*arrays)

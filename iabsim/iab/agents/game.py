@@ -32,8 +32,10 @@ def typical_gbps(network: Network) -> float:
 
 
 class Game(ABC):
-    """An observation is `width` bytes about the UE's links, and some scalars. An action is an
-    option, which is mostly an SBS, and a level.
+    """The observations, actions and rewards of a learning scheme.
+
+    An observation is `width` bytes about the UE's links, and some scalars. An action is an option,
+    which is usually an SBS, and a level, such as a number of blocks.
 
     Where a method takes `own`, that has a row for each UE, and each UE reads only its own.
     """
@@ -43,7 +45,7 @@ class Game(ABC):
     width: int
     levels: int  # an action is `option * levels + level`
     reward_scale: float
-    packed_bytes: int  # that the links take in replay
+    packed_bytes: int  # the size of an observation's links in the replay memory
     layer_sizes: list[int]  # of one UE's network: inputs, hidden layers and outputs
 
     def __init__(self, network: Network, scheme_options: Any) -> None:
@@ -59,14 +61,14 @@ class Game(ABC):
 
     @abstractmethod
     def encode(self, links: Ints, scalars: Floats) -> Inputs:
-        """Both arrays begin with the axes (UE, sample)."""
+        """Turn observations into the Q-network's inputs. Both arrays begin with (UE, sample)."""
 
     @abstractmethod
     def shape(self) -> dict[str, Any]:
         """By scenario key, what a checkpoint must have been trained with to fit."""
 
     def pack(self, links: Ints) -> Array:
-        """For replay."""
+        """The links in the form in which the replay memory stores them."""
         return links
 
     def encode_packed(self, rows: Arrays) -> Inputs:
@@ -93,17 +95,19 @@ class Game(ABC):
         )
 
     def own_exploration(self, seed: int, episode: int) -> Floats | None:
-        """Where UEs explore on their own, a pick by (superframe, UE). It is below 1 with the chance
-        epsilon, and is then uniform."""
+        """Random picks by (superframe, UE) if the UEs explore on their own, and else None.
+
+        A pick is below 1 with the chance epsilon. The UE then explores, and the pick is uniform.
+        """
         return None
 
     def random_actions(self, links: Ints, picks: Floats) -> Ints:
-        """For picks below 1, an option that is uniform among the open ones."""
+        """For each pick below 1, an option chosen uniformly among those that are available."""
         counted = (links > 0).cumsum(-1)
         return (counted > picks[..., None] * counted[..., -1:]).argmax(-1)
 
     def shaped_gbps(self, own: Experience) -> Floats:
-        """The rewards as they are learned from; NaN for a step that is left out."""
+        """The rewards that the UEs learn from; NaN for a step that is left out."""
         return own.rewards_gbps
 
     def replay_columns(self, own: Experience) -> Arrays:
@@ -112,11 +116,11 @@ class Game(ABC):
         return columns | {"reward": rewards}
 
     def review(self, own: Experience, episode: int, learner: "Learner") -> None:
-        """What else each UE takes from an episode, before it updates its network."""
+        """A hook for what else each UE takes from an episode, before it updates its network."""
         return
 
     def conclude(self, learner: "Learner") -> None:
-        """What each UE does after the last episode's updates."""
+        """A hook for what each UE does after the last episode's updates."""
         return
 
     def state(self, to_resume: bool) -> Arrays:
@@ -126,7 +130,7 @@ class Game(ABC):
         return
 
     def table_bytes(self) -> int:
-        """An estimate of what the networks work out besides their layers' values."""
+        """An estimate of the memory that the networks' tables take, besides their layers."""
         return 0
 
     @property

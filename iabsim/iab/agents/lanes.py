@@ -1,4 +1,4 @@
-"""The batched engine: a game without messages, in parallel lanes, on the emulator's draws."""
+"""The batched engine: it plays a game without messages, on the same draws as the emulator."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -28,9 +28,9 @@ class Outcome(NamedTuple):
 
 
 class Lanes(ABC):
-    """Lane k plays the k-th of `lanes` equal parts of the draws, as an episode of its own.
+    """Cuts an episode's superframes into equal parts, called lanes, and plays them side by side.
 
-    Arrays begin with the axes (lane, UE).
+    Each lane is played as a short episode of its own. Arrays begin with the axes (lane, UE).
     """
 
     scalars: Floats  # the observation besides the links
@@ -42,19 +42,19 @@ class Lanes(ABC):
         self._last_cell = np.full((lanes, deployment.ue_count), NO_CELL)
         self.routes, self._links = configured_routes(deployment), None
         self.planes: list[DataPlane] = []  # by lane, if there is traffic
-        if not deployment.is_star:  # the tree stands still, since no routing runs here
+        if not deployment.is_star:  # the tree never changes, since no routing runs here
             parents = np.tile(self.routes.parents, (lanes, 1))
             law, bearings_rad = deployment.efficiency, deployment.mesh.bearings_rad
             self._links = Links(deployment.relaying, law, bearings_rad, parents)
 
     def add_queues(self, episode: int, timetable: Timetable) -> None:
-        """Each lane's begin empty, and wait for the set-up that the timetable has."""
+        """Give each lane empty queues. Data waits for as long as the timetable's set-up takes."""
         self.planes = [DataPlane(self.deployment, episode, at) for at in self.superframes.tolist()]
         self._setups_ms = [timetable.layout(step).setup_ns / NS_PER_MS for step in (0, 1)]
 
     @abstractmethod
     def observe(self) -> Ints:
-        """What each UE knows of each option."""
+        """Each UE's observation of its links, by (lane, UE, option)."""
 
     @abstractmethod
     def explore(self, links: Ints) -> tuple[Bools, Ints, Ints]:

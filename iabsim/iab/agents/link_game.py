@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class LinkGame(Game):
-    """Each option has a byte of the observation, which is 0 if the option is closed."""
+    """The observation has a byte for each option, which is 0 if the option is not available."""
 
     link_bits: ClassVar[int]
     reward_size: ClassVar[float]  # once scaled, what a typical throughput adds to its UE's reward
@@ -69,7 +69,7 @@ class LinkGame(Game):
         return super().weight_count + (0 if self.is_dense else table)
 
     def table_bytes(self) -> int:
-        """The factored networks' values for every option, link value and level."""
+        """The memory for the factored networks' values of every option, link value and level."""
         if self.is_dense:
             return 0
         ues, sizes = self.network.ue_count, self.layer_sizes
@@ -78,7 +78,7 @@ class LinkGame(Game):
         return rows * (8 * self.levels + 40) + 32 * ues * self.levels
 
     def pack(self, links: Ints) -> Array:
-        """Several links to a byte."""
+        """Pack several links into each byte."""
         per_byte = 8 // self.link_bits
         packed = np.zeros((*links.shape[:-1], self.packed_bytes), np.uint8)
         for place in range(per_byte):

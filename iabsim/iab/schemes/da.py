@@ -1,4 +1,4 @@
-"""DA: the nearest SBS, and an equal share of the backhaul for every SBS."""
+"""DA: each UE takes the nearest SBS, and every SBS gets an equal share of the backhaul."""
 
 from operator import itemgetter
 
@@ -12,13 +12,13 @@ from iabsim.iab.schemes.ue_chooses import answer_loads, take_best
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import DATA, START, Phase
 
-RETRY_NEARER_EVERY = 10  # superframes; for a moving UE that was turned away from a nearer cell
+RETRY_NEARER_EVERY = 10  # superframes until a UE tries a nearer cell that was full again
 
 
 class Da(Scheme):
-    """Silent once set up. A UE that has no cell, or has moved, asks while data flows.
+    """Sends nothing once it is set up. A UE that has no cell, or has moved, asks while data flows.
 
-    A change takes effect in the next superframe, so no superframe waits for its set-up.
+    A change takes effect in the next superframe, so data never waits for signaling.
     """
 
     @property
@@ -72,7 +72,7 @@ class Da(Scheme):
             elif ue.collect(m.ACCESS_REJECT):
                 full.add(nearest)
             elif asks:
-                to_release.add(nearest)  # it may hold a place, though its answer never came
+                to_release.add(nearest)  # the answer never came, but the SBS may keep a place
             for sbs in to_release - {cell, NO_CELL}:
                 ue.send(sbs, m.ACCESS_RELEASE)
             to_release.clear()
@@ -100,7 +100,7 @@ class Da(Scheme):
             yield mbs.until(START)
             mbs.grant(shares)
 
-        # An SBS's part follows the number of SBSs behind its donor, so it must be told of changes.
+        # An SBS's share depends on how many SBSs its donor has, so it must be told of changes.
         routes, told = None, [0] * len(cells)
         while True:
             yield mbs.until(START)

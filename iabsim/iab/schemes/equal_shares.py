@@ -14,7 +14,7 @@ def equal_shares_load(network: Network) -> Load:
 
 
 def grant_equal_shares(mbs: Mbs, network: Network, ues_by_cell: dict[int, int]) -> None:
-    """With one broadcast for each donor."""
+    """Grant each cell a share in proportion to its UEs, with one broadcast for each donor."""
     shares: dict[int, float] = {}
     for cells in mbs.routes().by_donor(ues_by_cell):
         total_ues = sum(ues_by_cell[cell] for cell in cells)
@@ -24,7 +24,7 @@ def grant_equal_shares(mbs: Mbs, network: Network, ues_by_cell: dict[int, int]) 
 
 
 def equal_share(sbs: Sbs) -> float:
-    """For each of its UEs. A cell that was not counted, as when its demand was lost, has none."""
+    """The share of each UE of this SBS. It is 0 if the grant, or the SBS's demand, was lost."""
     for _, total_ues, counted in sbs.collect(m.TOTAL_LOAD):
         if int.from_bytes(counted) >> sbs.index & 1:
             return 1 / total_ues

@@ -1,4 +1,4 @@
-"""Granting backhaul blocks by marginal rate, and what a UE adds to its cell at a given price."""
+"""Grants each backhaul block where it carries most, and works out what a UE adds to its cell."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ CANDIDATES_PER_BLOCK = 2
 class Grants(NamedTuple):
     blocks: Ints  # for each UE
     price_gbps: float  # what one more block would have carried
-    throughput_gbps: float  # what the MBS expects of them
+    throughput_gbps: float  # what the MBS expects the blocks to carry
 
 
 class Granter:
@@ -37,11 +37,11 @@ class Granter:
         self.most_blocks = network.max_blocks_per_ue if limit_to_l_max else network.blocks
 
     def access_alone_gbps(self, sinr_db: Floats) -> Floats:
-        """(15) for a UE that has its cell to itself."""
+        """The access rate of equation (15), for a UE that has its cell to itself."""
         return self._network.access_ghz * self._law.at_db(sinr_db)
 
     def floor_gbps(self, snr: Floats) -> Floats:
-        """What the floor's blocks carry over a link that holds no others."""
+        """The rate that `floor_blocks` carry over a link that has no other blocks."""
         share = self.floor_blocks / self._blocks
         return self._band_ghz * share * self.efficiency(snr, share)
 
@@ -54,12 +54,13 @@ class Granter:
     def grant_for_rates(
         self, sbs: Ints, access_gbps: Floats, backhaul_snr: Floats, weights: Floats | None = None
     ) -> Grants:
-        """Give each block to the UE where it carries most, once each has the floor that it can use.
+        """Give each UE the floor that it can use, and then each block to the UE where it carries
+        most.
 
-        A block's worth falls slowly as its cell's band widens, and to nothing once its UE's access
-        rate is met. Within a cell, UEs take turns. So do all the UEs whose blocks carry the most
-        that the cap allows, since those are worth the same. `weights` multiply each UE's blocks'
-        worth.
+        A block's worth falls slowly as its cell's share of the band grows, and to nothing once its
+        UE's backhaul matches its access rate. The UEs of one cell take blocks in turn. So do all
+        the UEs whose links are at the cap on efficiency, since their blocks are worth the same.
+        `weights` multiply the worth of each UE's blocks.
         """
         block_ghz, total_blocks = (
             self._band_ghz / self._blocks,
@@ -71,7 +72,7 @@ class Granter:
         if is_plain and wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
             most_won = self._most_won(sbs, wanted, backhaul_snr)
             wanted = self._wanted_blocks(sbs, access_gbps, snr, most_won)
-            if self._law.is_capped:  # it leaves them room to take turns
+            if self._law.is_capped:  # leave room for capped UEs to take turns
                 most_won = np.maximum(most_won, CANDIDATES_PER_BLOCK * total_blocks // len(sbs))
             wanted = np.minimum(wanted, most_won + self.floor_blocks)
 
@@ -111,10 +112,10 @@ class Granter:
     def _wanted_blocks(
         self, sbs: Ints, access_gbps: Floats, snr: Floats, most_held: Floats | int
     ) -> Floats:
-        """The blocks, the last one in part, that carry each UE's access rate.
+        """How many blocks each UE needs to carry its access rate; the last may be a fraction.
 
-        What a block carries falls with the whole blocks that its cell holds, so the two are worked
-        out in turn. The counts only rise, and stop at the smallest that are enough.
+        A block carries less the more blocks its cell holds, so this iterates. The counts only rise,
+        and stop at the smallest that are enough.
         """
         block_ghz, cell_blocks = (
             self._band_ghz / self._blocks,
@@ -130,7 +131,7 @@ class Granter:
         return wanted
 
     def _most_won(self, sbs: Ints, wanted: Floats, backhaul_snr: Floats) -> Floats:
-        """More blocks than each UE's cell can win, so that no others need to be ranked."""
+        """An upper bound on the blocks that each UE's cell can win, so that fewer need ranking."""
         snr = np.maximum(backhaul_snr, 1e-200)
         whole_blocks = np.bincount(sbs, np.floor(wanted), len(snr))
         band_blocks = self._blocks + len(snr)
@@ -157,7 +158,7 @@ class Granter:
             return 1.0 * (law.at(snr) > price_efficiency)
         # Shannon's marginal rate is close to log2(snr / share / e).
         share = snr / (np.e * law.sinr_for(price_efficiency) + 1e-30)
-        if law.is_capped:  # it is the cap, until the share is so wide that the link falls below it
+        if law.is_capped:  # the marginal rate is the cap, until the link falls below the cap
             return np.maximum(share, snr / law.sinr_for(law.most)) * (price_efficiency < law.most)
         return share
 
@@ -170,9 +171,10 @@ class Granter:
         price_gbps: Any,
         heir_gbps: Any = 0.0,
     ) -> Floats:
-        """What each UE adds to the surplus of its cell, which has `ues` UEs with it.
+        """What each UE adds to the surplus of its cell, which has `ues` UEs, this one included.
 
-        `heir_gbps` is the rate alone of a UE that would have had its place, or 0 if none would.
+        `heir_gbps` is the rate that the UE next in line for its place would have with the cell to
+        itself, or 0 if there is no such UE.
         """
         leaves = np.array([[0], [1]])
         with_ue, without_ue = self.cell_surplus_gbps(

@@ -1,4 +1,4 @@
-"""HL: the heuristic association of Algorithm 2, and backhaul by load."""
+"""HL: the heuristic association of the paper's Algorithm 2, with an equal backhaul share per UE."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from iabsim.iab.schemes.mbs_chooses import MbsChooses
 
 
 class Hl(MbsChooses):
-    """The MBS goes through the links by SNR, and keeps each that raises the access throughput."""
+    """The MBS takes the links by falling SNR, and keeps each that raises the access throughput."""
 
     report = m.SINR_AND_SNR_REPORT
 

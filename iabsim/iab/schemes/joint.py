@@ -19,10 +19,11 @@ MIN_GAIN_GBPS = 1e-6
 
 
 class Joint(MbsChooses):
-    """At a price per block the cells decouple, so it alternates between association and price.
+    """Alternates between choosing the UEs' cells and finding the price of a block.
 
-    A cell carries the mean of its UEs' access rates, so without l_max one UE a cell is best, and
-    that is an assignment problem. With l_max, cells need more UEs, which a local search adds.
+    At a given price, each cell's surplus is independent of the others'. A cell carries the mean of
+    its UEs' access rates, so without l_max it is best to have one UE in each cell, and that is an
+    assignment problem. With l_max, cells need more UEs, which a local search adds.
     """
 
     class Options(MbsChooses.Options):
@@ -53,7 +54,7 @@ class Joint(MbsChooses):
             found_gbps = paths.prices_gbps
             if (found_gbps == prices_gbps).all():
                 break
-            # Halfway after the first, since the price jumps as cells join or leave.
+            # Later rounds move only halfway, since the price jumps as cells join or leave.
             prices_gbps = np.where(prices_gbps, (prices_gbps + found_gbps) / 2, found_gbps)
 
         blocks = np.zeros(network.ue_count, int)
@@ -96,8 +97,8 @@ class Joint(MbsChooses):
         loads = np.bincount(homes, minlength=network.sbs_count)
 
         def surplus_gbps(cell: Ints, joining: int, rate_gbps: Floats) -> Floats:
-            """Of each `cell` once a UE with that rate has joined (1) or left (-1)."""
-            # What l_max keeps a strong UE from using cannot make up for a weak one.
+            """The surplus of each `cell` once a UE with that rate has joined (1) or left (-1)."""
+            # Cap each rate at what l_max allows, or a strong UE's excess would hide a weak UE.
             band = np.maximum(loads + joining, 1) * self.granter.most_blocks / network.blocks
             useful_gbps = (
                 network.backhaul_ghz * band * self.granter.efficiency(snr, np.minimum(band, 1))

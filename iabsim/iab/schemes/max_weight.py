@@ -17,7 +17,7 @@ from iabsim.iab.schemes.paths import Paths
 from iabsim.system.scheme import shared
 
 LOAD_MEMORY_SUPERFRAMES = 50
-LEAST_LOAD = 0.25  # of the UEs' mean: a UE that has been quiet may still get a file at any moment
+LEAST_LOAD = 0.25  # as a share of the mean load: even a quiet UE may get a file at any moment
 LEAST_NEED_GBPS = 1e-3
 MATCHING_GAIN = 1.02  # a matching puts some UEs in poor cells, so it must be worth this much more
 TIE = 1e-3  # between cells that both meet a need, the faster wins
@@ -27,12 +27,12 @@ Offers = list[list[list[Any]]]  # by UE and heard cell: the cell, the rate, and 
 
 
 class MaxWeight(MbsChooses):
-    """A UE's weight is its need: its queue, and what is likely to join that in this superframe.
+    """Weights each UE by its need: its queue, plus the data likely to arrive in this superframe.
 
-    UEs pick cells in turn, each taking only the time that it needs, so at a light load all have a
-    good cell in case a file arrives. If that leaves needs unmet, a matching by weight times rate
-    first gives each cell to one UE. Blocks go by weight times marginal rate, up to each need, and
-    those left over speed up the files.
+    UEs pick cells in turn, and each takes only the time that it needs. So at a light load, every UE
+    has a good cell in case a file arrives. If that leaves needs unmet, a matching by weight times
+    rate first gives each cell to one UE. Blocks are granted by weight times marginal rate, up to
+    each UE's need, and any that are left over speed up the files.
     """
 
     class Options(MbsChooses.Options):
@@ -116,7 +116,7 @@ class MaxWeight(MbsChooses):
     def _fill(
         self, order: list[int], heard: Offers, needs_gbps: list[float]
     ) -> tuple[Ints, Floats]:
-        """Each UE takes the cell in which a bit costs least, of the time left and of the band."""
+        """Each UE in turn takes the cell where a bit costs least access time and backhaul."""
         network = self.network
         cells, wanted_gbps = [NO_CELL] * network.ue_count, [0.0] * network.ue_count
         free, places = [1.0] * network.sbs_count, [network.max_ues_per_sbs] * network.sbs_count
@@ -134,7 +134,7 @@ class MaxWeight(MbsChooses):
         return np.array(cells), np.array(wanted_gbps)
 
     def _with_spare(self, granted: Ints, useful: Floats) -> Ints:
-        """One donor's blocks, with those left over shared out in proportion, up to their use."""
+        """Share out one donor's spare blocks in proportion to the grants, up to what is useful."""
         blocks, most = granted, np.minimum(np.maximum(useful, granted), self.granter.most_blocks)
         for _ in range(MOST_SPARE_ROUNDS):
             spare, claims = self.network.blocks - blocks.sum(), granted * (blocks < most)

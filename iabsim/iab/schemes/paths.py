@@ -9,7 +9,7 @@ from iabsim.iab.schemes.grants import Granter, Grants
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR, USUAL_SHARE
 from iabsim.iab.world.routes import Routes
 
-KEPT_FOR_RELAYING = 0.25  # of a relay's time, if its own UEs could use all of it
+KEPT_FOR_RELAYING = 0.25  # the share of a relay's time that its own UEs cannot take from relaying
 
 
 class Paths:
@@ -19,7 +19,7 @@ class Paths:
         self._relaying, self._granter, self._routes = network.relaying, granter, routes
         self._cell_count, self._blocks = network.sbs_count, network.blocks
         self._efficiency = network.efficiency
-        self._snr = mbs_snr  # by station, of its feed
+        self._snr = mbs_snr  # by station, the SNR of the link that feeds it
         if not self._relaying.is_star:
             self._snr = np.maximum(routes.snr, NO_SNR)
             fed = [sbs for sbs, parent in enumerate(routes.parents) if parent == network.mbs_cell]
@@ -28,11 +28,11 @@ class Paths:
             self._link_gbps: list[float] = (network.backhaul_ghz * efficiency).tolist()
 
     def first_hop_snr(self) -> Floats:
-        """By station, of the link whose blocks its UEs take."""
+        """By station, the SNR of the first link on its path, whose blocks its UEs take."""
         return self._snr if self._relaying.is_star else self._snr[list(self._routes.first_links)]
 
     def usable_gbps(self, alone_gbps: Floats) -> Floats:
-        """By (UE, cell): as much of a rate as the cell's path could bring with no other load."""
+        """By (UE, cell): the rate, capped at what the cell's path could carry if idle."""
         if self._relaying.is_star:
             return alone_gbps
         return np.minimum(alone_gbps, self._most_gbps()[: alone_gbps.shape[1]])
@@ -47,9 +47,10 @@ class Paths:
         return most_gbps
 
     def grant(self, cells: Ints, alone_gbps: Floats, weights: Floats | None = None) -> Grants:
-        """Each donor's blocks go to the UEs behind it, up to what the relays can pass on.
+        """Grant each donor's blocks to the UEs in its tree, up to what the relays can pass on.
 
-        The price is the mean of the donors'. `prices_gbps` then has each cell's own donor's.
+        The returned price is the mean of the donors' prices. `prices_gbps` then has, for each cell,
+        the price at its own donor.
         """
         relaying, routes, snr = self._relaying, self._routes, self._snr
         if relaying.is_star:
@@ -85,13 +86,14 @@ class Paths:
         return Grants(blocks, sum(donors_gbps) / max(len(donors_gbps), 1), total_gbps)
 
     def _with_spare(self, blocks: Ints) -> Ints:
-        """Interference makes a block carry less than the MBS expects, so none is kept back."""
+        """Hand out the spare blocks too, since interference makes each carry less than expected."""
         return np.minimum(blocks * self._blocks // max(blocks.sum(), 1), self._granter.most_blocks)
 
     def _deliverable_parts(self, cell_gbps: list[float]) -> list[float]:
-        """By cell, the part of its UEs' rates that half duplex leaves room for on its path.
+        """By cell, the share of its UEs' rates that half-duplex relays on its path can deliver.
 
-        A relay that is short of time serves its own UEs first, since they take one link less.
+        A relay that is short of time serves its own UEs first, since their data takes one link
+        less.
         """
         parents, hops, link_gbps = self._routes.parents, self._routes.hops, self._link_gbps
         own_parts = [float(donor != NO_DONOR) for donor in self._routes.donors]

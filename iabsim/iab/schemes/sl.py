@@ -1,4 +1,4 @@
-"""SL: association by SNR, and backhaul by load."""
+"""SL: association by SNR, and backhaul in proportion to each cell's load."""
 
 from collections.abc import Iterable
 

@@ -36,9 +36,9 @@ class Centralized(BsChooses):
         if not network.has_fixed_devices:
             stage = "training" if network.is_training else "evaluation"
             raise UsageError(
-                f"`centralized` cannot follow {stage}.devices_on: its network has an "
-                "input for each link and an output for each association of a fixed set of "
-                "devices. Leave it out of schemes; `distributed` can."
+                f"`centralized` cannot follow {stage}.devices_on: its network has an input for "
+                "each link and an output for each association of a fixed set of devices. Leave it "
+                "out of schemes, and use `distributed`, which can."
             )
         require_enumerable(network, "centralized")
         self._state = None

@@ -1,4 +1,4 @@
-"""`distributed` with a computing unit on each device: the weights cross the air."""
+"""`distributed` with a computing unit on each device, to which the weights are broadcast."""
 
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ from iabsim.symbiotic.schemes.units import WIRE_TYPE, Unit, pack_weights
 
 
 class OnDevices(Scheme):
-    """A device asks until it has weights. If it misses newer ones, it keeps those that it has."""
+    """A device sends `join` until it has weights. If it misses newer ones, it keeps the old."""
 
     agents: ClassVar = {"bs": SharedDqn, "device": Unit}
 

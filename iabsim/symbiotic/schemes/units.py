@@ -45,7 +45,7 @@ class Unit(Agent):
         self._units.best_users = []
 
     def choose(self, observation: None = None) -> int:
-        """From its history. The first device to ask sets off one pass for all."""
+        """Choose a user from the device's history. The first call triggers one pass for all."""
         return (self._units.best_users or self._units.choose())[self._device]
 
 

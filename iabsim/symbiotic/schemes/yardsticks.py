@@ -1,4 +1,4 @@
-"""The schemes that do not learn: the best possible choice, and a blind one."""
+"""The schemes that do not learn: the best possible choice, and a random one."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from iabsim.symbiotic.schemes.bs_chooses import BsChooses
 
 
 class Optimal(BsChooses):
-    """Is given every current channel, free of charge. Its decision still travels as a message."""
+    """Its base station knows every channel at no cost. Its decision still travels as a message."""
 
     is_clairvoyant = True
 

@@ -43,7 +43,7 @@ def dissector(header: Header) -> str:
 
 
 def _filter_name(kind: str, field: str, taken: set[str]) -> str:
-    """Such as iabsim.some_kind.some_field. Names that come out alike are numbered."""
+    """A field's name in Wireshark, such as iabsim.some_kind.some_field. Duplicates get a number."""
     parts = (re.sub("[^a-z0-9]", "_", part.lower()) or "_" for part in (kind, field))
     name = plain = ".".join(("iabsim", *parts))
     number = 1

@@ -43,7 +43,7 @@ class Excerpt:
         return (line["sent_ns"] - line["superframe"] * self.header["superframe_ns"]) / NS_PER_MS
 
     def receivers(self, line: Transmission) -> list[str]:
-        """Those it was meant for; of a broadcast that a watched node only hears, the watched."""
+        """The nodes that it was meant for. If only receivers of a broadcast are watched, those."""
         if line["dst"] != BROADCAST_NAME:
             return [line["dst"]]
         audience = [name for name in self._audiences[line["kind"]] if name != line["src"]]

@@ -14,7 +14,7 @@ _strict_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def jsonl(excerpt: Excerpt) -> Iterator[str]:
-    """Each line is a Transmission. It is put together from parts that are each encoded once."""
+    """A line for each `Transmission`. For speed, it is joined from parts that are encoded once."""
     fields_of = lru_cache(MOST_REMEMBERED_CONTENTS)(_fields_json)
     names = {name: _strict_json(name) for name in (*excerpt.nodes, BROADCAST_NAME)}
     kinds = [_strict_json(message["kind"]) for message in excerpt.header["messages"]]

@@ -57,8 +57,11 @@ class Lanes:
         self.idle = "".join("|".ljust(self._pitch) for _ in titles)[: self._width]
 
     def arrow(self, line: Transmission) -> str:
-        """`-` is unicast and `=` broadcast; the head is `x` if lost, `!` if late and `#` if it
-        collided."""
+        """The arrow of one transmission.
+
+        Its shaft is `-`, or `=` for a broadcast. Its head is `x` if it was lost, `!` if it was late
+        and `#` if it collided.
+        """
         is_broadcast = line["dst"] == BROADCAST_NAME
         by_lane: dict[int, list[str]] = {}
         for name in self._excerpt.receivers(line):

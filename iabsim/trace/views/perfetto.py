@@ -72,9 +72,8 @@ class Timeline:
         if received_ns is None:
             return
         origin = {"args": {"id": line["id"], "src": line["src"], "received_ns": received_ns}}
-        drawn_ns = (
-            received_ns - 1
-        )  # or the arrow of an answer sent at that instant would start here
+        # A nanosecond early, or the arrow of an answer sent at that instant would start here.
+        drawn_ns = received_ns - 1
         for receiver in self._excerpt.receivers(line):
             track = self._tracks[receiver]
             if receiver in missed:
@@ -92,6 +91,6 @@ def _naming(what: str, track: Event, name: str, place: int) -> Iterator[Event]:
 
 
 def _slice(track: Event, category: str, name: str, start_ns: int, length_ns: int = 0) -> Event:
-    """A nanosecond short: times are real microseconds, and neighbours must not round into it."""
+    """A slice, 1 ns short: times are microseconds in floats, and rounding must cause no overlap."""
     times = {"ts": start_ns / 1000, "dur": max(length_ns - 1, 0) / 1000}
     return {"ph": "X", "cat": category, "name": name, **track, **times}

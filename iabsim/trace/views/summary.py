@@ -35,7 +35,7 @@ def summary(excerpt: Excerpt) -> Iterator[str]:
 class Spells:
     """A spell is a run of superframes in which one node carries no data, for one reason.
 
-    Each is told as it ends, so that only the open ones are held.
+    Each spell is printed as it ends, so only the unfinished ones are kept in memory.
     """
 
     def __init__(self, excerpt: Excerpt) -> None:
@@ -100,7 +100,7 @@ class Traffic:
         if not (self.messages or self.failed):
             self.first = superframe
         self.last = superframe
-        self.messages += count * (size_bytes > 0)  # which one that was never sent has not
+        self.messages += count * (size_bytes > 0)  # a message that was never sent has 0 bytes
         self.size_bytes += count * size_bytes
         self.failed += count * (outcome != "delivered")
 

@@ -1,4 +1,4 @@
-"""A line for each transmission. The header fixes the columns' widths, so that it can stream."""
+"""A line for each transmission. Column widths come from the header, so the output can stream."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -78,7 +78,7 @@ class CellLanes(RewardedLanes):
 
 
 class ByPlace(Rewarding):
-    """A UE may also sit a superframe out, since a weak one takes half of a strong one's time."""
+    """Each UE asks one SBS, or none: a weak UE would take half of a strong one's time slots."""
 
     agents: ClassVar = {"ue": CellDdqn}
 

@@ -23,7 +23,7 @@ from iabsim.system.scheme import shared
 
 
 def sitting_out_gbps(network: Network, penalty: float) -> float:
-    """The reward for it. A UE that would cost its cell more than this does better to wait."""
+    """The reward for asking no cell. A UE that would cost its cell more does better to wait."""
     return -penalty * typical_gbps(network) / network.ue_count
 
 
@@ -51,7 +51,7 @@ class Rewarding(Matched):
 
 
 class RewardedGame(Game):
-    """There is no controller: each UE explores for itself."""
+    """A game without the paper's controller: each UE explores for itself."""
 
     scalars = 0
 
@@ -75,7 +75,7 @@ class RewardedLanes(Lanes):
         return picks < 1, *np.divmod(self._game.random_actions(links, picks), self._game.levels)
 
     def _feed_snr(self, superframes: Ints) -> Floats:
-        """By (lane, cell): what each measures of the link that feeds it."""
+        """By (lane, cell): the SNR that the cell measures on the link that feeds it."""
         if not self.draws.mesh:
             return self.draws.backhaul_snr[superframes]
         cells = np.arange(self.deployment.cell_count)
@@ -85,7 +85,11 @@ class RewardedLanes(Lanes):
     def _serve(
         self, rewards_gbps: Floats, admitted: tuple[Ints, ...], alone_gbps: Floats, heir_gbps: Any
     ) -> Outcome:
-        """Grant, reward and carry. `admitted` has each one's lane, UE and SBS, in lane order."""
+        """Grant the blocks, work out the rewards, and carry the data.
+
+        `admitted` has three arrays: the lane, UE and SBS of each admitted UE, in the order of the
+        lanes.
+        """
         (lane, ue, sbs), granter, network = admitted, self._granter, self._game.network
         snr, cell = self.draws.backhaul_snr[self.superframes], sbs + network.sbs_count * lane
         granted, self.prices_gbps = np.zeros(len(ue), int), np.zeros(len(snr))

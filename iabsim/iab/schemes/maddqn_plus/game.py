@@ -37,8 +37,11 @@ if TYPE_CHECKING:
 
 
 class ScoringGame(RewardedGame):
-    """An option is a candidate. At level 0 a UE asks in any case, and at 1 it yields to a stronger
-    UE. Its reward is what it adds to the cell: `Granter.contributions_gbps`."""
+    """An option is one of the UE's strongest cells, called a candidate.
+
+    At level 0 the UE asks that cell in any case, and at level 1 it yields to a stronger UE. Its
+    reward is what it adds to the cell: see `Granter.contributions_gbps`.
+    """
 
     width = packed_bytes = CANDIDATES * FEATURES
     levels = 2
@@ -58,7 +61,7 @@ class ScoringGame(RewardedGame):
         return ScoringNetwork(FEATURES, self.training.hidden, CANDIDATES, self.levels, waiting)
 
     def settings(self) -> LearnerSettings:
-        """A score is held against sitting out, so it has no future in it, and is not centred."""
+        """No discount or centring, since a score is compared with the reward for sitting out."""
         return replace(super().settings(), discount=0.0, centred=False)
 
     def encode(self, links: Ints, scalars: Floats) -> Inputs:
@@ -82,7 +85,7 @@ class ScoringGame(RewardedGame):
 
 
 class ScoringDdqn(Ddqn):
-    """It reads and writes only its own row of the team's memory."""
+    """One UE's agent. It reads and writes only its own row of the team's memory."""
 
     def __init__(self, team: "ScoringTeam", ue: int) -> None:
         super().__init__(team, ue)
@@ -132,7 +135,7 @@ class ScoringTeam(DdqnTeam):
         return super().choose(row)
 
     def restore(self, state: Arrays) -> None:
-        """In a network with other UEs than in training, UE i takes the weights of i mod N."""
+        """If the number of UEs differs from the N in training, UE i gets the weights of i mod N."""
         ues = np.arange(self.game.network.ue_count)
         if (trained := len(state["weights.0"])) != len(ues):
             state = {k: v[ues % trained] for k, v in state.items() if k.startswith("weights.")}
@@ -184,7 +187,7 @@ class ScoringLanes(RewardedLanes):
         return outcome
 
     def _broadcast(self, now: Ints) -> None:
-        """A UE that is off misses it."""
+        """Do what the SBSs' and the MBS's broadcasts would do. A UE that is off misses them."""
         memory, is_on = self.memory, self.draws.ue_is_on[now]
         snr_db = self._game.network.as_reported(to_db(self._feed_snr(now)), m.SNR_DB)
         price_gbps = self._period_prices_gbps.mean(1)

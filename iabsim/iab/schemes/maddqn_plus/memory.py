@@ -12,17 +12,17 @@ from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.efficiency import BITS_PER_DB
 from iabsim.radio.units import from_db, to_db
 
-CANDIDATES = 4  # a UE's strongest cells; the option after them sits out
+CANDIDATES = 4  # how many of its strongest cells a UE scores; one more option is to sit out
 FEATURES = 6  # of each candidate, a byte each
 PERIOD = 10  # superframes between broadcasts
 MEMORY = 3  # broadcasts in a UE's moving averages
-STEPS = 8  # of a broadcast efficiency, in each bit/s/Hz
+STEPS = 8  # efficiencies are broadcast in eighths of a bit/s/Hz
 TOP = 16.0  # bit/s/Hz: about the most that a link carries
-LINK_BYTES = 900  # that the memory and the work on it take, for each UE and SBS
+LINK_BYTES = 900  # the bytes that the memory and its arithmetic take, for each UE and SBS
 
 
 def in_steps(network: Network, alone_gbps: Floats) -> Ints:
-    """Efficiencies as `cell-history` has them."""
+    """Rates as the message `cell-history` carries them: efficiencies in eighths of a bit/s/Hz."""
     return np.minimum(np.ceil(alone_gbps * (STEPS / network.access_ghz)), 255).astype(np.uint8)
 
 
@@ -49,7 +49,7 @@ class CellMemory:
         self._first_links = network.sbs_count * np.arange(np.prod(ues)).reshape(*ues, 1)
 
     def observe(self, superframe: int) -> Ints:
-        """By (lane, UE), an observation. A candidate that is not heard begins with a 0."""
+        """Observations by (lane, UE). A candidate in outage has 0 as its first feature."""
         if superframe % PERIOD == 0:
             self._digest()
         self._past_sinr[..., superframe % PERIOD] = self.sinr
@@ -71,7 +71,11 @@ class CellMemory:
         return observation.reshape(*own.shape[:2], -1)
 
     def _digest(self) -> None:
-        """A UE takes itself out of each history, or it would flee a cell that it keeps busy."""
+        """Add the latest broadcasts to the averages.
+
+        A UE first takes itself out of each history, or it would avoid a cell that only it keeps
+        busy.
+        """
         was_there = self.asked[..., None, :] == np.arange(self._network.sbs_count)[:, None]
         askers, best, second = np.moveaxis(self.histories, -1, 0).astype(np.float32, order="C")
         others = np.maximum(askers - was_there, 0)
@@ -79,7 +83,7 @@ class CellMemory:
         if self._network.measurements == "nr":
             told_sinr = from_db(m.NR_SINR.rounded(to_db(told_sinr)))
         own = self._network.efficiency.at(told_sinr)
-        was_best = was_there & (STEPS * own + 1.5 > best)  # but rounding
+        was_best = was_there & (STEPS * own + 1.5 > best)  # 1.5 allows for rounding
         samples = [others > 0, others / (others + 1), np.where(was_best, second, best) / STEPS]
         _average(self._of_cells, *(sample.mean(-1) for sample in samples), self.new_snr_db)
         _average(self._price, self.new_price_gbps)
@@ -87,7 +91,7 @@ class CellMemory:
 
 
 def _average(memory: Floats, *news: Floats) -> None:
-    """A plain mean at first, then a moving one. It stays where the last of `news` is NaN."""
+    """Update a mean, which moves after MEMORY samples. Skip where the last of `news` is NaN."""
     means, counts, is_heard = memory[..., :-1], memory[..., -1:], ~np.isnan(news[-1])[..., None]
     np.minimum(counts + is_heard, MEMORY, out=counts)
     means += np.where(is_heard, np.stack(news, axis=-1) - means, 0) / np.maximum(counts, 1)

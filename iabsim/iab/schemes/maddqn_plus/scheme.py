@@ -19,10 +19,10 @@ from iabsim.system.agent import Transition
 
 
 class MaddqnPlus(Rewarding):
-    """A UE asks one cell or none, and says whether it yields to a stronger UE; grants as matched.
+    """Each UE asks one cell or none, and says whether it yields to a stronger UE.
 
-    A weak UE takes half of a strong one's time slots, and cannot know who else asks just now.
-    Yielding lets it sit out only if somebody does.
+    A weak UE would take half of a strong one's time slots, and it cannot know who else is asking.
+    By yielding, it sits out only if a stronger UE does ask. Blocks are granted as in `matched`.
     """
 
     agents: ClassVar = {"ue": ScoringDdqn}
@@ -35,7 +35,8 @@ class MaddqnPlus(Rewarding):
             return cls
         if cls is not MaddqnPlus:
             raise UsageError(
-                f'{cls.__name__} derives from maddqn-plus, so it needs network "auto".'
+                f'{cls.__name__} derives from maddqn-plus, so it needs network "auto". Remove '
+                "training.network, or the scheme's own option `network`."
             )
         return ByPlace
 
