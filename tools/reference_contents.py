@@ -47,6 +47,13 @@ TASKS = {
         "iab:Routes",
     ),
     "Messages and phases": (
+        "Declare a message, give it room in a phase, and then send and collect it:\n\n"
+        "```py\n"
+        'JOIN = Message("join", "ue", "sbs", "Asks for a place.", snr_db=float)\n'
+        'Phase("request", JOIN.load(self.network.ue_count, 1.0))  # in `phases`\n'
+        "ue.send(cell, JOIN, snr_db)  # in the program of a UE\n"
+        'requests = sbs.collect(JOIN)  # in that of an SBS, after `yield sbs.until("request")`\n'
+        "```\n\n"
         "The built-in messages are in `iabsim.iab.messages`. [The protocol](protocol.md) has a "
         "table of them.",
         "iab:Message iab:Broadcast iab:Phase iab:Load iab:Quantized iab:Measurement iab:Reason",

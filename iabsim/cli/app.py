@@ -164,7 +164,7 @@ def sweep(
     out: Out = None,
     resume: Resume = False,
 ) -> None:
-    """Run a scenario for several values of its keys, and several seeds.
+    """Repeat a scenario over values of its keys, and over seeds.
 
     The results of all the runs are gathered in results.csv.
     """

@@ -1,4 +1,7 @@
-"""The control channel of a network in which a node plays a second role, as a guest."""
+"""The control channel of a network in which a node plays a second role.
+
+The second role is called a guest, and the node that it runs in is its host.
+"""
 
 from typing import Any
 

@@ -15,14 +15,12 @@ from iabsim.kernel.quantized import Measurement, Quantized
 class Message:
     """A kind of message from one node to another. Declare each kind once, in your module.
 
-    - `kind`: its name in traces and in the overhead, such as "join".
-    - `sender`, `receiver`: the roles at its two ends, such as "ue" and "sbs".
+    - `kind`: its name in traces and in the overhead.
+    - `sender`, `receiver`: the names of the roles at its two ends.
     - `meaning`: a sentence that says what it is for. It is stored in the trace.
     - `fields`: each keyword names a field and gives its type. That is int, float (32 bits on the
       wire), bool, str, bytes, a `Quantized` or a `Measurement`, a list of one of these such as
       `list[int]`, or an IntEnum.
-
-    For example: `JOIN = Message("join", "ue", "sbs", "Asks for a place.", snr_db=float)`.
     """
 
     is_broadcast = False
@@ -44,8 +42,8 @@ class Message:
         """Return a `Load` for a `Phase`: room for `count` such messages, from all nodes together.
 
         `largest_fields` are the values of the largest message that you expect, one for each field.
-        Only their size on the wire matters, so any float will do for a float, as in
-        `JOIN.load(network.ue_count, 1.0)`. Give the largest int, and the longest list.
+        Only their size on the wire matters: give 1.0 for a float, the largest value for an int, and
+        the longest list for a list.
         """
         try:
             size, nr_size = (_size(form, largest_fields) for form in (self.fields, self._nr_fields))
@@ -68,7 +66,7 @@ class Message:
 class Broadcast(Message):
     """A kind of message that reaches every node of one or more roles in a single transmission.
 
-    Declare it as a `Message`, with spaces between several receiving roles, as in "sbs ue". Send it
+    Declare it like a `Message`, with spaces between the names of several receiving roles. Send it
     with `broadcast`.
     """
 

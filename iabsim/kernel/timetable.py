@@ -130,7 +130,8 @@ class Timetable:
         return list(map(sum, needs))
 
     def _fitted_ns(self, phases: list[Phase], is_opening: bool) -> list[int]:
-        """No load is refused, but only delays that leave no message a chance."""
+        """Windows shrink to fit any load. Only delays that leave no message a chance are
+        refused."""
         kinds = [{load.message for load in phase.loads} for phase in phases]
         needs = [
             self._need(phase, is_opening, is_further_round=kinds[place] in kinds[:place])
@@ -206,7 +207,7 @@ def _count(load: Load, is_opening: bool) -> float:
 
 
 def _refuse_short_superframe(settings: ChannelSettings, airtime_ns: int, waiting_ns: int) -> None:
-    """Each further piece of advice is given only if following it can be enough."""
+    """Besides a longer superframe, it suggests only fixes that could be enough by themselves."""
     fixes = [f"Set it to at least {(airtime_ns + waiting_ns) // NS_PER_MS + 1}"]
     if waiting_ns < settings.superframe_ns:
         fixes.append("raise control.rate_mbps")

@@ -28,9 +28,9 @@ class Transmission(TypedDict):
     superframe: int  # the superframe in which it was sent, counted across training episodes
     sent_ns: int  # when it was sent, in ns from the start of the stage
     received_ns: int | None  # when it arrived; None if it was lost, collided or never sent
-    src: str  # the sender's name, such as "ue3"
+    src: str  # the sender's name: its role, and its index if the role has several nodes
     dst: str  # the receiver's name, or "all" for a broadcast
-    kind: str  # the kind of message, such as "access-request"
+    kind: str  # the kind of message, as it was declared
     bytes: int  # its size with the header; 0 if it was never sent
     outcome: str  # "delivered", "lost", "late" or "collided"
     reason: str | None  # the cause of that outcome in words; None for a plain delivery
@@ -58,7 +58,7 @@ class Unserved(TypedDict):
     """
 
     superframe: int  # the superframe in which it happened
-    node: str  # the node's name, such as "ue3"
+    node: str  # the node's name
     # A fixed word for the cause, such as "uplink-lost"; None in a trace of iabsim 0.1.0.
     reason: str | None
     text: str  # the cause as a sentence
@@ -209,9 +209,9 @@ class Decoder:
     ) -> list[Transmission]:
         """The messages that finally failed, or were refusals, at the nodes that the notes name.
 
-        A UE often gets no data because of a message that it never sees, such as one between its SBS
-        and the MBS. What those stations exchanged with other nodes of the selected roles, such as
-        other UEs, is left out.
+        A node often gets no data because of a message that it never sees, between two stations
+        further up. What those stations exchanged with other nodes of the selected roles is left
+        out.
         """
         nodes = self._header["nodes"]
         if not (named := frozenset(name for note in notes for name in note["about"])):

@@ -64,7 +64,10 @@ def test_a_bad_scenario_is_refused_with_the_key_and_the_fix(text, cli, tmp_path)
         ("sweep tiny --vary control.loss=0 --vary control.loss=1", ["Give it once"]),
         ("sweep tiny --vary control.loss=0 --set control.loss=1", ["both --vary and --set"]),
         ("sweep tiny --vary seed=1,2", ["--seeds N"]),
-        ("sweep tiny --zip --vary control.loss=0,1 --vary topology.ues=3", ["equally many"]),
+        (
+            "sweep tiny --zip --vary control.loss=0,1 --vary topology.ues=3",
+            ["the same number of values"],
+        ),
         ("sweep tiny --seeds 0", ["--seeds", "1 or more"]),
         ("sweep tiny --seeds 1000000000", ["the limit is 10,000"]),
         ("sweep tiny --jobs 0", ["--jobs", "1 or more"]),

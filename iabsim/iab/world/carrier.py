@@ -51,7 +51,7 @@ class Carrier:
         self._look_ahead = FIRST_LOOK_AHEAD
 
     def carry(self, draws: Draws, now: int, setting: Setting) -> Outcome:
-        """A prelude stays at `now` = 0."""
+        """The outcome of the superframe at `now` in the draws. A prelude stays at `now` = 0."""
         if setting != self._setting:
             return self._begin(draws, now, setting)
         if now == 0 or not (outcome := next(self._ahead, None)):

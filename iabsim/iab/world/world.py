@@ -96,8 +96,8 @@ class World:
         return self.off
 
     def news(self) -> list[int]:
-        """Besides a UE's events: a cell learns that one of its lasting UEs has switched off, and
-        the MBS that its routing has new routes."""
+        """The addresses to wake: UEs whose events fired, cells that lost a lasting UE as it
+        switched off, and the MBS if its routing has published new routes."""
         deployment, addresses = self.deployment, self.deployment.ue_addresses
         woken = [addresses[ue] for meters in self._meters.values() for ue in meters.fired]
         if self.standing and (gone := self.off - self._was_off):

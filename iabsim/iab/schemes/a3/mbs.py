@@ -1,4 +1,4 @@
-"""The MBS of `a3`. It shares each donor's band by the cells' loads, and only tells of changes."""
+"""The MBS of `a3`. It shares each donor's band by the cells' loads, and sends only changes."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import START
 
 NO_GRANT = (0, 0)
-SILENT_AFTER_GRANTS = 2  # unconfirmed in a row; the cell is then taken to be down
+SILENT_AFTER_GRANTS = 2  # after this many unconfirmed grants in a row, a cell counts as down
 
 
 def run_mbs(mbs: Mbs, network: Network, options: A3Options) -> Program:

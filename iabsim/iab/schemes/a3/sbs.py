@@ -78,7 +78,7 @@ class SbsProgram:
                 self._asked.pop(ue, None)
 
     def _target_for(self, ue: int, neighbours: list[int], snr_db: list[float]) -> int:
-        """The best that it has not asked lately, or else the one that it asked longest ago."""
+        """The best neighbour not lately asked about this UE, or else the one asked longest ago."""
         now, asked = self._sbs.superframe, self._asked.setdefault(ue, {})
         forgiven = now - SHUNNED_REPORTS * self._interval
         turns = (max(asked.get(cell, forgiven), forgiven) for cell in neighbours)

@@ -17,7 +17,7 @@ class UeProgram:
     def __init__(self, ue: Ue, network: Network, options: A3Options) -> None:
         self._ue, self._options, self._superframes_in = ue, options, network.superframes_in
         self._meter = ue.meter(2 ** (-options.filter_k / 4))
-        self._completions = 0  # which number them, so that a late release cannot undo a later one
+        self._completions = 0  # numbers its arrivals, so a late release cannot undo a newer one
         self._holders: list[int] = []  # the cells that may still keep a place for it
         self._is_unsure = False  # whether its latest completion may have been lost
 
@@ -85,7 +85,7 @@ class UeProgram:
         self._is_unsure = False
 
     def _stay(self, cell: int) -> Steps[int]:
-        """Returns the cell that it is told to go to, or as a superframe starts, NO_CELL."""
+        """Stay in the cell. Returns the cell that the UE is handed over to, or NO_CELL."""
         target = yield from self._wait_for_a_command(cell)
         self._holders = [*self._holders, cell] if self._is_unsure else [cell]
         return target

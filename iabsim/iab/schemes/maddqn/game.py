@@ -81,7 +81,8 @@ class PaperGame(LinkGame):
         # A UE's own throughput is in its reward directly, and through the total.
         self.own_weight = options.selfishness + (1 - options.selfishness) / ues
         super().__init__(network, options)
-        self.fingerprints = np.zeros((ues, 2), np.float32)  # as each UE heard last; tests keep them
+        # The episode and epsilon that each UE heard last, which the evaluation keeps.
+        self.fingerprints = np.zeros((ues, 2), np.float32)
         self.pricing = None
         if options.block_price and ues * network.max_blocks_per_ue > network.blocks:
             block_gbps = self.typical_gbps / network.blocks
@@ -115,7 +116,7 @@ class PaperGame(LinkGame):
         if self.training.reward_baseline:
             rewards_gbps = rewards_gbps - self._baseline_gbps(own)
         if self.pricing:
-            # The price answers for refusals. Replayed, they would punish whatever was greedy then.
+            # The price deals with refusals. In replay they would punish whatever was greedy then.
             rewards_gbps = np.where(refusals(own, self.network), np.nan, rewards_gbps)
         return rewards_gbps
 
@@ -136,7 +137,7 @@ class PaperGame(LinkGame):
         return baseline_gbps
 
     def _refused(self, own: Experience) -> Bools:
-        """By R where that shows it, since a beta that was lost would leave an old one."""
+        """The steps that the MBS refused. It goes by the total, as a lost beta stays stale."""
         is_refused = np.roll(own.scalars[..., TOTAL_GBPS], -1, 1) == 0
         if self.network.has_queues:  # R is 0 too when no UE has data
             is_refused &= refusals(own, self.network)

@@ -17,17 +17,19 @@ if TYPE_CHECKING:
     from iabsim.learning.dqn import Learner
     from iabsim.learning.networks import QNetwork
 
-MOST_REFUSED = 0.01  # of an episode's greedy superframes, if its demand is to be tested with
-# A lost request lowers beta, and a lost beta may leave exploration's 1. This reads between them.
+MOST_REFUSED = 0.01  # an episode's weights are kept only if a smaller share was refused
+# A lost request lowers beta, and a lost beta may leave the 1 of an exploring superframe in place.
+# This quantile avoids both.
 BETA_QUANTILE = 0.9
 
 
 class SteadyGame(PaperGame):
-    """Learning a risk takes refusals, so the total demand keeps crossing L, and may end past it.
+    """Keeps the weights for blocks from a good late episode, for use in the evaluation.
 
-    So each UE tests with the weights for blocks from a late episode in which the total fitted best.
-    It goes by refusals and beta, which are constant in an episode, unlike R. So UEs that missed
-    some feedback still agree on the episode, with no further message.
+    Learning the risk takes refusals, so the total demand keeps crossing L, and may end above it.
+    Each UE therefore keeps its weights from a late episode in which the total fitted best. It
+    judges by refusals and beta, which are constant within an episode, unlike the throughput. So UEs
+    that missed some feedback still pick the same episode, with no further message.
     """
 
     def __init__(self, network: Network, options: Any) -> None:
@@ -69,7 +71,7 @@ class SteadyGame(PaperGame):
     def review(self, own: Experience, episode: int, learner: "Learner") -> None:
         super().review(own, episode, learner)
         training, weights, kept = self.training, learner.read_weights()[-1], self._kept
-        # Until the step size falls, a newer split of the blocks beats a fuller one.
+        # Until the step size falls, keep the newest weights, even if older ones filled more.
         is_late = episode > (1 - training.learning_rate_decay_share) * training.episodes
         betas, is_greedy = np.roll(own.scalars[..., BETA], -1, 1), _greedy(own)
         for ue in np.flatnonzero(self._refused(own).sum(1) < MOST_REFUSED * is_greedy.sum(1)):
