@@ -3,6 +3,8 @@
 A commitment holds for one superframe, or with `lasting`, until the node makes another.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
@@ -168,13 +170,23 @@ class Sbs(Station):
 
     def link_states(self) -> bytes:
         """Return one byte for each UE: the `LinkState` of this SBS's link to that UE."""
-        world = self._world
-        if (column := world.deployment.column_of.get(self.index)) is None:
+        return self._world.measured.states_by_cell[self._world.now][self._column]
+
+    def changed_links(self) -> list[int]:
+        """Return the indices of the UEs whose `LinkState` has changed since the last superframe.
+
+        They come in rising order. Before the first superframe, every link counts as in outage.
+        """
+        return self._world.measured.changes_by_cell[self._world.now][self._column].copy()
+
+    @cached_property
+    def _column(self) -> int:
+        if (column := self._world.deployment.column_of.get(self.index)) is None:
             raise UsageError(
                 f"{self.name} measured its UEs, but serves none under this scheme. An SBS can "
-                'call `link_states` only if the scheme\'s `serving_role` is "sbs".'
+                'measure its links only if the scheme\'s `serving_role` is "sbs".'
             )
-        return world.measured.states_by_cell[world.now][column]
+        return column
 
     def backhaul_snr(self) -> float:
         """Return the linear SNR of the link that feeds this SBS, over the whole backhaul band.
