@@ -19,11 +19,16 @@ MAX_MESSAGE_KINDS = 60  # with their acknowledgements, every code fits one byte
 
 
 class Phase:
-    """A window in which messages travel. They are late if they arrive after it ends.
+    """A window of the superframe in which messages travel.
 
-    `Phase(DATA)` marks the end of the set-up. Data then flows until the superframe ends, because
-    signaling has a band of its own: the phases that follow it take place meanwhile, as late as they
-    can. A program that waits for DATA wakes when they begin.
+    `name` is what programs give to `until`. `loads` come from `Message.load`, and say which
+    messages the phase carries and how many. The phase is as long as they need. A message that
+    arrives after its phase has ended is late, and is discarded.
+
+    The phases before `Phase(DATA)` are the set-up. Data then flows, as the nodes have committed to,
+    until the superframe ends. Signaling has a band of its own, so any phases after `Phase(DATA)`
+    take place while data flows, at the very end of the superframe. A program that waits for DATA
+    wakes as those phases begin.
     """
 
     def __init__(self, name: str, *loads: Load) -> None:
@@ -125,7 +130,8 @@ class Timetable:
         return list(map(sum, needs))
 
     def _fitted_ns(self, phases: list[Phase], is_opening: bool) -> list[int]:
-        """No load is refused, but only delays that leave no message a chance."""
+        """Windows shrink to fit any load. Only delays that leave no message a chance are
+        refused."""
         kinds = [{load.message for load in phase.loads} for phase in phases]
         needs = [
             self._need(phase, is_opening, is_further_round=kinds[place] in kinds[:place])
@@ -201,7 +207,7 @@ def _count(load: Load, is_opening: bool) -> float:
 
 
 def _refuse_short_superframe(settings: ChannelSettings, airtime_ns: int, waiting_ns: int) -> None:
-    """Each further piece of advice is given only if following it can be enough."""
+    """Besides a longer superframe, it suggests only fixes that could be enough by themselves."""
     fixes = [f"Set it to at least {(airtime_ns + waiting_ns) // NS_PER_MS + 1}"]
     if waiting_ns < settings.superframe_ns:
         fixes.append("raise control.rate_mbps")
