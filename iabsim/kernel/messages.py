@@ -46,6 +46,8 @@ class Message:
         the longest list for a list.
         """
         try:
+            if count:  # a load of no messages may leave its values out
+                conformed(self.fields, largest_fields)
             size, nr_size = (_size(form, largest_fields) for form in (self.fields, self._nr_fields))
         except WrongValue as error:
             raise UsageError(f"The load of the message '{self.kind}' {error}.") from None

@@ -77,6 +77,8 @@ class Port:
 
     def listen(self, message: Message, handle: Callable[..., None]) -> None:
         """Call `handle(sender, *fields)` as each message arrives."""
+        if message not in self._mailboxes:
+            self._refuse(0, message)
         self._link.arrivals.listen(self._mailboxes[message], self._address, handle)
 
     def stop_listening(self, message: Message) -> None:
@@ -90,7 +92,10 @@ class Port:
         They are given by index. The link layer has stopped repeating the message to them, so send
         it again if it still matters. A broadcast is never listed.
         """
-        return self._mailboxes[message].failed.get(self._address, ())
+        try:
+            return self._mailboxes[message].failed.get(self._address, ())
+        except KeyError:
+            self._refuse(0, message)
 
     def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         try:

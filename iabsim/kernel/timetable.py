@@ -32,6 +32,11 @@ class Phase:
     """
 
     def __init__(self, name: str, *loads: Load) -> None:
+        if not all(isinstance(load, Load) for load in loads):
+            raise UsageError(
+                f"The phase '{name}' was given something that is not a load. For each kind of "
+                "message, give it MESSAGE.load(count, ...), with the largest value of each field."
+            )
         self.name = name
         self.loads = loads
 

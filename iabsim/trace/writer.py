@@ -88,13 +88,12 @@ class TraceWriter:
 
     def _continue_under_stored_header(self, path: Path, header: Header) -> Header:
         stored = Trace(path).header
-        if added := [
-            message for message in header["messages"] if message not in stored["messages"]
-        ]:
-            messages = stored["messages"] = stored["messages"] + added
-            vocabulary_path(path).write_bytes(self._pack(messages))
-        if stored["messages"] != header["messages"]:
-            self._stored_codes = [stored["messages"].index(m) for m in header["messages"]]
+        now, known = header["messages"], [_form(message) for message in stored["messages"]]
+        if added := [message for message in now if _form(message) not in known]:
+            stored["messages"], known = stored["messages"] + added, known + [*map(_form, added)]
+            vocabulary_path(path).write_bytes(self._pack(stored["messages"]))
+        if known != [*map(_form, now)]:
+            self._stored_codes = [known.index(_form(message)) for message in now]
         return stored
 
     def write(self, record: dict[str, Any], layout: Layout | None = None) -> None:
@@ -107,6 +106,11 @@ class TraceWriter:
 
     def finish(self) -> None:
         self._file.write(self._pack(END))
+
+
+def _form(message: MessageSchema) -> dict[str, Any]:
+    """Its description may be reworded. Only an acknowledgement has nothing else to tell it by."""
+    return {**message, "meaning": message["kind"] == "ack" and message["meaning"]}
 
 
 def _recoded(payload: bytes, codes: list[int]) -> bytes:

@@ -76,6 +76,14 @@ def test_the_run_folder_keeps_the_scheme(load_aware, tmp_path):
         ("load_aware", "Phase(DATA),", "", "Include Phase(DATA)"),
         ("load_aware", "admitted, share)", "admitted, -1)", "the share -1"),
         ("load_aware", 'yield mbs.until("demand")', "return", "yield"),
+        ("load_aware", 'yield mbs.until("demand")', 'yield "demand"', "yield node.until(phase)"),
+        ("load_aware", 'yield mbs.until("demand")', "yield self.ue(mbs)", "Write `yield from`"),
+        ("load_aware", 'sbs.until("grant")', "sbs.until(DATA)", "after the data phase"),
+        ("load_aware", "LOAD_NOTICE.load(cells, 1.0)", "LOAD_NOTICE", "not a load"),
+        ("load_aware", "load(cells, 1.0)", "load(cells)", "one value for each of ['mean_ues']"),
+        ("load_aware", "dict.fromkeys(admitted, share)", "admitted", "Give a dictionary"),
+        ("load_aware", "if admitted:", "if sbs.hears(6):", "from 0 to 5"),
+        ("load_aware", "if admitted:", "if sbs.unconfirmed(Broadcast(*'xyzw')):", "in none of"),
     ],
 )
 def test_mistakes_are_explained(cli, example, right, wrong, message):

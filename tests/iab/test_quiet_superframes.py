@@ -3,6 +3,8 @@
 import pytest
 from support import STEADY, deployment_of, draws_of, episode_of, sized
 
+from iabsim.iab import START
+from iabsim.iab.schemes.sl import Sl
 from iabsim.iab.world import carrier
 from iabsim.iab.world.commitments import Commitments
 
@@ -47,3 +49,22 @@ def test_a_commitment_made_after_the_data_phase_is_news_in_the_next_superframe()
     assert carrying.carry(draws, 0, setting).by_ue_gbps == [0]
     committed.attachments[0] = 0
     assert carrying.carry(draws, 1, setting).by_ue_gbps[0] > 1
+
+
+def test_an_sbs_is_given_just_the_links_that_differ_from_what_it_measured_last(monkeypatch):
+    monkeypatch.setattr("iabsim.iab.world.channel.STRETCH_SUPERFRAMES", 4)
+    counts = []
+
+    class Comparing(Sl):
+        def sbs(self, sbs):
+            before = bytes(self.network.ue_count)
+            while True:
+                yield sbs.until(START)
+                now = sbs.link_states()
+                assert sbs.changed_links() == [ue for ue, s in enumerate(now) if s != before[ue]]
+                counts.append(len(sbs.changed_links()))
+                before = now
+
+    episode_of(Comparing, sized(6, 3) | {"activity.mean_on_s": 1, "activity.mean_off_s": 0.3}, 14)
+    assert len(counts) == 3 * 14
+    assert len(set(counts)) > 2

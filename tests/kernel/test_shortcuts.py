@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 from kernel.radio import no_radio
+from simpy.events import NORMAL
 
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.emulator import Emulator
@@ -11,6 +12,7 @@ from iabsim.kernel.link import LinkLayer
 from iabsim.kernel.log import COLUMNS, LOST, Run
 from iabsim.kernel.messages import Message
 from iabsim.kernel.node import Node
+from iabsim.kernel.process import ProgramProcess
 from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, START, Phase, Timetable
 
@@ -52,6 +54,12 @@ def play(**settings):
     return logs, learnt
 
 
+def always_wait(clock, time_ns, priority):
+    return (
+        clock.env.timeout(time_ns - clock.now_ns) if priority == NORMAL else clock.later(priority)
+    )
+
+
 def told(logs):
     return [([log.column(name) for name in COLUMNS], log.failures(len(log))) for log in logs]
 
@@ -73,6 +81,7 @@ def test_the_shortcuts_change_nothing(monkeypatch, acks, channel, retries):
     monkeypatch.setattr(LinkLayer, "_send_as_a_run", lambda *_: False)
     monkeypatch.setattr(Clock, "take_over", lambda *_: iter(()))
     monkeypatch.setattr(Clock, "is_quiet", lambda _: False)
+    monkeypatch.setattr(Clock, "reach", always_wait)
     plain_logs, plain_learnt = play(**settings)
     assert told(logs) == told(plain_logs)
     assert learnt == plain_learnt
@@ -108,3 +117,19 @@ def test_timers_are_taken_over_up_to_an_instant_that_is_shared():
     assert called == ["at 30", "other", "at 40"]
     with pytest.raises(ValueError, match="past"):
         clock.at(39, note)
+
+
+def test_a_program_that_waits_for_what_is_over_goes_on_at_once():
+    clock, woken = Clock(["phase"]), []
+
+    def program():
+        deadline = clock.deadlines["phase"]
+        for _ in range(2):
+            yield deadline
+            woken.append(clock.now_ns)
+
+    process = ProgramProcess(clock.env, program())
+    clock.at(7, lambda _: clock.announce("phase", 7))
+    clock.env.run()
+    assert woken == [7, 7]
+    assert not process.is_alive

@@ -110,8 +110,13 @@ class Station(Node[World]):
 
         This says nothing of the UE's mmWave link, which may be in outage.
         """
-        world = self._world
-        return not world.off or world.deployment.ue_addresses[ue] not in world.off
+        addresses = self._world.deployment.ue_addresses
+        if not 0 <= ue < len(addresses):
+            raise UsageError(
+                f"{self.name} asked whether it hears the UE {ue}. Give an index from 0 to "
+                f"{len(addresses) - 1}."
+            )
+        return addresses[ue] not in self._world.off
 
     def hears_all(self) -> bool:
         """Return whether every UE is switched on."""
@@ -152,6 +157,11 @@ class Station(Node[World]):
         self._world.committed.refusing.add(self._world.deployment.station_at[self.address])
 
     def _checked(self, shares: dict[int, float], nodes: int) -> dict[int, float]:
+        if not hasattr(shares, "items"):
+            raise UsageError(
+                f"{self.name} committed to {shares!r:.40}. Give a dictionary from each index to "
+                "its share, such as {3: 0.25}."
+            )
         for index, share in shares.items():
             if not (0 <= index < nodes and share >= 0.0):
                 raise UsageError(

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
+from iabsim.errors import UsageError
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
@@ -100,6 +101,7 @@ class MbsChooses(Scheme):
             yield mbs.until("report")
             if reports := mbs.collect(self.report):
                 cells, blocks = self.decide(mbs, reports)
+                self._require_an_entry_for_each_ue(cells, blocks)
                 mbs.broadcast(m.ALLOCATION, cells, blocks)
                 placed = [ue for ue, cell in enumerate(cells) if cell != NO_CELL]
                 if not (blocks or self.network.relaying.is_star):
@@ -109,6 +111,14 @@ class MbsChooses(Scheme):
                 for ue, share in zip(placed, self._shares(placed, cells, blocks), strict=True):
                     granted[cells[ue]] += share
                 mbs.grant(granted)
+
+    def _require_an_entry_for_each_ue(self, cells: list[int], blocks: list[int]) -> None:
+        if len(cells) != (ues := self.network.ue_count) or len(blocks) not in (0, ues):
+            raise UsageError(
+                f"{type(self).__name__}.decide returned {len(cells)} cells and {len(blocks)} "
+                f"numbers of blocks. Return one of each for all {ues} UEs, also for those that did "
+                "not report. The list of blocks may be empty instead."
+            )
 
     def _shares(self, ues: list[int], cells: list[int], blocks: list[int]) -> list[float]:
         if blocks:

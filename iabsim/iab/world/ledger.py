@@ -53,7 +53,7 @@ class Ledger:
         self._star_hops = star_hops(deployment)
         self._superframes = self._superframes_with_hops = 0
         self._hop_sum = 0.0
-        self._total_gbps = self._effective_gbps = self._effective = 0.0
+        self.total_gbps = self._effective_gbps = self._effective = 0.0
 
     def enter(
         self,
@@ -83,12 +83,12 @@ class Ledger:
                 self._add_pending()
         self._superframes += 1
         self._effective += figures["effective_fraction"]
-        self._total_gbps += figures["throughput_gbps"]
+        self.total_gbps += figures["throughput_gbps"]
         self._effective_gbps += figures["throughput_gbps"] * figures["effective_fraction"]
 
     def curve_point(self) -> Row:
         return curve_point(
-            self._total_gbps, self._effective_gbps, self._effective, self._superframes
+            self.total_gbps, self._effective_gbps, self._effective, self._superframes
         )
 
     def _add_pending(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
+from iabsim.errors import UsageError
 from iabsim.iab.world.backhaul import Backhaul, configured_routes, star_hops
 from iabsim.iab.world.carrier import Carrier, Setting
 from iabsim.iab.world.commitments import Agreement, Commitments
@@ -25,6 +26,8 @@ from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.stages import EVALUATION
+from iabsim.system.trial import Evaluated
+from iabsim.tables import Row
 from iabsim.trace.records import Note
 
 NO_STATIONS = frozenset[int]()
@@ -46,8 +49,9 @@ class World:
         self._slow_files = None
         if self.plane and isinstance(self.plane.queues, FileQueues):
             self._slow_files = SlowFiles(deployment, self.plane, self.plane.queues)
-        self._ledger = ledger = Ledger(deployment, self.plane)
-        self.curve_point, self.evaluated = ledger.curve_point, ledger.evaluated
+        self._ledger = Ledger(deployment, self.plane)
+        self._settled: Commitments | None = None  # as the data phase found them, if none flowed yet
+        self._has_late_commitments = False
         self._carrier = Carrier(deployment)
         self._last_log = SuperframeLog()
         self._has_begun = False
@@ -88,6 +92,8 @@ class World:
         for meters in self._meters.values() if superframe >= 0 else ():
             meters.advance(self.now, new_draws)
         standing = self.standing
+        if self._settled and not standing:
+            self._has_late_commitments |= self._settled != self.committed
         self.committed = standing.copy() if standing else Commitments(self.deployment.ue_count)
         self._inherited = standing and standing.copy()
         self._was_off, self.off = self.off, self.measured.off.get(self.now, frozenset())
@@ -157,6 +163,8 @@ class World:
         deciding, self._last_log = log if setup_ns else self._last_log, log
         self._deciding = deciding, len(deciding)
         self._dark: dict[int, Note] | None = None
+        has_flowed = total_gbps or self._ledger.total_gbps
+        self._settled = None if has_flowed else self.committed.copy()
         if self._superframe >= 0:
             self._ledger.enter(draws, allocation, rates, self._figures, self._dark_ues, backhaul)
 
@@ -207,6 +215,22 @@ class World:
         has_begun = self._superframe <= 0 and self._has_begun
         self._has_begun = True
         return [] if has_begun else self.measured.stations_with_news[self.now]
+
+    def curve_point(self) -> Row:
+        self._refuse_commitments_that_all_came_late()
+        return self._ledger.curve_point()
+
+    def evaluated(self) -> Evaluated:
+        self._refuse_commitments_that_all_came_late()
+        return self._ledger.evaluated()
+
+    def _refuse_commitments_that_all_came_late(self) -> None:
+        if self._has_late_commitments and not self._ledger.total_gbps:
+            raise UsageError(
+                "No data flowed, and the scheme calls `attach`, `admit` or `grant` after the data "
+                "phase, which is too late for that superframe. Call it in a phase before "
+                "Phase(DATA), or give it lasting=True, so that it holds from the next superframe."
+            )
 
     def figures(self) -> dict[str, float | None]:
         return self._figures
