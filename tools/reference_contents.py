@@ -48,8 +48,8 @@ TASKS = {
     ),
     "Messages and phases": (
         "You declare a message, give it room in a phase, and then send and collect it. "
-        "[Your own protocol](own-protocols.md) has an example. The [built-in messages](messages.md) "
-        "are in `iabsim.iab.messages`.",
+        "[Your own protocol](own-protocols.md) has an example. The "
+        "[built-in messages](messages.md) are in `iabsim.iab.messages`.",
         "iab:Message iab:Broadcast iab:Phase iab:Load iab:Quantized iab:Measurement iab:Reason",
     ),
     "Waiting for a link to change": (

@@ -5,7 +5,7 @@ import reprlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -144,11 +144,17 @@ class Decoder:
     first, which is five times as quick.
     """
 
-    __slots__ = ("_indices", "_room", "_scales", "_type", "known")
+    __slots__ = ("_changes", "_indices", "_room", "_type", "known")
 
-    def __init__(self, fields: Sequence[Field], senders: Sequence[int]) -> None:
+    def __init__(
+        self, fields: Sequence[Field], senders: Sequence[int], as_tuples: bool = False
+    ) -> None:
         self._type = _named(*(field.name for field in fields))
-        self._scales = [(place, f.scale) for place, f in enumerate(fields, 1) if f.scale]
+        places = list(enumerate(fields, 1))
+        self._changes: list[tuple[int, Callable[[Any], Any]]] = [
+            *((place, partial(real_values, field.scale)) for place, field in places if field.scale),
+            *((place, tuple) for place, field in places if field.is_list and as_tuples),
+        ]
         self._indices = {address: index for index, address in enumerate(senders)}
         are_few = _are_few(_on_the_wire(fields))
         self._room = are_few * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))  # for each sender
@@ -159,9 +165,9 @@ class Decoder:
     def decode(self, src: int, payload: bytes) -> Any:
         values = unpackb(payload)
         values[0] = self._indices[src]
-        if self._scales:
-            for place, scale in self._scales:
-                values[place] = real_values(scale, values[place])
+        if self._changes:
+            for place, change in self._changes:
+                values[place] = change(values[place])
         received = new_tuple(self._type, values)
         if self._room and len(known := self.known[src]) < self._room:
             known[payload] = received

@@ -10,6 +10,17 @@ from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
 
 
+class SharedMail(dict[int, list[Any]]):
+    """The mailboxes of a broadcast that has lists. All its receivers share one decoded message, in
+    which those are tuples. `pop` gives a receiver lists of its own, which it is free to change."""
+
+    def pop(self, address: int, default: Any, /) -> list[Any]:  # type: ignore[override]
+        return [
+            new_tuple(type(received), [[*x] if type(x) is tuple else x for x in received])
+            for received in super().pop(address, default)
+        ]
+
+
 class Mailboxes:
     def __init__(self, message: Message, code: int, roster: Roster, nr_measurements: bool) -> None:
         self.message = message
@@ -18,9 +29,9 @@ class Mailboxes:
         self.encode = encoder(self.fields, code)
         self.payloads: dict[Any, bytes] = {}  # of a message with one field, by its value
         self._senders = roster.members[message.sender]
-        decoder = Decoder(self.fields, self._senders)
+        is_shared = message.is_broadcast and any(field.is_list for field in self.fields)
+        decoder = Decoder(self.fields, self._senders, as_tuples=is_shared)
         self.known, self.decode = decoder.known, decoder.decode
-        self._lists = [place for place, field in enumerate(message.fields, 1) if field.is_list]
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
@@ -28,7 +39,7 @@ class Mailboxes:
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
         )
         self.due_ns = -1
-        self.mail: dict[int, list[Any]] = {}  # by address, decoded
+        self.mail: dict[int, list[Any]] = SharedMail() if is_shared else {}  # by address, decoded
         self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
         self.failing: defaultdict[int, list[int]] = defaultdict(list)
@@ -55,17 +66,12 @@ class Mailboxes:
 
     def spread_broadcasts(self) -> None:
         """Move the broadcasts that were put into the mailbox EVERYONE into their receivers'."""
-        for received in self.mail.pop(EVERYONE, ()):
+        for received in dict.pop(self.mail, EVERYONE, ()):
             self.deliver_to_all(self.audience(self._senders[received[0]]), received)
 
     def deliver_to_all(self, receivers: Sequence[int], received: Any) -> None:
-        mail, lists = self.mail, self._lists
-        kind, values = type(received), list(received)
+        mail = self.mail
         for address in receivers:
-            if lists:  # a receiver could change a list, so it has its own
-                for place in lists:
-                    values[place] = values[place].copy()
-                received = new_tuple(kind, values)
             if address in mail:
                 mail[address].append(received)
             else:

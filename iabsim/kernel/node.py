@@ -16,7 +16,7 @@ class Node:
 
     `yield node.until(phase)` sleeps to the next end of that phase, or with START, to the start of
     the next superframe. `yield node.pause()` lets the other nodes act at this instant first.
-    `send`, `send_each`, `collect` and `unconfirmed` are its Port's.
+    `send`, `send_each`, `collect`, `collect_shared` and `unconfirmed` are its Port's.
     """
 
     # Python reads a slot several times as fast as any attribute of an object with a cached one.
@@ -34,6 +34,7 @@ class Node:
         self._port = port = Port(emulator.link, role, self.address, self.name)
         self.send, self.send_each = port.send, port.send_each
         self.collect, self.unconfirmed = port.collect, port.unconfirmed
+        self.collect_shared = port.collect_shared
 
     @property
     def superframe(self) -> int:

@@ -75,6 +75,15 @@ class Port:
         except KeyError:
             self._refuse(0, message)
 
+    def collect_shared(self, message: Message) -> Sequence[Any]:
+        """Like `collect`, but the lists in a `Broadcast` come as tuples.
+
+        Its receivers can share those, which is far quicker for a long `message` to many nodes.
+        """
+        if message not in self._mailboxes:
+            self._refuse(0, message)
+        return dict.pop(self._mailboxes[message].mail, self._address, ())
+
     def listen(self, message: Message, handle: Callable[..., None]) -> None:
         """Call `handle(sender, *fields)` as each message arrives."""
         if message not in self._mailboxes:

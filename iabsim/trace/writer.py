@@ -90,7 +90,7 @@ class TraceWriter:
         stored = Trace(path).header
         now, known = header["messages"], [_form(message) for message in stored["messages"]]
         if added := [message for message in now if _form(message) not in known]:
-            stored["messages"], known = stored["messages"] + added, known + [*map(_form, added)]
+            stored["messages"], known = stored["messages"] + added, [*known, *map(_form, added)]
             vocabulary_path(path).write_bytes(self._pack(stored["messages"]))
         if known != [*map(_form, now)]:
             self._stored_codes = [known.index(_form(message)) for message in now]

@@ -62,13 +62,10 @@ class Granter:
         the UEs whose links are at the cap on efficiency, since their blocks are worth the same.
         `weights` multiply the worth of each UE's blocks.
         """
-        block_ghz, total_blocks = (
-            self._band_ghz / self._blocks,
-            self._blocks,
-        )
+        block_ghz, total_blocks = self._band_ghz / self._blocks, self._blocks
         snr = backhaul_snr[sbs]
         wanted = self._wanted_blocks(sbs, access_gbps, snr, total_blocks)
-        is_plain = weights is None and not self._shares_power
+        is_plain = (weights is None or weights.min() == weights.max()) and not self._shares_power
         if is_plain and wanted.sum() > CANDIDATES_PER_BLOCK * total_blocks:
             most_won = self._most_won(sbs, wanted, backhaul_snr)
             wanted = self._wanted_blocks(sbs, access_gbps, snr, most_won)
@@ -86,7 +83,8 @@ class Granter:
         order = np.argsort((sbs[owner] * 3 + tier) * total_blocks + turn, kind="stable")
         owner, turn, used, is_floor = owner[order], turn[order], used[order], is_floor[order]
         cell = sbs[owner]
-        earlier = np.arange(len(owner)) - np.searchsorted(cell, cell)
+        by_cell = np.bincount(cell)
+        earlier = np.arange(len(owner)) - (by_cell.cumsum() - by_cell)[cell]
         cell_snr = snr[owner]
         before, after = (
             self.efficiency(cell_snr, n / total_blocks) for n in (earlier, earlier + 1)
@@ -117,10 +115,7 @@ class Granter:
         A block carries less the more blocks its cell holds, so this iterates. The counts only rise,
         and stop at the smallest that are enough.
         """
-        block_ghz, cell_blocks = (
-            self._band_ghz / self._blocks,
-            np.ones(len(sbs)),
-        )
+        block_ghz, cell_blocks = self._band_ghz / self._blocks, np.ones(len(sbs))
         for _ in range(MOST_REFINEMENTS):
             block_gbps = block_ghz * self.efficiency(snr, cell_blocks / self._blocks)
             wanted = np.minimum(access_gbps / np.maximum(block_gbps, 1e-30), self.most_blocks)

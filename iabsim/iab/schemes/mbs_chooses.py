@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -82,17 +83,18 @@ class MbsChooses(Scheme):
                     columns = [column[: m.NR_REPORTED_CELLS] for column in columns]
                 ue.send(MBS, self.report, *columns)
             yield ue.until("decision")
-            for allocation in ue.collect(m.ALLOCATION):
+            for allocation in ue.collect_shared(m.ALLOCATION):
                 ue.attach(allocation.sbs[ue.index])
 
     def sbs(self, sbs: Sbs) -> Program:
-        index = sbs.index
         while True:
             yield sbs.until("decision")
-            for _, cells, blocks in sbs.collect(m.ALLOCATION):
-                if mine := _places_of(index, cells):
+            for _, cells, blocks in sbs.collect_shared(m.ALLOCATION):
+                ues_by_cell, placed = _grouped(cells)
+                if mine := ues_by_cell.get(sbs.index):
                     if blocks or self.network.relaying.is_star:
-                        sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
+                        shares = self._shares(mine, placed, blocks)
+                        sbs.admit(dict(zip(mine, shares, strict=True)))
                     else:
                         sbs.admit(dict.fromkeys(mine, equal_share(sbs)))
 
@@ -108,7 +110,9 @@ class MbsChooses(Scheme):
                     grant_equal_shares(mbs, self.network, Counter(cells[ue] for ue in placed))
                     continue
                 granted: defaultdict[int, float] = defaultdict(float)
-                for ue, share in zip(placed, self._shares(placed, cells, blocks), strict=True):
+                for ue, share in zip(
+                    placed, self._shares(placed, len(placed), blocks), strict=True
+                ):
                     granted[cells[ue]] += share
                 mbs.grant(granted)
 
@@ -120,17 +124,16 @@ class MbsChooses(Scheme):
                 "not report. The list of blocks may be empty instead."
             )
 
-    def _shares(self, ues: list[int], cells: list[int], blocks: list[int]) -> list[float]:
+    def _shares(self, ues: list[int], placed_ues: int, blocks: Sequence[int]) -> list[float]:
         if blocks:
             return [blocks[ue] / self.network.blocks for ue in ues]
-        return [1 / max(1, len(cells) - cells.count(NO_CELL))] * len(ues)
+        return [1 / max(1, placed_ues)] * len(ues)
 
 
-def _places_of(cell: int, cells: list[int]) -> list[int]:
-    """The indices at which `cells` holds `cell`. It must be quick, since every SBS calls it."""
-    places, place = [], -1
-    cells.append(cell)
-    while (place := cells.index(cell, place + 1)) < len(cells) - 1:
-        places.append(place)
-    cells.pop()
-    return places
+@lru_cache(1)  # every SBS works this out from the same broadcast
+def _grouped(cells: tuple[int, ...]) -> tuple[dict[int, list[int]], int]:
+    """By cell, its UEs; and how many UEs have a cell."""
+    ues_by_cell: dict[int, list[int]] = {}
+    for ue, cell in enumerate(cells):
+        ues_by_cell.setdefault(cell, []).append(ue)
+    return ues_by_cell, len(cells) - cells.count(NO_CELL)

@@ -36,6 +36,8 @@ NO_STATIONS = frozenset[int]()
 class World:
     """`measured` has the present superframe at `now`."""
 
+    committed: Commitments
+
     def __init__(
         self, deployment: Deployment, stretches: Iterator[Draws], timetable: Timetable, episode: int
     ) -> None:

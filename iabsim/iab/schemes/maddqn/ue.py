@@ -51,7 +51,9 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         if accepted:
             ue.attach(sbs)
         beta = None
-        for use in collect(m.DONORS_FEEDBACK if has_donors else m.ALLOCATION_FEEDBACK):
+        for use in (
+            ue.collect_shared(m.DONORS_FEEDBACK) if has_donors else collect(m.ALLOCATION_FEEDBACK)
+        ):
             told[BETA] = beta = use.betas[use.places[sbs]] if has_donors else use.beta
 
         # Receive data, and report the throughput through the SBS.
