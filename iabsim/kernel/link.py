@@ -5,7 +5,7 @@ A transmission's fate is settled when it leaves the queue, and `arrivals.py` tak
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from iabsim.kernel.arrivals import Arrivals
@@ -67,7 +67,7 @@ class LinkLayer:
 
     def begin_superframe(self, down: frozenset[int]) -> None:
         self.down, self.log = down, SuperframeLog()
-        self._allows_runs = self._medium.is_punctual and not (down or self._settings.explicit_acks)
+        self._allows_runs = self._medium.is_punctual and not down
         self._medium.begin_superframe()
         for boxes in self._by_code:
             if boxes.mail or boxes.failing or boxes.failed:
@@ -97,12 +97,17 @@ class LinkLayer:
         self.queue.clear()
 
     def _send_as_a_run(self, free_ns: int) -> bool:
-        """That will do unless a message is late or listened for, or, where it can be lost, is a
-        broadcast or a repeat."""
-        queue, medium = self.queue, self._medium
+        """Send the whole queue in one pass, and return whether that could be done.
+
+        It cannot if a message is late or listened for. Nor, where messages can be lost or are
+        acknowledged, if one is a broadcast, a repeat or an acknowledgement.
+        """
+        queue, medium, acks = self.queue, self._medium, self._settings.explicit_acks
         if self._by_code[queue[2]].listeners or len(queue) < SHORTEST_RUN * FRAME_LENGTH:
             return False
-        if medium.is_lossy and (EVERYONE in queue[1::FRAME_LENGTH] or any(queue[4::FRAME_LENGTH])):
+        if (medium.is_lossy or acks) and (
+            EVERYONE in queue[1::FRAME_LENGTH] or any(queue[4::FRAME_LENGTH])
+        ):
             return False
         run = Run(queue, free_ns, self._settings)
         for code in run.kinds:
@@ -111,18 +116,39 @@ class LinkLayer:
                 return False
         medium.hold_until(run.end_ns)
         if medium.is_lossy:
-            self._settle_losses(run)
+            times_ns = run.edges_ns(self._clock.origin_ns)
+            run.lost = medium.loss.strikes_among(run.srcs, run.dsts, times_ns)
+        if acks:
+            self._acknowledge_or_repeat(run)
+        elif run.lost:
+            self._repeat_the_lost(run)
         self.log.parts.append(run)
         self.arrivals.add_run(run)
         return True
 
-    def _settle_losses(self, run: Run) -> None:
-        srcs, dsts, codes, payloads = run.srcs, run.dsts, run.codes, run.payloads
-        run.lost = self._medium.loss.strikes_among(srcs, dsts, run.edges_ns(self._clock.origin_ns))
+    def _repeat_the_lost(self, run: Run) -> None:
         for row, arrival_ns in run.losses():
-            boxes = self._by_code[codes[row]]
-            exchange = Exchange(srcs[row], dsts[row], boxes, payloads[row], boxes.due_ns)
-            self._settle(exchange, LOST, arrival_ns)
+            boxes = self._by_code[run.codes[row]]
+            exchange = Exchange(
+                run.srcs[row], run.dsts[row], boxes, run.payloads[row], boxes.due_ns
+            )
+            self._retry_once_missed(exchange, arrival_ns)
+
+    def _acknowledge_or_repeat(self, run: Run) -> None:
+        by_code, fates, arrivals_ns = self._by_code, run.column("fate"), run.column("received_ns")
+        rows = zip(run.srcs, run.dsts, run.codes, run.payloads, fates, arrivals_ns, strict=True)
+        for src, dst, code, payload, fate, arrival_ns in rows:
+            boxes = by_code[code]
+            exchange = Exchange(src, dst, boxes, payload, boxes.due_ns, 0, fate == DELIVERED)
+            if fate == DELIVERED:
+                self._acknowledge(exchange, arrival_ns)
+            else:
+                self._retry_once_missed(exchange, arrival_ns)
+
+    def _acknowledge(self, exchange: Exchange, arrival_ns: int) -> None:
+        code, payload = self._acks[exchange.boxes.code]
+        frame = (exchange.dst, exchange.src, code, payload, exchange)
+        self._clock.at(arrival_ns, self._enqueue, frame)
 
     def _frames(self) -> Iterator[Frame]:
         items = iter(self.queue)
@@ -176,8 +202,7 @@ class LinkLayer:
             self._retry_once_missed(exchange, arrival_ns)
             return fate
         if self._settings.explicit_acks:
-            code, payload = self._acks[boxes.code]
-            self._clock.at(arrival_ns, self._enqueue, (dst, src, code, payload, exchange))
+            self._acknowledge(exchange, arrival_ns)
         if exchange.received:
             return DUPLICATE
         exchange.received = True
@@ -189,13 +214,15 @@ class LinkLayer:
             return LATE
         settings, src, boxes = self._settings, exchange.src, exchange.boxes
         audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
-        reached, missed, down, is_lossy = audience, list[int](), self.down, self._medium.is_lossy
-        if down or is_lossy:
-            reached, strikes, at_ns = [], self._medium.loss.strikes, self._clock.origin_ns + sent_ns
-            for dst in audience:
-                is_missed = dst in down or (is_lossy and strikes(src, dst, at_ns))
-                (missed if is_missed else reached).append(dst)
-        exchange.lacking = missed
+        reached = [dst for dst in audience if dst not in self.down] if self.down else audience
+        if self._medium.is_lossy:
+            srcs, times_ns = [src] * len(reached), repeat(self._clock.origin_ns + sent_ns)
+            if struck := self._medium.loss.strikes_among(srcs, reached, times_ns):
+                reached = reached.copy()
+                for place in reversed(struck):
+                    del reached[place]
+        lacking = set(audience).difference(reached) if len(reached) < len(audience) else ()
+        exchange.lacking = missed = [dst for dst in audience if dst in lacking] if lacking else []
         self.arrivals.add(boxes, src, tuple(reached), exchange.payload, arrival_ns)
         if missed:
             self.log.missed.append((len(self.log), missed))
@@ -210,22 +237,19 @@ class LinkLayer:
         return DUPLICATE if exchange.attempt else RECEIVER_DOWN
 
     def _retry_once_missed(self, exchange: Exchange, arrival_ns: int) -> None:
-        self._clock.at(arrival_ns, self._notice_miss, exchange)
+        """`arrival_ns` is when the message should have arrived."""
+        if self._settings.explicit_acks and exchange.dst != EVERYONE:
+            self._clock.at(arrival_ns, self._wait_for_an_acknowledgement, exchange)
+        else:
+            self._retry(exchange, arrival_ns + self._settings.latency_ns)
 
-    def _notice_miss(self, timer: Timer) -> None:
-        self._retry(timer.value, self._timeout_ns(timer.value))
-
-    def _timeout_ns(self, exchange: Exchange) -> int:
-        """When a sender stops waiting, given that its message should have arrived just now.
-
-        An explicit acknowledgement would queue behind the traffic that the sender can hear, so its
-        timer allows for that, and a busy channel alone never causes a retransmission.
-        """
+    def _wait_for_an_acknowledgement(self, timer: Timer) -> None:
+        """An acknowledgement would queue behind the traffic that the sender can hear. The sender
+        allows for that, so a busy channel alone never causes a retransmission."""
         settings = self._settings
-        if not settings.explicit_acks or exchange.dst == EVERYONE:
-            return self._clock.now_ns + settings.latency_ns
         ack_ns = (ACK_PAYLOAD_BYTES + settings.header_bytes) * settings.ps_per_byte // 1000
-        return self._medium.catch_up() + ack_ns + settings.latency_ns + settings.jitter_ns
+        wait_ns = ack_ns + settings.latency_ns + settings.jitter_ns
+        self._retry(timer.value, self._medium.catch_up() + wait_ns)
 
     def _retry(self, exchange: Exchange, retry_ns: int) -> None:
         src, dst, boxes = exchange.src, exchange.dst, exchange.boxes

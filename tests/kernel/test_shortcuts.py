@@ -76,7 +76,7 @@ def test_the_shortcuts_change_nothing(monkeypatch, acks, channel, retries):
     settings = channel | {"explicit_acks": acks, "retries": retries}
     logs, learnt = play(**settings)
     runs = [part for log in logs for part in log.parts if isinstance(part, Run)]
-    assert acks or any(LOST in run.column("fate") for run in runs)
+    assert any(LOST in run.column("fate") for run in runs)
 
     monkeypatch.setattr(LinkLayer, "_send_as_a_run", lambda *_: False)
     monkeypatch.setattr(Clock, "take_over", lambda *_: iter(()))
