@@ -1,6 +1,8 @@
 """Time iabsim through its API and its command line, as ratios within one run.
 
-Run it with nothing else running. The peers are installed into an environment of their own.
+Run it with nothing else running. A shared machine's speed still drifts from second to second, so the
+two sides of a ratio take turns, and the ratio is the median of the turns'. The peers are installed
+into an environment of their own.
 """
 
 import argparse
@@ -10,12 +12,13 @@ import subprocess
 import sys
 import time
 import venv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, pairwise
-from operator import itemgetter
 from pathlib import Path
+from statistics import harmonic_mean, median
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from districts import made_up_district
@@ -27,6 +30,7 @@ from iabsim.learning.hardware import fastest_dtype, threads
 
 Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ratio
 
+FEW_TURNS, MANY_TURNS = 3, 11
 PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0", "HandoverLab": "2.8.0"}
 OTHER_SCHEMES = [
     "hl",
@@ -58,6 +62,28 @@ MULTIHOP = {"backhaul.routing": "widest-path", "backhaul.los_decay_m": 100}
 MULTIHOP |= {"backhaul.blocked_fraction": 0.02}
 
 
+class Compared(NamedTuple):
+    reference_rate: float
+    rate: float
+    times_as_long: float
+
+
+def compare(reference: Callable[[], float], other: Callable[[], float], turns: int) -> Compared:
+    """Both give a rate. Each turn of `other` is held against the reference's before and after."""
+    references, rates = [reference()], []
+    for _ in range(turns):
+        rates.append(other())
+        references.append(reference())
+    beside = map(harmonic_mean, pairwise(references))
+    ratios = [around / rate for around, rate in zip(beside, rates, strict=True)]
+    return Compared(median(references), median(rates), median(ratios))
+
+
+def repeated(rate: Callable[[], float], times: int) -> Callable[[], float]:
+    """A short run's rate over several, so that it meets as much of the drift as a long one."""
+    return lambda: harmonic_mean([rate() for _ in range(times)])
+
+
 class Bench(Lab):
     def __init__(self, folder: Path, seed: int, scale: float, peers: Path) -> None:
         base = {"seed": seed, "schemes": ["maddqn"], "evaluation.superframes": 10}
@@ -66,6 +92,9 @@ class Bench(Lab):
 
     def scaled(self, superframes: int) -> int:
         return max(10, round(superframes * self._scale))
+
+    def turns(self, wanted: int) -> int:
+        return max(1, round(wanted * min(self._scale, 1)))
 
     def trained(self, scheme: str, size: Keys) -> iabsim.Run:
         """Trained just enough that its UEs are served, and send what served UEs send."""
@@ -80,14 +109,14 @@ class Bench(Lab):
         figures = self.evaluate(self.trained(scheme, size), changes).summary["schemes"][scheme]
         return figures | {"rate": superframes / figures["evaluation_wall_s"]}
 
-    def rate(self, scheme: str = "maddqn", changes: Keys | None = None) -> float:
-        return self.evaluation(scheme, 1000, {}, changes or {})["rate"]
+    def rate(
+        self, scheme: str, changes: Keys, size: Keys | None = None, superframes: int = 1000
+    ) -> float:
+        return self.evaluation(scheme, superframes, size or {}, changes)["rate"]
 
-    def against(self, plain: str, scheme: str, changes: Keys) -> tuple[float, float]:
-        """The rate, and the time as a multiple of the `plain` scheme's: the best of three turns."""
-        turns = [(self.rate(plain), self.rate(scheme, changes)) for _ in range(3)]
-        plain_rate, rate = map(max, zip(*turns, strict=True))
-        return rate, plain_rate / rate
+    def against(self, plain: str, scheme: str, changes: Keys, turns: int = FEW_TURNS) -> Compared:
+        """Against the `plain` scheme, with no changes."""
+        return compare(partial(self.rate, plain, {}), partial(self.rate, scheme, changes), turns)
 
     def command(self, *arguments: Any) -> tuple[float, float]:
         """The wall seconds and the peak megabytes of one `iabsim` command."""
@@ -121,17 +150,13 @@ print([time.perf_counter() - started_s, peak / (1e6 if sys.platform == "darwin" 
 
 
 def peers(bench: Bench) -> Rows:
-    """Taken in turns, and the best of three for each, since a shared machine's speed drifts."""
-    turns = [(bench.peer_rate("AIMM-simulator", 300), bench.rate()) for _ in range(3)]
-    aimm, ours = map(max, zip(*turns, strict=True))
+    aimm_rate = partial(bench.peer_rate, "AIMM-simulator", 200)
+    aimm, ours, times = compare(aimm_rate, partial(bench.rate, "maddqn", {}), 2 * MANY_TURNS)
     yield "AIMM-simulator", f"{aimm:,.0f} steps/s", "1"
-    mobile = bench.peer_rate("mobile-env", 50)
-    yield "mobile-env", f"{mobile:,.0f} steps/s", f"{mobile / aimm:.2f} of AIMM-simulator"
-    yield (
-        "`maddqn`, tracing off",
-        f"{ours:,.0f} superframes/s",
-        f"{ours / aimm:.1f} times AIMM-simulator",
-    )
+    _, mobile, slower = compare(aimm_rate, partial(bench.peer_rate, "mobile-env", 30), 1)
+    yield "mobile-env", f"{mobile:,.0f} steps/s", f"{1 / slower:.2f} of AIMM-simulator"
+    ratio = f"{1 / times:.1f} times AIMM-simulator"
+    yield "`maddqn`, tracing off", f"{ours:,.0f} superframes/s", ratio
     # HandoverLab's steps are of 10 ms, and its UEs drive at 60 km/h among 22 cells.
     moving = {"schemes": ["a3"], "topology.sbs": 22}
     moving |= {"mobility.model": "waypoint", "mobility.speed_m_s": 60 / 3.6}
@@ -143,19 +168,16 @@ def peers(bench: Bench) -> Rows:
         run = iabsim.run(bench.load(moving | keys), out=bench.new_folder())
         return superframes / run.summary["schemes"]["a3"]["evaluation_wall_s"]
 
-    turns = [
-        (bench.peer_rate("HandoverLab", 12_000), a3_rate(10, 120), a3_rate(100, 120))
-        for _ in range(3)
-    ]
-    lab, *rates = map(max, zip(*turns, strict=True))
-    yield "HandoverLab, `a3`", f"{lab:,.0f} steps/s, {lab / 100:,.0f} simulated s/s", "1"
-    for superframe_ms, rate in zip((10, 100), rates, strict=True):
-        simulated_s = rate * superframe_ms / 1000
+    lab_rate = partial(bench.peer_rate, "HandoverLab", 12_000)
+    for superframe_ms, turns in ((10, MANY_TURNS), (100, FEW_TURNS)):
+        lab, rate, times = compare(lab_rate, partial(a3_rate, superframe_ms, 120), turns)
+        if superframe_ms == 10:
+            yield "HandoverLab, `a3`", f"{lab:,.0f} steps/s, {lab / 100:,.0f} simulated s/s", "1"
         yield (
             f"`a3` on moving UEs, {superframe_ms} ms superframes",
-            f"{rate:,.0f} superframes/s, {simulated_s:,.0f} simulated s/s",
-            f"{rate / lab:.2f} times HandoverLab per step, "
-            f"{simulated_s / (lab / 100):.2f} per simulated second",
+            f"{rate:,.0f} superframes/s, {rate * superframe_ms / 1000:,.0f} simulated s/s",
+            f"{1 / times:.2f} times HandoverLab per step, "
+            f"{superframe_ms / 10 / times:.2f} per simulated second",
         )
 
 
@@ -164,7 +186,8 @@ def evaluation(bench: Bench) -> Rows:
     cases |= {f"`{scheme}`": (scheme, {}) for scheme in OTHER_SCHEMES}
     cases |= {name: ("maddqn", changes) for name, changes in OPTIONS.items()}
     for name, (scheme, changes) in cases.items():
-        rate, times = bench.against("maddqn", scheme, changes)
+        turns = MANY_TURNS if "control.loss" in changes else FEW_TURNS
+        _, rate, times = bench.against("maddqn", scheme, changes, bench.turns(turns))
         yield name, f"{rate:,.0f} superframes/s", f"{times:.2f} times `maddqn`'s time"
 
 
@@ -173,7 +196,7 @@ def multihop(bench: Bench) -> Rows:
     cases = {f"`{scheme}`": (scheme, MULTIHOP) for scheme in ("maddqn", "sl", "matched", "da")}
     cases["`sl` with `central`"] = "sl", MULTIHOP | {"backhaul.routing": "central"}
     for name, (scheme, changes) in cases.items():
-        rate, times = bench.against(scheme, scheme, changes)
+        _, rate, times = bench.against(scheme, scheme, changes)
         ratio = f"{times:.2f} times its time on one hop"
         yield f"`multihop`: {name}", f"{rate:,.0f} superframes/s", ratio
 
@@ -182,27 +205,30 @@ def traffic(bench: Bench) -> Rows:
     files = {"traffic.model": "files", "traffic.rate_mbps": 100 * 16 / 0.1 / 30}  # 16 Mbit each
     cases = {"100 files a superframe": files, "a constant flow": {"traffic.model": "constant"}}
     for name, changes in cases.items():
-        rate, times = bench.against("sl", "sl", changes)
+        _, rate, times = bench.against("sl", "sl", changes)
         ratio = f"{times:.2f} times its time with full buffers"
         yield f"`sl` with {name}", f"{rate:,.0f} superframes/s", ratio
 
 
 def size(bench: Bench) -> Rows:
     for scheme in ("maddqn", *OTHER_SCHEMES):
-        turns = [bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES, {})]
-        large, small = turns.pop(1), max(turns, key=itemgetter("rate"))
-        measured = f"{large['rate']:,.0f} superframes/s, {large['late_messages']:.0f} late"
-        ratio = f"{small['rate'] / large['rate']:.1f} times the time"
+        small, large = (bench.evaluation(scheme, 300, keys, {}) for keys in ({}, TEN_TIMES))
+        small_rate, large_rate = (partial(bench.rate, scheme, {}, k, 300) for k in ({}, TEN_TIMES))
+        _, rate, times = compare(repeated(small_rate, 4), large_rate, FEW_TURNS)
+        measured = f"{rate:,.0f} superframes/s, {large['late_messages']:.0f} late"
+        ratio = f"{times:.1f} times the time"
         if small["control_messages"]:
             ratio += f", {large['control_messages'] / small['control_messages']:.1f} the messages"
         yield f"`{scheme}` at ten times the size", measured, ratio
-    budget = {"training.episodes": 1, "training.superframes_per_episode": bench.scaled(500)}
-    small_s, large_s = (training_s(bench.run(budget | keys)) for keys in ({}, TEN_TIMES))
-    yield (
-        "An episode of emulated training, the same",
-        f"{large_s:.1f} s",
-        f"{large_s / small_s:.1f} times the time",
-    )
+
+    def episodes_per_s(keys: Keys) -> float:
+        budget = {"training.episodes": 1, "training.superframes_per_episode": bench.scaled(500)}
+        return 1 / training_s(iabsim.run(bench.load(budget | keys), out=bench.new_folder()))
+
+    small_rate, large_rate = (partial(episodes_per_s, keys) for keys in ({}, TEN_TIMES))
+    _, rate, times = compare(repeated(small_rate, 6), large_rate, FEW_TURNS)
+    measured = f"{1 / rate:.1f} s"
+    yield "An episode of emulated training, the same", measured, f"{times:.1f} times the time"
     # Episodes that fill the default replay reach the most memory that training takes.
     filled = {"training.episodes": 20, "training.superframes_per_episode": bench.scaled(1000)}
     filled |= {"training.engine": "batched", "training.updates_per_episode": 1}
@@ -212,18 +238,21 @@ def size(bench: Bench) -> Rows:
 
 
 def city(bench: Bench) -> Rows:
-    """The large one runs through the command line. The small one is warm, and the best of three."""
+    """The large one runs through the command line. The small one is warm."""
     superframes = bench.scaled(200)
     for name, more in {"": {}, ", walking, lasting blockage": WALKING}.items():
         more = more | {"evaluation.detailed_superframes": 10}
-        small_rate = max(bench.evaluation("a3", 200, more, {})["rate"] for _ in range(3))
+        small_rate = repeated(partial(bench.rate, "a3", {}, more, 200), 10)
+        before = small_rate()
         keys = HUNDRED_TIMES | more | {"schemes": ["a3"], "evaluation.superframes": superframes}
         settings = [f"--set={key}={json.dumps(value)}" for key, value in bench.keys(keys).items()]
         out = bench.new_folder()
         wall_s, peak_mb = bench.command("run", "dense", *settings, "--out", out, "--no-report")
         large_s = iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"]
         measured = f"{large_s:.0f} s of the command's {wall_s:.0f} s, {peak_mb:,.0f} MB"
-        ratio = f"{small_rate * large_s / superframes:.0f} times the time"
+        ratio = (
+            f"{harmonic_mean([before, small_rate()]) * large_s / superframes:.0f} times the time"
+        )
         yield f"`a3` at a hundred times the size{name}", measured, ratio
 
 
@@ -258,13 +287,13 @@ def commands(bench: Bench) -> Rows:
         ("report", ["report", run], 1),
     ]:
         yield f"`{name}`", f"{min(bench.command(*arguments)[0] for _ in range(repeats)):.2f} s", ""
-    turns = [
-        (bench.scaled(1000) / bench.rate(), bench.command("trace", run, "--format", "jsonl")[0])
-        for _ in range(3)
-    ]
-    emulating_s, wall_s = map(min, zip(*turns, strict=True))
-    ratio = f"{wall_s / emulating_s:.2f} times the time of emulating them, untraced"
-    yield "`trace, 1,000 superframes as jsonl`", f"{wall_s:.2f} s", ratio
+
+    def export_rate() -> float:
+        return bench.scaled(1000) / bench.command("trace", run, "--format", "jsonl")[0]
+
+    _, rate, times = compare(partial(bench.rate, "maddqn", {}), export_rate, MANY_TURNS)
+    ratio = f"{times:.2f} times the time of emulating them, untraced"
+    yield "`trace, 1,000 superframes as jsonl`", f"{bench.scaled(1000) / rate:.2f} s", ratio
 
 
 def scenarios(bench: Bench) -> Rows:
@@ -348,12 +377,9 @@ def buildings(bench: Bench) -> Rows:
     cases = {f"`{scheme}`": (scheme, {}) for scheme in ("sl", "da", "maddqn")}
     cases["`da`, SBSs above all roofs"] = "da", {"topology.sbs_height_m": 30}
     for name, (scheme, more) in cases.items():
-        turns = [
-            [bench.evaluation(scheme, 200, keys, {})["rate"] for keys in (bare, built | more)]
-            for _ in range(2)
-        ]
-        bare_rate, rate = map(max, zip(*turns, strict=True))
-        ratio = f"{bare_rate / rate:.2f} times its time without them"
+        rates = (partial(bench.rate, scheme, {}, keys, 200) for keys in (bare, built | more))
+        _, rate, times = compare(*rates, 2)
+        ratio = f"{times:.2f} times its time without them"
         yield f"2,000 buildings: {name}", f"{rate:,.0f} superframes/s", ratio
     wall_s, peak_mb = bench.command("coverage", "dense", *settings, "--out", bench.new_folder())
     yield "2,000 buildings: `coverage` at 5 m", f"{wall_s:.1f} s, {peak_mb:.0f} MB", ""
