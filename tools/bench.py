@@ -1,8 +1,8 @@
 """Time iabsim through its API and its command line, as ratios within one run.
 
-Run it with nothing else running. A shared machine's speed still drifts from second to second, so the
-two sides of a ratio take turns, and the ratio is the median of the turns'. The peers are installed
-into an environment of their own.
+Run it with nothing else running. A shared machine's speed still drifts from second to second, so
+the two sides of a ratio take turns, and the median of the turns' ratios counts. The peers are
+installed into an environment of their own.
 """
 
 import argparse

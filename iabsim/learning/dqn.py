@@ -105,25 +105,27 @@ class Learner:
         self, has_news: Sequence[bool], updates: int, rate: float, rng: "np.random.Generator"
     ) -> Array:
         """Update the agents that have new data; return each one's mean squared TD error, or NaN."""
-        size = self.settings.minibatch
-        rows = self._draw(rng.random((self.agents, updates, size)))
-        errors = np.full(self.agents, np.nan)
+        rows = self._draw(rng.random((self.agents, updates, self.settings.minibatch)))
+        errors = self._descend(has_news, rows, rate)
+        self._note_new_weights()
+        return errors
+
+    def _descend(self, has_news: Sequence[bool], rows: Array, rate: float) -> Array:
+        """`rows` are the minibatches, by (agent, update, sample)."""
+        (_, updates, size), errors = rows.shape, np.full(self.agents, np.nan)
         for run in self._runs(has_news, size):
             # A constant changes no choice, and without it the Q-values spend training climbing.
             centres = self.replay.mean_rewards(run) if self.settings.centred else np.float32(0)
             losses = [self._update(run, rows[run, i], centres, rate) for i in range(updates)]
             errors[run] = torch.stack(losses).mean(0).cpu().numpy() / size
-        self._note_new_weights()
         return errors
 
     def _update(self, agents: slice, rows: Array, centres: Any, rate: float) -> torch.Tensor:
         """One gradient step on equation (32), for each of these agents from its own replay."""
         network, settings = self.network, self.settings
         now = self.replay.take(agents, rows)
-        weights, target_weights = (
-            _slices(self.weights, agents),
-            _slices(self.target_weights, agents),
-        )
+        weights = _slices(self.weights, agents)
+        target_weights = _slices(self.target_weights, agents)
 
         targets = self._tensor(now["reward"] - centres)
         if settings.discount:

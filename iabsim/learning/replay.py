@@ -48,8 +48,8 @@ class Replay:
         """Shape (agent, 1)."""
         return np.nanmean(self.columns["reward"][agents, : self.rows_added], 1, keepdims=True)
 
-    def take(self, agents: slice, rows: Array, without: Container[str] = ()) -> Arrays:
-        first_rows = self.capacity_rows * np.arange(agents.start, agents.stop)[:, None]
+    def take(self, agents: slice | Array, rows: Array, without: Container[str] = ()) -> Arrays:
+        first_rows = self.capacity_rows * np.arange(len(self.columns["reward"]))[agents, None]
         places = first_rows + rows % self.capacity_rows
         all_rows = self.columns["reward"].size
         return {

@@ -45,8 +45,9 @@ class SteadyNetwork:
         self, features: int, hidden: Sequence[int], options: int, categories: int, sizes: Array
     ) -> None:
         self._dense = DenseNetwork(features, hidden, options + 1)
-        self._table_shape = (options, categories)
-        self._levels = len(sizes)
+        self._layout = features, hidden, categories, sizes
+        self.options, self._categories = options, categories
+        self.levels = len(sizes)
         shapes = np.array([np.sqrt(sizes), np.exp(sizes - 1)])
         self._shapes = torch.tensor(shapes, dtype=torch.float32, device="cpu")
         self._frozen: tuple[Any, ...] | None = None
@@ -54,8 +55,25 @@ class SteadyNetwork:
 
     def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
         *hidden, output, bias = self._dense.initial_weights(rng)
-        own = np.zeros(self._table_shape)
+        own = np.zeros((self.options, self._categories))
         return [*hidden, 0 * output, 0 * bias, own[:1], own, np.zeros((1, 2))]
+
+    def narrowed(
+        self, options: Array, features_each: int
+    ) -> tuple["SteadyNetwork", list[dict[int, Array]]]:
+        """The network for only these `options`, which are by (agent, place). Each option has
+        `features_each` inputs, and all other inputs follow the options'.
+
+        It also returns, for each weight and by axis, the entries that each agent keeps.
+        """
+        (features, hidden, categories, sizes), agents = self._layout, len(options)
+        own = (options[..., None] * features_each + np.arange(features_each)).reshape(agents, -1)
+        shared = np.tile(np.arange(self.options * features_each, features), (agents, 1))
+        inputs, outputs = np.hstack([own, shared]), np.pad(options + 1, [(0, 0), (1, 0)])
+        kept: list[dict[int, Array]] = [{} for _ in range(2 * len(hidden))]
+        kept += [{1: outputs}, {2: outputs}, {}, {1: options}, {}]
+        kept[0][2] = inputs
+        return SteadyNetwork(inputs.shape[1], hidden, options.shape[1], categories, sizes), kept
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
         # The same list object means the same values: see Learner.best_actions.
@@ -63,7 +81,7 @@ class SteadyNetwork:
             self._frozen = (weights, *self._table_and_level(weights))
         _, table, level = self._frozen
         terms = self._dense.outputs(weights[:-3], inputs.features)[..., 1:]
-        return add_scaled(level, highest(_log_worths(table, inputs, terms)), self._levels)
+        return add_scaled(level, highest(_log_worths(table, inputs, terms)), self.levels)
 
     def _table_and_level(self, weights: Weights) -> list[Any]:
         """What a choice needs besides the layers, as tensors or as arrays, like the weights."""
@@ -81,11 +99,11 @@ class SteadyNetwork:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Q if granted; what refusals take from that; and the usual worth less the best."""
         table, outputs = _table(weights), self._dense.outputs(weights[:-3], inputs.features)
-        value, terms = outputs.split_with_sizes([1, self._table_shape[0]], -1)
+        value, terms = outputs.split_with_sizes([1, self.options], -1)
         log_worths = _log_worths(table, inputs, terms)
-        worth = log_worths.gather(2, (actions // self._levels)[..., None])[..., 0].exp()
+        worth = log_worths.gather(2, (actions // self.levels)[..., None])[..., 0].exp()
         surprise = weights[-1][..., 0].exp() - log_worths.detach().amax(-1).exp()
-        level = actions % self._levels
+        level = actions % self.levels
         gain = self._shapes[0].to(level.device).take(level)
         risk = self._by_level(weights)[:, 1].gather(1, level)
         return value.squeeze(-1) + worth * gain + surprise * (gain - 1), risk, surprise

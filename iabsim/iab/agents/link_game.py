@@ -30,7 +30,8 @@ class LinkGame(Game):
         self.typical_gbps = typical_gbps(network)
         self.is_dense = scheme_options.network == "dense"
         self.packed_bytes = -(-self.options * self.link_bits // 8)
-        self.features = self.options * self.link_features().shape[1] + self.scalars
+        self.features_per_option = self.link_features().shape[1]
+        self.features = self.options * self.features_per_option + self.scalars
         outputs = self.options * self.levels if self.is_dense else self.options + 1
         self.layer_sizes = [self.features, *self.training.hidden, outputs]
         self.reward_scale = 1.0
@@ -86,19 +87,24 @@ class LinkGame(Game):
             packed[..., : values.shape[-1]] |= values << place * self.link_bits
         return packed
 
+    def unpack(self, packed: Array, options: Ints) -> Array:
+        byte, place = np.divmod(options, 8 // self.link_bits)
+        shifts = (place * self.link_bits).astype(np.uint8)
+        return (packed[..., byte] >> shifts) & (2**self.link_bits - 1)
+
     def encode_packed(self, rows: Arrays) -> Inputs:
         values, features, _ = self._by_byte
         packed = rows["links"].astype(np.intp)
-        return self._inputs(values.take(packed, 0), features.take(packed, 0), rows["scalars"])
+        values, features = values.take(packed, 0), features.take(packed, 0)
+        return self._inputs(values, features, rows["scalars"], self.options)
 
     def encode(self, links: Ints, scalars: Floats) -> Inputs:
         values = links.astype(np.intp)
-        return self._inputs(values, self._by_byte[2].take(values, 0), scalars)
+        return self._inputs(values, self._by_byte[2].take(values, 0), scalars, links.shape[2])
 
-    def _inputs(self, values: Array, features: Array, scalars: Floats) -> Inputs:
+    def _inputs(self, values: Array, features: Array, scalars: Floats, options: int) -> Inputs:
         ues, samples, _ = scalars.shape
-        options, each = self.options, self._by_byte[2].shape[1]
-        link_inputs = features.reshape(ues, samples, -1)[..., : options * each]
+        link_inputs = features.reshape(ues, samples, -1)[..., : options * self.features_per_option]
         inputs = np.concatenate([link_inputs, scalars * self._scales], axis=2)
         return Inputs(inputs, values.reshape(ues, samples, -1)[..., :options])
 

@@ -15,7 +15,7 @@ from iabsim.iab.world.draws import LOS
 
 if TYPE_CHECKING:
     from iabsim.learning.dqn import Learner
-    from iabsim.learning.networks import QNetwork
+    from iabsim.learning.steady import SteadyNetwork
 
 MOST_REFUSED = 0.01  # an episode's weights are kept only if a smaller share was refused
 # A lost request lowers beta, and a lost beta may leave the 1 of an exploring superframe in place.
@@ -40,7 +40,7 @@ class SteadyGame(PaperGame):
             "others_gbps": np.zeros((2, network.ue_count)),  # by mode
         }
 
-    def q_network(self) -> "QNetwork":
+    def q_network(self) -> "SteadyNetwork":
         from iabsim.learning.steady import SteadyNetwork  # imports torch
 
         # Of one donor's blocks, since most of the UEs may well be behind the same one.
@@ -49,10 +49,10 @@ class SteadyGame(PaperGame):
         return SteadyNetwork(self.features, hidden, self.options, LOS + 1, fair_shares)
 
     def learner(self, rngs: Sequence["np.random.Generator"]) -> "Learner":
-        from iabsim.learning.steady import SteadyLearner  # imports torch
+        from iabsim.learning.narrowing import NarrowingLearner  # imports torch
 
         settings = replace(self.settings(), centred=False)  # it centres its errors instead
-        return SteadyLearner(self.q_network(), self.encode_packed, self.replay(), settings, rngs)
+        return NarrowingLearner(self.q_network(), self, self.replay(), settings, rngs)
 
     def table_bytes(self) -> int:
         """Each UE's gain and risk at every level, and their gradients."""
