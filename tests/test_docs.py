@@ -340,8 +340,13 @@ def test_the_readmes_table_quotes_the_study():
             "| Multiple of HL | Untrained |",
         ),
         ("bench", "--only evaluation --scale 0.01", "| Full tracing |"),
+        (
+            "symbiotic_results",
+            "rho --set training.episodes=0 --set evaluation.superframes=2",
+            "| Best fixed | Untrained |",
+        ),
     ],
-    ids=["studies", "bench"],
+    ids=["studies", "bench", "symbiotic"],
 )
 def test_the_measuring_tools_run(tool, arguments, expected, cli, small_budget, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [tool, *arguments.split()])

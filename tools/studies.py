@@ -161,8 +161,23 @@ def margins(lab: Sweeps) -> Table:
 
 def limited(lab: Sweeps) -> Table:
     keys = {"schemes": [*NO_LEARNING, "maddqn-plus"], "backhaul.limit_all_schemes": True}
-    rows = lab.sweep("limited", 5, BATCHED | keys | {"evaluation.superframes": 300})
-    yield from comparison(rows, ["matched", "maddqn-plus", "joint"])
+    keys |= {"evaluation.superframes": 300}
+    rows = lab.sweep("limited", 5, BATCHED | keys)
+    untrained = lab.sweep("limited-untrained", 5, keys | UNTRAINED | listing("maddqn-plus"))
+    yield from comparison(rows, ["matched", "maddqn-plus", "joint"], untrained)
+
+
+def paper_controls(lab: Sweeps) -> Table:
+    """The untrained `maddqn` in the networks of the paper's Figs. 8 and 9."""
+    yield ["UEs", "SBSs", "l_max", "Untrained `maddqn` over `hl`"]
+    sizes = [(20, 20, 18), (25, 20, 15), (35, 20, 10), (40, 20, 9)]
+    for size in sizes + [(30, sbs, 12) for sbs in (10, 15, 25, 30)]:
+        names = "topology.ues", "topology.sbs", "backhaul.max_blocks_per_ue"
+        keys = dict(zip(names, size, strict=True)) | {"evaluation.superframes": 300}
+        name = "paper-control-{}-{}".format(*size)
+        rows = lab.sweep(name, LEARNING_SEEDS, keys | UNTRAINED | listing("maddqn", "hl"))
+        ratio, half_width, _ = paired_ratio(values(rows, "maddqn"), values(rows, "hl"))
+        yield [*size, f"{ratio - 1:+.1%} ± {half_width:.1%}"]
 
 
 def baselines(lab: Sweeps) -> Table:
@@ -379,7 +394,7 @@ def ablation(lab: Sweeps) -> Table:
         yield [label, *against_default(lab, f"ablation-{number}", FEW_SEEDS, BATCHED | keys)]
 
 
-STUDIES = by_name(schemes, margins, limited, baselines, signaling, handover, loss)
+STUDIES = by_name(schemes, margins, limited, paper_controls, baselines, signaling, handover, loss)
 STUDIES |= by_name(learners, carry_over, places, against_price, engines, ablation)
 
 

@@ -1,24 +1,28 @@
 """Measure the tables of docs/studies/symbiotic.md, and print them as Markdown."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import Lab, Table, by_name, column, parser_with_set, print_tables
+from harness import Keys, Lab, Table, by_name, column, parser_with_set, print_tables
 
 import iabsim
 from iabsim.cli.app import exit_on_mistakes
 from iabsim.experiment.loading import parse_overrides
 from iabsim.experiment.plan import Plan
 from iabsim.learning.hardware import threads
+from iabsim.symbiotic.deployment import Deployment
 from iabsim.symbiotic.network import Network
 from iabsim.symbiotic.optimum import Associations
 from iabsim.system.stages import EVALUATION
 
 RATE = "sum_rate_bps_hz"
 SCHEMES = ["centralized", "distributed", "random"]
+LEARNERS = SCHEMES[:2]
+UNTRAINED = {"training.episodes": 0}
 SHORT = {"training.episodes": 8, "evaluation.superframes": 2000}
 SEEDS, FEW_SEEDS = range(1, 6), range(1, 4)
 
@@ -35,54 +39,68 @@ def share(runs: list[iabsim.Run], scheme: str) -> float:
     return fmean(np.divide(figures(runs, scheme), optima(runs)))
 
 
-def bounds(network: Network) -> list[float]:
+def controls(lab: Lab, points: list[Keys], measure: Callable[..., float], names: list[str]) -> str:
+    """Of these learners, untrained."""
+    runs = [lab.run(keys | UNTRAINED | {"schemes": names}) for keys in points]
+    return " / ".join(f"{measure(runs, name):.3f}" for name in names)
+
+
+def rate(runs: list[iabsim.Run], scheme: str) -> float:
+    return fmean(figures(runs, scheme))
+
+
+def bounds(loaded: iabsim.Loaded) -> list[float]:
     """Shares of the optimum: the best fixed association, and the last superframe's best."""
-    associations = Associations(network)
-    rates = np.array([associations.sum_rates_bps_hz(snr) for snr in network.snr_draws(0)])
+    deployment = Deployment(loaded.scenario, EVALUATION)
+    associations = Associations(Network.of(deployment, 0))
+    rates = np.array([associations.sum_rates_bps_hz(snr) for snr in deployment.snr_draws(0)])
     late = rates[np.arange(1, len(rates)), rates[:-1].argmax(1)]
     return [rates.mean(0).max() / rates.max(1).mean(), late.mean() / rates[1:].max(1).mean()]
 
 
 def default(lab: Lab) -> Table:
-    yield ["Seed", "Optimum (bit/s/Hz)", *SCHEMES, "Best fixed", "One superframe late"]
+    yield ["Seed", "Optimum (bit/s/Hz)", *SCHEMES, "Best fixed", "One superframe late", "Untrained"]
     rows = []
     for seed in SEEDS:
         runs = [lab.run({"seed": seed})]
-        network = Network(lab.load({"seed": seed}).scenario, EVALUATION)
-        rows.append([*optima(runs), *(share(runs, name) for name in SCHEMES), *bounds(network)])
-        yield [seed, *rows[-1]]
-    yield ["Mean", *np.mean(rows, 0)]
+        shares = (share(runs, name) for name in SCHEMES)
+        rows.append([*optima(runs), *shares, *bounds(lab.load({"seed": seed}))])
+        yield [seed, *rows[-1], controls(lab, [{"seed": seed}], share, LEARNERS)]
+    yield ["Mean", *np.mean(rows, 0), controls(lab, [{"seed": s} for s in SEEDS], share, LEARNERS)]
 
 
 def control(lab: Lab) -> Table:
     yield ["Evaluated with", "centralized", "distributed", "Bytes a superframe, distributed"]
     for label, changes in {
         "the defaults": None,
-        "`control.loss=0.05`": {"control.loss": 0.05, "schemes": SCHEMES[:2]},
-        "`control.units=devices`": {"control.units": "devices", "schemes": SCHEMES[:2]},
+        "`control.loss=0.05`": {"control.loss": 0.05, "schemes": LEARNERS},
+        "`control.units=devices`": {"control.units": "devices", "schemes": LEARNERS},
     }.items():
         trained = [lab.run({"seed": seed}) for seed in SEEDS]
         runs = [lab.evaluate(run, changes) for run in trained] if changes else trained
         control_bytes = round(fmean(figures(runs, "distributed", "control_bytes")))
-        yield [label, *(share(runs, name) for name in SCHEMES[:2]), control_bytes]
+        yield [label, *(share(runs, name) for name in LEARNERS), control_bytes]
 
 
 def rho(lab: Lab) -> Table:
-    yield ["rho", *SCHEMES, "Best fixed"]
+    yield ["rho", *SCHEMES, "Best fixed", "Untrained"]
     for value in (0.0, 0.9, 0.99):
         points = [SHORT | {"channel.rho": value, "seed": seed} for seed in FEW_SEEDS]
         runs = [lab.run(keys) for keys in points]
-        fixed = fmean(bounds(Network(lab.load(keys).scenario, EVALUATION))[0] for keys in points)
-        yield [f"{value:g}", *(share(runs, name) for name in SCHEMES), fixed]
+        fixed = fmean(bounds(lab.load(keys))[0] for keys in points)
+        untrained = controls(lab, points, share, LEARNERS)
+        yield [f"{value:g}", *(share(runs, name) for name in SCHEMES), fixed, untrained]
 
 
 def size(lab: Lab) -> Table:
-    yield ["Users", "Devices", *SCHEMES, "Optimum"]
+    yield ["Users", "Devices", *SCHEMES, "Optimum", "Untrained"]
     for users, devices, schemes in [(3, 6, SCHEMES), (8, 8, SCHEMES[1:]), (8, 32, SCHEMES[1:])]:
         keys = SHORT | {"topology.users": users, "topology.devices": devices, "schemes": schemes}
-        runs = [lab.run(keys | {"seed": seed}) for seed in FEW_SEEDS]
-        rates = [fmean(figures(runs, name)) if name in schemes else "refused" for name in SCHEMES]
-        yield [users, devices, *rates, fmean(optima(runs)) if schemes == SCHEMES else "refused"]
+        points = [keys | {"seed": seed} for seed in FEW_SEEDS]
+        runs = [lab.run(point) for point in points]
+        rates = [rate(runs, name) if name in schemes else "refused" for name in SCHEMES]
+        optimum = fmean(optima(runs)) if schemes == SCHEMES else "refused"
+        yield [users, devices, *rates, optimum, controls(lab, points, rate, schemes[:-1])]
 
 
 def change(lab: Lab) -> Table:
@@ -91,13 +109,17 @@ def change(lab: Lab) -> Table:
     keys["training.devices_on"] = [[0, counts[0]]]
     keys["evaluation.devices_on"] = [[k * length, count] for k, count in enumerate(counts)]
     keys["evaluation.superframes"] = length * len(counts)
-    frames = [
-        row for seed in FEW_SEEDS for row in lab.run(keys | {"seed": seed}).rows("superframes")
-    ]
-    yield ["Superframes", "Devices on", *schemes]
+    trained, untrained = (
+        [row for seed in FEW_SEEDS for row in lab.run(each | {"seed": seed}).rows("superframes")]
+        for each in (keys, keys | UNTRAINED | {"schemes": ["distributed"]})
+    )
+    yield ["Superframes", "Devices on", *schemes, "Untrained"]
+    columns = [*((trained, name) for name in schemes), (untrained, "distributed")]
     for part, count in enumerate(counts):
-        rows = [row for row in frames if row["superframe"] // length == part]
-        rates = [fmean(column(rows, name, RATE)) for name in schemes]
+        rates = [
+            fmean(column((row for row in rows if row["superframe"] // length == part), name, RATE))
+            for rows, name in columns
+        ]
         yield [f"{part * length} to {(part + 1) * length - 1}", count, *rates]
 
 
