@@ -109,11 +109,8 @@ class OwnFiles:
         try:
             yield
         except FileNotFoundError as error:
-            # SimPy raises a copy of a program's exception, which has lost the file's name.
-            given = error.filename or getattr(error.__cause__, "filename", None)
-            if str(given) not in self._missed:
+            if not (name := self._missed.get(str(error.filename))):
                 raise
-            name = self._missed[str(given)]
             raise UsageError(
                 f"Your scheme opens '{name}', which is not in {self.folder}. Sweeps and run "
                 "folders work from copies, so keep the file beside the scheme's module, and add "
