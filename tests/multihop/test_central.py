@@ -7,7 +7,9 @@ from faults import tree_checks
 from multihop.routed import DIAMOND, blocked, down, excuse, routed, signaling, tree, unserved
 from support import FRAGILE, deployment_of, dropping, episode_of, network_of, sized
 
+from iabsim.iab.routing.moves import Moves, PresentTree
 from iabsim.iab.routing.planner import LEAST_GAIN, Planner
+from iabsim.iab.world.links import Links
 
 LOPSIDED = DIAMOND | {"sbs1 sbs2": 0}
 MOVE = blocked("sbs0 sbs2")
@@ -109,7 +111,14 @@ def searched(seed, sbs=4):
         for one in range(sbs)
     ]
     every = np.array([[*parents, -1] for parents in product(*options)])
-    return *planner._worths(np.array([start, planned])), planner._worths(every).max()
+    worths = worths_of(planner, np.array([start, planned, *every]))
+    return *worths[:2], worths[2:].max()
+
+
+def worths_of(planner, trees):
+    """With each tree's interference worked out in full."""
+    links = Links(planner._relaying, planner._efficiency, planner._bearings_rad, trees)
+    return planner._worths(links)
 
 
 def test_the_search_beats_its_start_and_seldom_misses_the_best_of_all_trees():

@@ -82,7 +82,7 @@ class SbsChooses(Routing):
         self._neighbours = Neighbours(self.network, station.index)
         self._tree = HeardTree(self.network.relaying.stations) if station.is_mbs else None
         self._children: dict[int, int] = {}  # by child, the hops below it
-        self._reserved: dict[int, tuple[int, int]] = {}  # the same and until when, by ancestor
+        self._reserved: dict[int, tuple[int, int]] = {}  # by ancestor: its hops below, until when
         self._parent, self._moved_at, self._spoke_at = NO_PARENT, -inf, -inf
         self._said: Beacon | None = None  # its latest, unless it has since had no path
         self._failing_since: int | None = None
@@ -141,7 +141,8 @@ class SbsChooses(Routing):
         return chosen.station
 
     def _worth_a_risk(self, station: Router, candidates: list[Candidate]) -> list[Candidate]:
-        """One that can stay does not leave for a path that may be about to grow past max_hops."""
+        """An SBS that can keep its parent does not leave for a path that has just changed, and so
+        may be about to grow past max_hops."""
         unsettled = self._neighbours.unsettled(station.superframe)
         if not unsettled or not any(one.is_parent for one in candidates):
             return candidates
@@ -150,8 +151,8 @@ class SbsChooses(Routing):
         return [one for one in candidates if one.station not in waits]
 
     def _holds_still(self, station: Router) -> bool:
-        """Whether it makes no choice for now. On the way, it gives up a parent that has failed, or
-        that has no path but a loop or one that is far too long."""
+        """Whether the SBS makes no choice for now. This also gives up a parent that has failed, or
+        whose path is a loop or is far too long."""
         now, parent, neighbours = station.superframe, self._parent, self._neighbours
         above = neighbours.beacons.get(parent)
         if above and station.index in above.path:  # all on the loop would move again together
@@ -170,7 +171,7 @@ class SbsChooses(Routing):
                 return True
         self._attach(station, NO_PARENT)
         if parent in neighbours.off:  # it can tell nobody
-            neighbours.forget(parent)
+            neighbours.forget({parent})
         return False
 
     def _may_wait(self, station: Router) -> bool:
@@ -197,8 +198,8 @@ class SbsChooses(Routing):
             station.send(asker, m.JOIN_ANSWER, accepted)
 
     def _can_carry(self, station: Router, moving_to: int, asker: int, hops_below: int) -> bool:
-        """On the move it takes only higher numbers, so that two never join each other, and only
-        those that will have room where it is going."""
+        """A station that is itself changing parent accepts only askers with higher numbers, so that
+        two never join each other, and only those that will have room where it is going."""
         if moving_to == NO_PARENT:
             return True
         hops = len(self._neighbours.beacons[moving_to].path) + 1
@@ -207,26 +208,23 @@ class SbsChooses(Routing):
     def _listen(self, station: Router) -> None:
         me, now, neighbours = station.index, station.superframe, self._neighbours
         notices, beacons = station.collect(m.NO_PATH), station.collect(m.BEACON)
+        neighbours.forget({notice.sender for notice in notices})
         for other, wants_beacons in notices:
-            neighbours.forget(other)
             self._release(station, [other])
             self._look_at = now
             has_more_to_say = self._said and self._spoke_at != now
             if wants_beacons and has_more_to_say and neighbours.could_be_fed(other):
                 self._speak_at = now
-        for beacon in beacons:
-            other = beacon.sender
-            if beacon.path[:1] == [me]:
-                self._adopt(station, other, beacon.hops_below)
+        for other, path, _, _, _, hops_below in beacons:
+            if path and path[0] == me:
+                self._adopt(station, other, hops_below)
             elif other in self._children:
                 self._release(station, [other])
-            is_new = neighbours.note(beacon, now)
-            if (
-                is_new
-                and not station.is_donor
-                and (other == self._parent or neighbours.can_feed_me(other))
-            ):
-                self._look_at = now
+        with_news = neighbours.note(beacons, now)
+        if not station.is_donor and (
+            self._parent in with_news or any(map(neighbours.can_feed_me, with_news))
+        ):
+            self._look_at = now
         if self._tree:
             self._tree.note(station, notices, beacons)
 
@@ -246,7 +244,7 @@ class SbsChooses(Routing):
         return rise < 0 or (rise > 0 and self._is_cramped(len(said.path)))
 
     def _speak(self, station: Router) -> None:
-        """With no path it asks for beacons, ever less often."""
+        """Broadcast a beacon. A station with no path says that instead, ever less often."""
         now, had_path = station.superframe, self._said is not None
         if (path := self._path(station)) is None:
             station.broadcast(m.NO_PATH, not had_path)

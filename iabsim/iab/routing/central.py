@@ -7,6 +7,7 @@ from iabsim.iab.nodes.routing import Router, Routing
 from iabsim.iab.routing import messages as m
 from iabsim.iab.routing.planner import Planner
 from iabsim.iab.rules import NO_PARENT
+from iabsim.iab.world.tree import children_of
 from iabsim.kernel.emulator import Program
 from iabsim.kernel.timetable import Phase
 
@@ -115,10 +116,7 @@ class Central(Routing):
             parents = planner.plan()
             if published != (published := (parents, planner.feed_snr_db())):
                 mbs.publish(*published)
-                wanted = [(parent, list[int]()) for parent in parents]
-                for child, parent in enumerate(parents):
-                    if parent != NO_PARENT:
-                        wanted[parent][1].append(child)
+                wanted = list(zip(parents, children_of(parents), strict=True))
                 untold.update(s for s in range(stations) if wanted[s] != commands[s])
                 commands = wanted
                 mbs.adopt(commands[mbs.index][1])

@@ -29,28 +29,31 @@ class Neighbours:
         self._settles_at: dict[int, int] = {}  # by station whose path has lately changed
 
     def measure(self, station: Router) -> set[int]:
-        """Returns the stations that have come back on, and so have forgotten all that they knew."""
+        """Measure the links. Returns the stations that have come back on, and so have forgotten
+        all that they knew."""
         self.snr_db, were_off = station.snr_db(), self.off
-        if not were_off and self.snr_db.count(-inf) == 1:  # which is its own
+        if not were_off and self.snr_db.count(-inf) == 1:  # only its own entry, so none is off
             return set()
         self.off = {other for other, snr_db in enumerate(self.snr_db) if snr_db == -inf} - {
             self._me
         }
         returned = were_off - self.off
-        for other in returned.difference(self._relaying.donors):
-            self.forget(other)
+        self.forget(returned.difference(self._relaying.donors))
         return returned
 
-    def note(self, beacon: Any, now: int) -> bool:
-        """Returns whether it offers anything other than its sender's last one did."""
-        last, self.beacons[beacon.sender] = self.beacons.get(beacon.sender), beacon
-        if now >= 0 and len(beacon.path) > 1 and (not last or last.path != beacon.path):
-            self._settles_at[beacon.sender] = now + self._relaying.max_hops + 1
-        return not last or (last.path, last.weakest_db, last.fewest_hops) != (
-            beacon.path,
-            beacon.weakest_db,
-            beacon.fewest_hops,
-        )
+    def note(self, beacons: Sequence[Any], now: int) -> list[int]:
+        """Keep these beacons. Returns the senders that offer anything other than they last did."""
+        with_news, kept = [], self.beacons
+        for beacon in beacons:
+            other, path, _, weakest_db, fewest_hops, _ = beacon
+            last, kept[other] = kept.get(other), beacon
+            if not last or last.path != path:
+                with_news.append(other)
+                if now >= 0 and len(path) > 1:
+                    self._settles_at[other] = now + self._relaying.max_hops + 1
+            elif last.weakest_db != weakest_db or last.fewest_hops != fewest_hops:
+                with_news.append(other)
+        return with_news
 
     def unsettled(self, now: int) -> dict[int, int]:
         """By station, until when more changes may be on their way down its new path."""
@@ -58,16 +61,20 @@ class Neighbours:
             self._settles_at = {n: at for n, at in self._settles_at.items() if at > now}
         return self._settles_at
 
-    def forget(self, failed: int) -> None:
-        """Every path through it is gone too."""
-        beacons = self.beacons.items()
-        self.beacons = {n: b for n, b in beacons if n != failed and failed not in b.path}
+    def forget(self, failed: set[int]) -> None:
+        """Drop the beacons of these stations, and of all whose paths lead through one of them."""
+        if failed:
+            self.beacons = {
+                other: beacon
+                for other, beacon in self.beacons.items()
+                if other not in failed and failed.isdisjoint(beacon.path)
+            }
 
     def can_feed_me(self, other: int) -> bool:
         return self.snr_db[other] >= self._least_db
 
     def could_be_fed(self, other: int) -> bool:
-        """A link is the same both ways, but for the senders' powers."""
+        """Whether this station could feed the other. The two ways differ only in power."""
         extra_db = self._relaying.mbs_extra_power_db * (self._me == self._relaying.mbs)
         return self.snr_db[other] + extra_db >= self._least_db
 
@@ -77,7 +84,7 @@ class Neighbours:
         return bool(beacon and len(beacon.path) + beacon.hops_below > self._relaying.max_hops)
 
     def fewest_hops(self, present_hops: int) -> int:
-        """That this station could have."""
+        """The fewest hops to a donor that this station could have, through any neighbour."""
         least_db, snr_db = self._least_db, self.snr_db
         through = [b.fewest_hops + 1 for n, b in self.beacons.items() if snr_db[n] >= least_db]
         return min([present_hops, *through])
@@ -99,7 +106,8 @@ class Neighbours:
         ]
 
     def way_out_below(self, hops_below: int) -> int:
-        """One of its own subtree, if only that could give it a short enough path; or NO_PARENT."""
+        """A station of its own subtree, if only that one could give it a short enough path.
+        Otherwise NO_PARENT."""
         most = self._relaying.max_hops
         others = min((offer.fewest_hops for offer in self._offers(are_below=False)), default=most)
         below = ((offer.fewest_hops, offer.sender) for offer in self._offers(are_below=True))

@@ -6,6 +6,7 @@ import numpy as np
 
 from iabsim.arrays import Floats, Ints
 from iabsim.iab.nodes.network import Network
+from iabsim.iab.routing.moves import Moves, PresentTree
 from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.relaying import NO_SNR, TINY_SHARE
@@ -20,11 +21,11 @@ USUAL_BITS = 8.0  # Shannon's bit/s/Hz of a UE's access link, until its cell has
 COMPANY = 0.75  # the others that a UE meets in its cell, as a part of the cell's mean load
 LOAD_MEMORY = 4  # reports
 SOFTNESS = 3  # rates vary, so the mean of the lesser of two is below the lesser of their means
-VALUES_AT_ONCE = 400_000
+VALUES_AT_ONCE = 3_000  # trees times stations: in a small network, several SBSs' moves at once
 
 
 class Planner:
-    """It knows only what the stations reported. `_snr` is by (receiver, sender)."""
+    """The planner knows only what the stations reported. `_snr` is by (receiver, sender)."""
 
     def __init__(self, network: Network) -> None:
         self._relaying = relaying = network.relaying
@@ -71,8 +72,11 @@ class Planner:
         self._unsettled -= set(self._relaying.donors)
         if self._unsettled:
             self._reconnect()
+            present = PresentTree(
+                self._relaying, self._efficiency, self._bearings_rad, self._snr, self._parents
+            )
             for _ in range(MOST_SWEEPS):
-                if not sum(self._improve(sbs) for sbs in sorted(self._unsettled)):
+                if not self._sweep(present):
                     break
             self._unsettled.clear()
         return self._parents.tolist()
@@ -104,27 +108,36 @@ class Planner:
                 return tree.parents[0]
             parents[joins] = offers.argmax(1)[joins]
 
-    def _improve(self, sbs: int) -> bool:
-        if (present := self._parents[sbs]) == NO_PARENT:
-            return False
-        strongest = np.argsort(-self._snr[sbs])[:TRIED_PARENTS].tolist()
-        others = dict.fromkeys([int(present), *strongest, self._relaying.mbs])
-        tried = [other for other in others if self._snr[sbs, other] > 0]
-        trees = np.tile(self._parents, (len(tried), 1))
-        trees[:, sbs] = tried
-        parts = np.array_split(
-            trees, min(len(trees), 1 + trees.size * len(self._snr) // VALUES_AT_ONCE)
-        )
-        worths = np.concatenate([self._worths(part) for part in parts])
-        if is_better := bool(worths.max() > worths[0] + LEAST_GAIN):
-            self._parents[sbs] = tried[worths.argmax()]
-        return is_better
+    def _sweep(self, present: PresentTree) -> bool:
+        """Give each unsettled SBS in turn its best parent. Returns whether any has moved."""
+        waiting = [sbs for sbs in sorted(self._unsettled) if self._parents[sbs] != NO_PARENT]
+        at_once = max(1, VALUES_AT_ONCE // (TRIED_PARENTS * len(self._parents)))
+        has_moved = False
+        while waiting:
+            tried = {sbs: self._parents_to_try(sbs) for sbs in waiting[:at_once]}
+            pairs = [(sbs, parent) for sbs, parents in tried.items() for parent in parents]
+            moves = Moves(present, *np.transpose(pairs))
+            worths, first = self._worths(moves), 0
+            for parents in tried.values():
+                del waiting[0]
+                best = first + int(worths[first : first + len(parents)].argmax())
+                if worths[best] > worths[first] + LEAST_GAIN:
+                    present.move(moves, best)
+                    has_moved = True
+                    break  # the later SBSs' moves were tried on a tree that has now changed
+                first += len(parents)
+        return has_moved
 
-    def _worths(self, trees: Ints) -> Floats:
-        """Of each tree, if every UE gets an equal share of its donor's band. Minus infinity for one
-        in which an SBS loses its path."""
+    def _parents_to_try(self, sbs: int) -> list[int]:
+        """Its present parent comes first."""
+        strongest = np.argsort(-self._snr[sbs])[:TRIED_PARENTS].tolist()
+        others = dict.fromkeys([self._parents.item(sbs), *strongest, self._relaying.mbs])
+        return [other for other in others if self._snr[sbs, other] > 0]
+
+    def _worths(self, links: Links) -> Floats:
+        """The sum of the logs of the UEs' rates in each tree, if every UE gets an equal share of
+        its donor's band. It is minus infinity for a tree in which an SBS loses its path."""
         relaying, snr = self._relaying, self._snr[None]
-        links = Links(relaying, self._efficiency, self._bearings_rad, trees)
         ues = np.maximum(self._ues, LEAST_UES * ~self._is_donor) * links.has_path
         pooled = ues * (links.has_link | relaying.is_in_band)
         ue_share = links.has_path / (links.sum_by_donor(pooled) + TINY_SHARE)

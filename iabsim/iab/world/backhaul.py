@@ -13,6 +13,7 @@ from iabsim.iab.world.links import Carried, Links
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
 from iabsim.iab.world.routes import Routes
+from iabsim.iab.world.tree import children_of
 from iabsim.radio.units import from_db
 
 MOST_UNSUMMED = 200  # superframes
@@ -40,10 +41,7 @@ class Backhaul:
         self._deployment, self._relaying = deployment, deployment.relaying
         self._efficiency = deployment.efficiency
         self.parents: list[int] = deployment.mesh.configured_parents(self._relaying).tolist()
-        self.children: list[frozenset[int]] = [
-            frozenset(child for child, parent in enumerate(self.parents) if parent == station)
-            for station in range(len(self.parents))
-        ]
+        self.children = list(map(frozenset, children_of(self.parents)))
         self.last_parents = list(self.parents)  # each SBS's latest, though it may have none now
         self.has_news = True  # whether a station has committed to anything since `settle`
         self.has_published = False  # since the scheme was last woken for it

@@ -122,30 +122,41 @@ class Links(Trees):
 
     @cached_property
     def _crossings(self) -> tuple[Ints, Floats]:
-        """By (tree, link, other link): where `snr` has the other's parent at this one's child, and
-        both antennas' gains on that way. They are 0 for two links that share a station."""
-        stations, senders = np.arange(self._relaying.stations), self.above[:, None]
-        children, parents = stations[:, None], self.above[..., None]
-        sending = self._relaying.lobe_gains(
-            senders, self.beams_rad[:, None], self._bearings_rad[senders, children]
-        )
-        is_apart = (senders != parents) & (senders != children) & (stations != parents)
-        receiving = np.take_along_axis(self._receiving_gains, senders, 2)
-        return len(stations) * children + senders, sending * receiving * is_apart
-
-    @cached_property
-    def _receiving_gains(self) -> Floats:
-        """By (tree, link, station): the gain toward it of a child that looks at its parent."""
-        children = np.arange(self._relaying.stations)[:, None]
-        beams_rad = self._bearings_rad[children, self.above[..., None]]
-        return self._relaying.lobe_gains(children, beams_rad, self._bearings_rad)
+        stations = np.arange(self._relaying.stations)
+        return self.crossings(stations[:, None], stations)
 
     @cached_property
     def _access_gains(self) -> Floats:
-        """By (tree, link, cell). A cell's access beams count at their mean gain."""
-        stations = np.arange(self._relaying.stations)
-        is_apart = (stations != self.above[..., None]) & (stations != stations[:, None])
-        return self._receiving_gains * self._relaying.mean_gains() * is_apart
+        return self.access_gains(np.arange(self._relaying.stations)[:, None])
+
+    def crossings(self, links: Ints, others: Ints) -> tuple[Ints, Floats]:
+        """For pairs of links: where `snr` has the other's parent at this one's child, and both
+        antennas' gains on that way. They are 0 for two links that share a station.
+
+        The arguments broadcast against each other to three axes, of which the first is the tree.
+        """
+        parents, senders, bearings_rad = *map(self._parents_of, (links, others)), self._bearings_rad
+        sending = self._relaying.lobe_gains(
+            senders, bearings_rad[senders, others], bearings_rad[senders, links]
+        )
+        is_apart = (senders != parents) & (senders != links) & (others != parents)
+        receiving = self._receiving_gains(links, senders)
+        return self._relaying.stations * links + senders, sending * receiving * is_apart
+
+    def access_gains(self, links: Ints) -> Floats:
+        """By (tree, link, cell), for links by (tree, link, 1). A cell's access beams count at their
+        mean gain."""
+        cells = np.arange(self._relaying.stations)
+        is_apart = (cells != self._parents_of(links)) & (cells != links)
+        return self._receiving_gains(links, cells) * self._relaying.mean_gains() * is_apart
+
+    def _receiving_gains(self, links: Ints, senders: Ints) -> Floats:
+        """The gain toward each sender of a child that looks at its parent."""
+        beams_rad = self._bearings_rad[links, self._parents_of(links)]
+        return self._relaying.lobe_gains(links, beams_rad, self._bearings_rad[links, senders])
+
+    def _parents_of(self, links: Ints) -> Ints:
+        return self.above[np.arange(len(self.above))[:, None, None], links]
 
     @staticmethod
     def _pick(snr: Floats, places: Ints) -> Floats:

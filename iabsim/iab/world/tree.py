@@ -9,6 +9,15 @@ from iabsim.iab.rules import NO_DONOR, NO_PARENT
 from iabsim.iab.world.relaying import Relaying
 
 
+def children_of(parents: list[int]) -> list[list[int]]:
+    """For each station, the stations that have it as their parent."""
+    children: list[list[int]] = [[] for _ in parents]
+    for child, parent in enumerate(parents):
+        if parent != NO_PARENT:
+            children[parent].append(child)
+    return children
+
+
 class Trees:
     """One or several sets of parents, side by side. Arrays are by (set, station).
 
