@@ -72,14 +72,14 @@ class ChannelDraws:
         self._blockage_rng = rng("blockage", cells)
         self._first_uniforms = None
         if deployment.blockage == "static":
-            self._first_uniforms = self._drawn(deployment.link_uniforms.take(addresses, -1))
+            self._first_uniforms = self._drawn(deployment.link_uniforms, addresses)
         self._held_uniforms = HeldUniforms(
             self._blockage_rng, rng("renewal", cells), self._shape, self._first_uniforms
         )
         self._beam_rng = rng("beams")
         self._shadowing_rng = rng("shadowing", cells)
         self._backhaul_rng = rng("backhaul shadowing")
-        self._link_shadowing = self._drawn(deployment.link_shadowing.take(addresses, -1))
+        self._link_shadowing = self._drawn(deployment.link_shadowing, addresses)
         self._moving_shadowing = GaussMarkov(self._shadowing_rng, self._link_shadowing)
         self._last_xy_m = deployment.ue_xy_m
         self._still_links: tuple[Floats, Floats, Floats, Floats] | None = None
@@ -109,11 +109,11 @@ class ChannelDraws:
                 rng("activity"), deployment.ue_count, on_s / self._step_s, off_s / self._step_s
             )
 
-    def _drawn(self, by_cell: Floats) -> Floats:
-        """Of values by (..., UE, cell), those of the links that are drawn now."""
+    def _drawn(self, by_address: Floats, addresses: Ints) -> Floats:
+        """Of values by (..., UE, station's address), those of the links that are drawn now."""
         if not self._near:
-            return by_cell
-        return by_cell[..., np.arange(self._shape[0])[:, None], self._near.columns]
+            return by_address.take(addresses, -1)
+        return by_address[..., np.arange(self._shape[0])[:, None], addresses[self._near.columns]]
 
     def stretches(self) -> Iterator[Draws]:
         """The rest of the episode, a few superframes at a time."""

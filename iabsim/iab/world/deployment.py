@@ -229,12 +229,11 @@ class Deployment:
     def link_shadowing(self) -> Floats:
         """Standard normals by (shadowing process, UE, station's address)."""
         purposes = ("link shadowing", "link shadowing in NLOS")[: len(self.decorrelation_m)]
-        return np.array(
-            [
-                [rng.standard_normal(1 + self.sbs_count) for rng in self._streams_by_ue(purpose)]
-                for purpose in purposes
-            ]
-        )
+        normals = np.empty((len(purposes), self.ue_count, 1 + self.sbs_count))
+        for by_ue, purpose in zip(normals, purposes, strict=True):
+            for row, rng in zip(by_ue, self._streams_by_ue(purpose), strict=True):
+                rng.standard_normal(out=row)
+        return normals
 
     @cached_property
     def link_uniforms(self) -> Floats:

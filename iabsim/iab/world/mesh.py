@@ -29,7 +29,7 @@ class MeshDraws(NamedTuple):
     steady_snr: Floats | None = None
 
     def snr_in(self, superframes: int | Ints) -> Floats:
-        """One matrix may stand for all of them."""
+        """The SNRs in these superframes. If no link changes, one matrix stands for them all."""
         if self.steady_snr is not None:
             return self.steady_snr
         return self.snr[superframes if np.ndim(superframes) else np.s_[superframes, None]]
@@ -48,36 +48,45 @@ class Mesh:
         """`is_clear` has the links that no building obstructs, in place of the draw for LOS."""
         backhaul, band, self._scenario = scenario.backhaul, scenario.backhaul_band, scenario
         self._lasting_stream, self._addresses = lasting_stream, stations.addresses
-        east_m, north_m = np.moveaxis(stations.xy_m - stations.xy_m[:, None], -1, 0)
+        east_m, north_m = (along_m - along_m[:, None] for along_m in stations.xy_m.T)
         self.bearings_rad, distance_m = np.arctan2(north_m, east_m), np.hypot(east_m, north_m)
         self.is_los = np.ones(distance_m.shape, bool) if is_clear is None else is_clear
         if backhaul.los_decay_m and is_clear is None:
             uniforms = self._by_pair("backhaul obstruction", lambda rng, count: rng.random(count))
             self.is_los = uniforms < np.exp(-distance_m / backhaul.los_decay_m)
-        los_db, nlos_db = (
-            close_in_loss_db(distance_m, band.frequency_ghz, exponent)
-            for exponent in (backhaul.exponent, backhaul.nlos_exponent)
-        )
-        gain_db = stations.main_lobe_db[:, None] + stations.main_lobe_db
+        del east_m, north_m  # at 2,500 SBSs, each of these matrices takes 50 MB
+        exponent = np.where(self.is_los, backhaul.exponent, backhaul.nlos_exponent)
+        loss_db = close_in_loss_db(distance_m, band.frequency_ghz, exponent)
+        del distance_m, exponent
         noise = noise_dbm(scenario.channel.noise_dbm_per_mhz, band.bandwidth_ghz)
-        snr_db = stations.power_dbm + gain_db - np.where(self.is_los, los_db, nlos_db) - noise
-        self.sigma_db = np.where(self.is_los, backhaul.shadowing_db, backhaul.nlos_shadowing_db)
+        snr_db = stations.power_dbm + (stations.main_lobe_db[:, None] + stations.main_lobe_db)
+        snr_db -= loss_db
+        snr_db -= noise
+        del loss_db
         if scenario.channel.shadowing == "per-link":
             normals = self._by_pair("relay links", lambda rng, count: rng.standard_normal(count))
             of_the_star = lasting_stream("backhaul links").standard_normal(len(normals) - 1)
             normals[-1, :-1] = normals[:-1, -1] = of_the_star
-            snr_db -= self.sigma_db * normals
-        self.snr = from_db(snr_db) * ~np.eye(len(snr_db), dtype=bool)  # while nothing blocks
+            snr_db -= self.sigma_db() * normals
+        self.snr = from_db(snr_db)  # while nothing blocks the link
+        np.fill_diagonal(self.snr, 0)
+
+    def sigma_db(self) -> Floats:
+        """The standard deviation of each link's shadowing."""
+        backhaul = self._scenario.backhaul
+        return np.where(self.is_los, backhaul.shadowing_db, backhaul.nlos_shadowing_db)
 
     def _by_pair(self, purpose: str, draw: Callable[..., Floats]) -> Floats:
-        """Symmetric. Each station draws for those before it, so links stay as SBSs are added."""
+        """A symmetric matrix of draws. Each station draws for its links to the stations before it,
+        so those links stay the same as SBSs are added."""
         values = np.zeros((len(self._addresses),) * 2)
         for address in range(1, len(values)):
             values[address, :address] = draw(self._lasting_stream(purpose, address), address)
-        return (values + values.T)[np.ix_(self._addresses, self._addresses)]
+        values += values.T
+        return values.take(self._addresses, 0).take(self._addresses, 1)
 
     def configured_parents(self, relaying: Relaying) -> Ints:
-        """As `direct` and `fixed` have them. Any other routing begins with none."""
+        """Each station's parent under `direct` or `fixed`. Any other routing begins with none."""
         backhaul, donors = self._scenario.backhaul, np.array(relaying.donors)
         parents = np.full(relaying.stations, NO_PARENT)
         if backhaul.routing == "direct":
@@ -94,7 +103,7 @@ class Mesh:
 
 
 class MeshChannel:
-    """One episode's draws."""
+    """Draws what changes between the stations in an episode: blockage, and any new shadowing."""
 
     def __init__(self, mesh: Mesh, scenario: Scenario, stream: Streams) -> None:
         self._mesh, self._scenario, backhaul = mesh, scenario, scenario.backhaul
@@ -131,12 +140,12 @@ class MeshChannel:
         for one, other, is_due in scripted:
             is_blocked[:, one, other] |= is_due
         is_blocked |= is_blocked.swapaxes(1, 2)
-        blocked_snr = mesh.snr * from_db(-self._scenario.backhaul.blockage_loss_db)
-        snr = np.where(is_blocked, blocked_snr, mesh.snr)
+        snr = np.broadcast_to(mesh.snr, shape).copy()
+        snr[is_blocked] *= from_db(-self._scenario.backhaul.blockage_loss_db)
         if self._scenario.channel.shadowing == "per-superframe":
             normals = np.zeros(snr.shape)
             normals[:, rows, columns] = self._shadowing_rng.standard_normal((len(snr), len(rows)))
-            snr *= from_db(-mesh.sigma_db * (normals + normals.swapaxes(1, 2)))
+            snr *= from_db(-mesh.sigma_db() * (normals + normals.swapaxes(1, 2)))
         if not station_is_on.all():
             snr *= station_is_on[:, None] & station_is_on[..., None]
         return MeshDraws(snr, is_blocked)

@@ -3,6 +3,8 @@
 Arrays of links then have a few slots for each UE, in place of a column for each cell.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
@@ -27,10 +29,18 @@ def slot_count(deployment: Deployment) -> int:
     lengths_m = np.geomspace(1, FARTHEST_M, 5000)
     _, reach = deployment.state_probabilities(lengths_m)
     cut_off_m = lengths_m[reach < LEAST_REACH].min(initial=np.inf)
-    places_m = np.concatenate([deployment.ue_xy_m, cell_xy_m])
-    within = ((distances_m(rows, cell_xy_m) <= cut_off_m).sum(1) for rows in _in_rows(places_m))
-    slots = int(max(map(np.max, within))) + deployment.relaying.mbs_serves
+    slots = _most_within(cut_off_m, deployment.ue_xy_m.tobytes(), cell_xy_m.tobytes())
+    slots += deployment.relaying.mbs_serves
     return slots if deployment.ue_count * (cells - slots) >= LEAST_SPARED_LINKS else cells
+
+
+@lru_cache(maxsize=2)
+def _most_within(cut_off_m: float, packed_ue_xy: bytes, packed_cell_xy: bytes) -> int:
+    """The episodes, stages and pilots on one topology share this count."""
+    places_m = np.frombuffer(packed_ue_xy + packed_cell_xy).reshape(-1, 2)
+    cell_xy_m = np.frombuffer(packed_cell_xy).reshape(-1, 2)
+    within = ((distances_m(rows, cell_xy_m) <= cut_off_m).sum(1) for rows in _in_rows(places_m))
+    return int(max(map(np.max, within)))
 
 
 class NearCells:

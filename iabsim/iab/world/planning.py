@@ -14,8 +14,9 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.rules import best_askers
-from iabsim.iab.world.channel import ChannelDraws
+from iabsim.iab.world.channel import CHUNK_LINKS, STRETCH_LINKS, ChannelDraws
 from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import Draws
 from iabsim.kernel.timetable import tail_bound
 from iabsim.radio.geometry import distances_m
 from iabsim.system.stages import TRAINING
@@ -26,6 +27,7 @@ PILOT_EPISODE = 2**31  # no run reaches it, so the pilot shares no draws with on
 MOST_OUTAGES_TRIED = 10
 CROWDED_SIGMAS = 4
 SAMPLE_TOPOLOGIES = 12
+SAMPLE_UES = 100
 TOPOLOGY_SIGMAS = 5
 
 
@@ -57,7 +59,7 @@ class Planning:
 
     @cached_property
     def median_backhaul_snr_db(self) -> float:
-        """Over the SBSs, for the whole band and without shadowing."""
+        """The median SNR of the SBSs' links to the MBS, over the whole band, without shadowing."""
         return float(np.median([sample.median_backhaul_snr_db for sample in self._samples]))
 
     @cached_property
@@ -72,9 +74,16 @@ class Planning:
         return float(min(links.mean() + TOPOLOGY_SIGMAS * links.std(), every_link))
 
 
+def usual_heard_links(deployment: Deployment) -> float:
+    """A quick estimate of the links that are not in outage, from a sample of the UEs."""
+    sample_xy_m = deployment.ue_xy_m[:: math.ceil(deployment.ue_count / SAMPLE_UES)]
+    _, reach = deployment.state_probabilities(*_links(deployment, sample_xy_m))
+    return float(reach.sum(1).mean()) * deployment.ue_count
+
+
 def _most_heard_links(deployment: Deployment) -> float:
     return _most_links(
-        deployment, lambda xy_m: deployment.state_probabilities(*_links(deployment, xy_m))[1]
+        deployment, lambda xy_m, _: deployment.state_probabilities(*_links(deployment, xy_m))[1]
     )
 
 
@@ -93,15 +102,15 @@ def _hidden_or_revealed(
 
 
 def _most_link_changes(deployment: Deployment) -> float:
-    scenario, step_m = deployment.scenario, _steps_m(deployment)[:, None]
+    scenario, steps_m = deployment.scenario, _steps_m(deployment)[:, None]
     returning = 0.0
     if scenario.activity.mean_off_s:
         cycle_s = scenario.activity.mean_on_s + scenario.activity.mean_off_s
         returning = scenario.control.superframe_ms / 1000 / cycle_s
     is_timed = _links_of_timed_nodes(deployment)
 
-    def chances(ue_xy_m: Floats) -> Floats:
-        distance_m, is_clear = _links(deployment, ue_xy_m)
+    def chances(ue_xy_m: Floats, ues: slice) -> Floats:
+        (distance_m, is_clear), step_m = _links(deployment, ue_xy_m), steps_m[ues]
         los, reach = deployment.state_probabilities(distance_m, is_clear)
         redrawn = 1 - los**2 - (reach - los) ** 2 - (1 - reach) ** 2
         changes = deployment.renewal_probability(step_m) * redrawn
@@ -111,7 +120,9 @@ def _most_link_changes(deployment: Deployment) -> float:
             if is_clear is not None:
                 changes += _hidden_or_revealed(deployment, ue_xy_m, is_clear, step_m)
         # A node that returns, or a report that was lost, calls for each link heard then or now.
-        anew = np.where(is_timed, 1, min(returning + scenario.control.loss, 1))
+        if not (returning or scenario.control.loss or is_timed[ues].any()):
+            return changes.clip(0, 1)
+        anew = np.where(is_timed[ues], 1, min(returning + scenario.control.loss, 1))
         return changes.clip(0, 1) * (1 - anew) + (1 - (1 - reach) ** 2) * anew
 
     return _most_links(deployment, chances)
@@ -145,26 +156,35 @@ def _tracks(deployment: Deployment) -> list[Floats]:
     return [np.array(track) for track in deployment.scenario.mobility.tracks or ()]
 
 
-def _most_links(deployment: Deployment, chances_at: Callable[[Floats], Floats]) -> float:
-    """For links that count independently, each with a chance that follows from its UE's place.
+def _most_links(deployment: Deployment, chances_at: Callable[[Floats, slice], Floats]) -> float:
+    """A tail bound on a number of links, each of which counts with a chance of its own.
 
-    Where UEs move, this takes the pilot's worst moment, and allows for their going other ways.
+    `chances_at` takes some UEs' places, by (moment, UE, axis), and which UEs those are. Where UEs
+    move, this takes the pilot's worst moment, and allows for their going other ways.
     """
     places: Iterator[Floats] = iter([deployment.ue_xy_m[None]])
     if deployment.scenario.mobility.model != "static":
         places = _pilot(deployment).places()
     means, variance = [], 0.0
     for ue_xy_m in places:
-        chances = chances_at(ue_xy_m)
-        means.append(chances.sum(2))
-        variance = max(variance, (chances * (1 - chances)).sum((1, 2)).max())
+        sums = np.empty((2, *ue_xy_m.shape[:2]))  # by (moment, UE): the mean and the variance
+        # Following rays among buildings has a high cost for each call, so it takes more at once.
+        at_once = STRETCH_LINKS if deployment.city else CHUNK_LINKS
+        step = max(1, at_once // (len(ue_xy_m) * deployment.cell_count))
+        for first in range(0, deployment.ue_count, step):
+            ues = slice(first, first + step)
+            chances = chances_at(ue_xy_m[:, ues], ues)
+            sums[..., ues] = chances.sum(2), (chances * (1 - chances)).sum(2)
+        means.append(sums[0])
+        variance = max(variance, sums[1].sum(1).max())
     by_moment_and_ue = np.concatenate(means)
     bound = tail_bound(by_moment_and_ue.sum(1).max(), variance + by_moment_and_ue.var(0).sum())
     return min(bound, deployment.ue_count * deployment.cell_count)
 
 
 def _pilot(deployment: Deployment) -> ChannelDraws:
-    """Draws at moments that are spread over an episode, with no node failing or switching off."""
+    """The pilot: a trial of the channel alone, at moments that are spread over an episode, with no
+    node failing or switching off."""
     scenario, mobility = deployment.scenario, deployment.scenario.mobility
     length = max(
         10, min(PILOT_SUPERFRAMES, PILOT_LINKS // (deployment.ue_count * deployment.cell_count))
@@ -182,6 +202,7 @@ def _pilot(deployment: Deployment) -> ChannelDraws:
     sections = {name: getattr(scenario, name).model_copy(update=changes[name]) for name in changes}
     # TRAINING overrides nothing.
     pilot = Deployment(scenario.model_copy(update=sections), TRAINING, variant=deployment.variant)
+    pilot.is_star = True  # only the UEs' links are looked at, so none between SBSs are drawn
     return ChannelDraws(pilot, PILOT_EPISODE, length)
 
 
@@ -194,8 +215,8 @@ def _most_rounds(deployment: Deployment) -> int:
 
 
 def _askers_by_round(deployment: Deployment) -> list[int]:
-    """It keeps the rounds that the pilot needs. A pilot misses rare events, so there is one more
-    if any cell comes close to being full."""
+    """For each round that the pilot needs, a bound on the UEs that ask in it. A pilot misses rare
+    events, so there is one more round if any cell comes close to being full."""
     ues, places = deployment.ue_count, deployment.scenario.access.max_ues_per_sbs
     if ues <= places:
         return [ues]
@@ -203,9 +224,8 @@ def _askers_by_round(deployment: Deployment) -> list[int]:
     failures = _cells_down_together(deployment)
     first_choices: list[list[Ints]] = [[] for _ in failures]
     for draws in _pilot(deployment).stretches():
-        snr = draws.by_cell(draws.snr)
         for is_down, choices in zip(failures, first_choices, strict=True):
-            for number, askers in enumerate(_rounds_of_asking(snr * ~is_down, places)):
+            for number, askers in enumerate(_rounds_of_asking(draws, places * ~is_down)):
                 most_askers[number] = max(most_askers[number], askers.sum(1).max())
                 if not number:
                     choices.append(askers)
@@ -219,20 +239,22 @@ def _askers_by_round(deployment: Deployment) -> list[int]:
 
 
 def _cells_down_together(deployment: Deployment) -> list[Bools]:
-    """No SBS, and then the largest sets of them that are down at once."""
+    """The failures to plan for: none, and then the largest sets of SBSs that are down at once."""
     starts = np.unique([span.start for _, span in deployment.outages.spans])
     is_down = deployment.outages.are_down(starts)[:, _cell_addresses(deployment)]
     largest_first = sorted(np.unique(is_down, axis=0), key=np.count_nonzero, reverse=True)
     return [np.zeros(deployment.cell_count, bool), *largest_first[:MOST_OUTAGES_TRIED]]
 
 
-def _rounds_of_asking(snr: Floats, places: int) -> Iterator[Ints]:
-    """For each round, the askers by (superframe, SBS). `snr` is by (superframe, UE, SBS)."""
-    room = np.full((len(snr), snr.shape[2]), places)
-    superframe, ue = np.nonzero(snr.any(2))
+def _rounds_of_asking(draws: Draws, places: Ints) -> Iterator[Ints]:
+    """For each round, the number of askers by (superframe, SBS). `places` is by SBS."""
+    room = np.tile(places, (len(draws.snr), 1))
+    superframe, ue = np.nonzero(draws.snr.any(2))
     while len(ue):
-        offers = snr[superframe, ue] * (room[superframe] > 0)
-        sbs, merit = offers.argmax(1), offers.max(1)
+        snr = draws.snr[superframe, ue]
+        columns = np.broadcast_to(draws.columns_at(superframe, ue), snr.shape)
+        offers = snr * (room[superframe[:, None], columns] > 0)
+        sbs, merit = columns[np.arange(len(ue)), offers.argmax(1)], offers.max(1)
         cell = np.ravel_multi_index((superframe, sbs), room.shape)
         if not (asks := merit > 0).any():
             return

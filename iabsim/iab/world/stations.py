@@ -10,6 +10,8 @@ from iabsim.iab.scenario.sections import Keys
 from iabsim.kernel.settings import Roster
 from iabsim.radio.geometry import distances_m
 
+NEAR_TIE_M = 0.01
+
 
 class Stations(NamedTuple):
     """Each column has an entry for each station."""
@@ -47,7 +49,7 @@ def stations_of(
 
 
 def renumbered(sbs_xy_m: Floats, wired: list[int]) -> Floats:
-    """In an order that gives these numbers to the SBSs that `spread_out` picks."""
+    """The same SBSs, reordered so that those that `spread_out` picks get the numbers `wired`."""
     order = np.full(len(sbs_xy_m), -1)
     order[wired] = picked = spread_out(sbs_xy_m, len(wired))
     order[order < 0] = np.setdiff1d(np.arange(len(order)), picked)
@@ -55,13 +57,22 @@ def renumbered(sbs_xy_m: Floats, wired: list[int]) -> Floats:
 
 
 def spread_out(sbs_xy_m: Floats, count: int) -> list[int]:
-    """One by one, the SBS whose fibre most shortens the SBSs' distances to their nearest donors."""
+    """Pick the wired SBSs one by one: each time, the SBS whose fibre would most shorten the sum of
+    all SBSs' distances to their nearest donors."""
+    if not count:
+        return []
     chosen: list[int] = []
-    if count:
-        apart_m, nearest_m = distances_m(sbs_xy_m, sbs_xy_m), np.hypot(*sbs_xy_m.T)
-        while len(chosen) < count:
-            totals_m = np.minimum(apart_m, nearest_m).sum(1)
-            totals_m[chosen] = np.inf
-            chosen.append(int(totals_m.argmin()))
-            nearest_m = np.minimum(nearest_m, apart_m[chosen[-1]])
+    apart_m, nearest_m = distances_m(sbs_xy_m, sbs_xy_m), np.hypot(*sbs_xy_m.T)
+    totals_m = np.minimum(apart_m, nearest_m).sum(1)  # by SBS: that sum, if it were picked next
+    while len(chosen) < count:
+        # The running totals gather rounding errors, so near-ties are summed afresh.
+        close = np.flatnonzero(totals_m <= totals_m.min() + NEAR_TIE_M)
+        chosen.append(best := int(close[np.minimum(apart_m[close], nearest_m).sum(1).argmin()]))
+        # Only the SBSs that now have a nearer donor change the totals.
+        nearer = np.flatnonzero(apart_m[best] < nearest_m)
+        rows_m = apart_m[nearer]
+        totals_m -= np.minimum(rows_m, nearest_m[nearer, None]).sum(0)
+        nearest_m[nearer] = apart_m[best, nearer]
+        totals_m += np.minimum(rows_m, nearest_m[nearer, None]).sum(0)
+        totals_m[best] = np.inf
     return chosen
