@@ -117,7 +117,7 @@ def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
     tested, more_tables = _observe_evaluation(plan, scheme, trial, run, monitor)
     tables |= more_tables
     for name, rows in tables.items():
-        write_bytes(folder / f"{name}.csv", table_bytes([{"scheme": scheme} | row for row in rows]))
+        write_bytes(folder / f"{name}.csv", table_bytes(rows, scheme=scheme))
     monitor.log("evaluated", scheme=scheme, **tested)
     counts = {name: count_rows(folder / f"{name}.csv") for name in ("superframes", *tables)}
     return Result(tested | figures, counts)

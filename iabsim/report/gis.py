@@ -8,7 +8,7 @@ import numpy as np
 from iabsim.places.projection import DECIMALS, projection_around
 from iabsim.report.source import Source
 from iabsim.system.presentation import Scenery
-from iabsim.tables import Row
+from iabsim.tables import Row, read_table
 
 DEGREE_DECIMALS = 8  # a millimetre
 
@@ -37,6 +37,7 @@ def run_geojson(source: Source, superframe: int) -> bytes | None:
     if not any(source.scenery):
         return None
     tree = source.presentation.tree
-    rows = source.run.rows(tree.table) if tree and tree.table in source.run.tables() else ()
-    links = (row for row in rows if row["superframe"] == superframe)
+    links: Iterable[Row] = ()
+    if tree and tree.table in source.run.tables():
+        links = read_table(source.run.table_path(tree.table), superframe)
     return network_geojson(source.nodes, links, source.scenery)
