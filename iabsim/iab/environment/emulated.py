@@ -36,10 +36,10 @@ class Proxy(UeAgent):
     action: tuple[int, int]
 
     def take_in(self, ue: Ue, links: bytearray, scalars: Sequence[float]) -> Any:
-        seen = super().take_in(ue, links, scalars)
-        self.observation, self.is_on = observation_vector(seen), ue.is_on
+        self.links, self.is_on = bytes(links), ue.is_on
+        self.seen = super().take_in(ue, bytearray(), scalars)  # `links` has its link states
         self.last_reward = np.nan  # unless the UE knows it, and calls `remember`
-        return seen
+        return self.seen
 
     def remember(self, transition: Transition) -> None:
         self.last_reward = transition.reward
@@ -90,8 +90,11 @@ class Emulated(Engine):
 
     def _run_until_all_have_observed(self) -> View:
         self._emulator.run(until=self._emulator.clock.deadlines["observe"])
-        observations = np.array([proxy.observation for proxy in self._proxies])
-        return View(observations, np.array([proxy.is_on for proxy in self._proxies]))
+        proxies = self._proxies
+        links = np.frombuffer(b"".join(proxy.links for proxy in proxies), np.uint8)
+        _, *fields = zip(*(proxy.seen for proxy in proxies), strict=True)
+        seen = type(proxies[0].seen)(links.reshape(len(proxies), -1), *fields)
+        return View(observation_vector(seen), np.array([proxy.is_on for proxy in proxies]))
 
     def _close(self, _: int, log: SuperframeLog, figures: Mapping[str, Any], world: Any) -> None:
         is_effective, control_bytes = bool(figures["effective_fraction"]), sum(log.column("bytes"))
