@@ -1,6 +1,9 @@
 """What the tools share: their options, running variations of a scenario, and Markdown tables."""
 
 import argparse
+import json
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -12,6 +15,26 @@ from iabsim.tables import Row
 Keys = dict[str, Any]
 Table = Iterable[Sequence[Any]]  # the headings, and then each row
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A small parent for each command, since a child's peak memory starts from its parent's.
+MEASURE = """
+import resource, subprocess, sys, time
+started_s = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print([time.perf_counter() - started_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e6])
+"""
+
+
+def measured_command(*arguments: Any) -> tuple[float, float]:
+    """The wall seconds and the peak megabytes of one `iabsim` command."""
+    line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "iabsim", *map(str, arguments)]
+    return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+
+
+def settings_of(keys: Keys) -> list[str]:
+    """The options that set these keys on the command line."""
+    return [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
 
 
 def markdown_lines(table: Table) -> Iterator[str]:

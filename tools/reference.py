@@ -40,7 +40,7 @@ INTERNAL = {
     "Broadcast": "is_broadcast",
     "Efficiency": "is_capped from_shannon in_share",
     "Found": "holds",
-    "Load": "in_nr opening_messages nr_saving_bytes",
+    "Load": "in_nr opening_messages nr_saving_bytes list_entries",
     "Loaded": "given dropped",
     "Mbs": "exploration_streams",
     "MbsChooses": "reported_gbps without_the_unfed",

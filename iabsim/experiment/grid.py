@@ -149,7 +149,7 @@ class Grid:
             system, learns, remarks = plan.system, plan.learns, plan.loaded.remarks
             self._source_names[job.point] = list(plan.sources)
             self.add_to_legend(plan.legend())
-            self.memory_bytes = max(self.memory_bytes, plan.memory_bytes)
+            self.memory_bytes = max(self.memory_bytes, plan.reserved_bytes)
             self.threads = max(self.threads, scenario.training.threads)
         for remark in dict.fromkeys(remarks):
             self._remarked.setdefault(remark, []).append(job.point)

@@ -1,6 +1,8 @@
 """Everything that can be known, and refused, before a run writes anything."""
 
 import os
+import sys
+from importlib.metadata import version
 from typing import Any
 
 from iabsim.catalog import system_type
@@ -15,8 +17,9 @@ from iabsim.system.footprint import attempts, trial_bytes
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
-PROGRAM_BYTES = 150_000_000
-TORCH_BYTES = 600_000_000  # a CUDA build's; one for the CPU alone takes less than half
+PROGRAM_BYTES = 85_000_000  # Python, with iabsim and its libraries
+DRAWING_BYTES = 65_000_000  # matplotlib and the report, which come once the emulation is freed
+CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 600_000_000  # by the build that is installed
 MAX_MEMORY_BYTES = 512_000_000_000
 TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
 TABLE_BYTES_PER_SUPERFRAME = 200
@@ -27,6 +30,13 @@ def installed_memory_bytes() -> int:
     if not hasattr(os, "sysconf"):
         return MAX_MEMORY_BYTES
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _torch_bytes() -> int:
+    """A build for GPUs loads large libraries even on a CPU. On Linux, it is the one with no tag."""
+    _, _, tag = version("torch").partition("+")
+    is_for_cpu = tag == "cpu" or not (tag or sys.platform == "linux")
+    return CPU_TORCH_BYTES if is_for_cpu else GPU_TORCH_BYTES
 
 
 class Plan:
@@ -47,9 +57,13 @@ class Plan:
     def _lay_out_trials(self) -> None:
         self.trials = {name: self.new_trial(name) for name in self.scenario.schemes}
         self.learns = any(trial.learns for trial in self.trials.values())
-        self.memory_bytes = PROGRAM_BYTES + self.learns * TORCH_BYTES
-        self.memory_bytes += max(map(trial_bytes, self.trials.values()))
-        if self.memory_bytes > MAX_MEMORY_BYTES:
+        program_bytes = PROGRAM_BYTES + (_torch_bytes() if self.learns else 0)
+        trials = self.trials.values()
+        self.memory_bytes = program_bytes + max(DRAWING_BYTES, *map(trial_bytes, trials))
+        # A run that resumes holds its agents twice for a moment: as saved, and as restored.
+        resuming_bytes = program_bytes + 2 * max(trial.checkpoint_bytes() for trial in trials)
+        self.reserved_bytes = max(self.memory_bytes, resuming_bytes)
+        if self.reserved_bytes > MAX_MEMORY_BYTES:
             self._refuse_memory(MAX_MEMORY_BYTES, "the limit is")
         self.timetables: dict[tuple[str, str], Timetable] = {}
         for name, trial in self.trials.items():
@@ -75,7 +89,7 @@ class Plan:
         return {n: t.options[EVALUATION].model_dump(mode="json") for n, t in self.trials.items()}
 
     def require_this_machine(self) -> None:
-        if self.memory_bytes > installed_memory_bytes():
+        if self.reserved_bytes > installed_memory_bytes():
             self._refuse_memory(installed_memory_bytes(), "this machine has")
         if self.learns and self.scenario.training.device != "cpu":
             from iabsim.learning.hardware import require_device  # imports torch
@@ -97,8 +111,8 @@ class Plan:
 
     def _refuse_memory(self, limit_bytes: int, wording: str) -> None:
         raise UsageError(
-            f"This scenario needs about {self.memory_bytes / 1e9:,.0f} GB of memory, and {wording} "
-            f"{limit_bytes / 1e9:,.0f} GB. Lower training.replay, training.hidden, "
+            f"This scenario needs about {self.reserved_bytes / 1e9:,.0f} GB of memory, and "
+            f"{wording} {limit_bytes / 1e9:,.0f} GB. Lower training.replay, training.hidden, "
             "training.superframes_per_episode or the size of the topology."
         )
 

@@ -15,6 +15,7 @@ from iabsim.experiment.monitor import Monitor
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
+from iabsim.system.footprint import waiting_superframes
 from iabsim.system.stages import EVALUATION
 from iabsim.system.trial import World
 from iabsim.trace.overhead import MEASURES
@@ -26,7 +27,6 @@ Figures = Mapping[str, float | None]
 Column = Sequence[Any]
 
 FLUSH_TRANSMISSIONS = 30_000
-FLUSH_SUPERFRAMES = 500
 
 
 class Recorder(ExitStack):
@@ -47,6 +47,7 @@ class Recorder(ExitStack):
         self.is_tracing = traced
         self._scheme, self._stage, self._monitor = scheme, stage, monitor
         self._timetable = timetable
+        self._flush_superframes = waiting_superframes(len(timetable.roster.names))
         self._report_path = stage_path(run, scheme, stage, "overhead.json")
         self._report_path.parent.mkdir(parents=True, exist_ok=True)
         self._files: list[IO[Any]] = []
@@ -84,7 +85,7 @@ class Recorder(ExitStack):
         self.tally.add(log)
         self._figures.append(figures)
         is_full = self.tally.pending_transmissions >= FLUSH_TRANSMISSIONS
-        if is_full or len(self._figures) >= FLUSH_SUPERFRAMES:
+        if is_full or len(self._figures) >= self._flush_superframes:
             self.flush()
 
     def flush(self) -> None:
@@ -123,7 +124,7 @@ class Recorder(ExitStack):
             self._sums[name] = sum(filter(None, column), self._sums[name])
 
     def means(self) -> dict[str, float]:
-        """Of an evaluation's figures."""
+        """Each figure's mean over the superframes of an evaluation."""
         means = {name: total / self.tally.superframes for name, total in self._sums.items()}
         usual_ns, opening_ns = self._timetable.usual.setup_ns, self._timetable.opening.setup_ns
         setup_ns = usual_ns + (opening_ns - usual_ns) / self.tally.superframes  # with no rounding

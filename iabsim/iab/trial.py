@@ -8,10 +8,11 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.nodes.routing import Router
 from iabsim.iab.nodes.scheme import Scheme
+from iabsim.iab.schemes.footprint import scheme_bytes
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import STATION, Deployment
-from iabsim.iab.world.footprint import world_bytes
+from iabsim.iab.world.footprint import batched_bytes, lasting_bytes, link_counts, world_bytes
 from iabsim.iab.world.ledger import curve_point
 from iabsim.iab.world.world import World
 from iabsim.kernel.timetable import Timetable
@@ -29,7 +30,8 @@ class IabTrial(Trial):
         self._deployed = {s: deploy(s, listed.type.serving_role) for s in (TRAINING, EVALUATION)}
         scenarios = {stage: deployed[0].scenario for stage, deployed in self._deployed.items()}
         for deployment, _ in self._deployed.values():
-            configured_routes(deployment)  # refuses fixed parents that lead nowhere
+            if deployment.scenario.backhaul.routing == "fixed":
+                configured_routes(deployment)  # refuses parents that lead nowhere
         if listed.type.serving_role == "mbs":  # with no backhaul, there is nothing to route
             listed = listed._replace(companion=None)
         super().__init__(listed, scenarios, self._deployed[TRAINING][0].roster)
@@ -86,5 +88,12 @@ class IabTrial(Trial):
         return curve_point(*sums, len(gbps)) | team.finish_training()
 
     def world_bytes(self) -> int:
-        deployed = (self._deployed[stage] for stage in [TRAINING] * self.learns + [EVALUATION])
-        return max(world_bytes(d, network.planning.heard_links) for d, network in deployed)
+        deployed = [self._deployed[stage] for stage in [TRAINING] * self.learns + [EVALUATION]]
+        episodes_bytes = []
+        for deployment, network in deployed:
+            links = link_counts(deployment)
+            working_bytes = scheme_bytes(self.listed.type, network, links)
+            episodes_bytes.append(world_bytes(deployment, links) + working_bytes)
+        if self.learns and not self.emulates_training:
+            episodes_bytes[0] += batched_bytes(self._deployed[TRAINING][0])
+        return max(episodes_bytes) + sum(lasting_bytes(deployment) for deployment, _ in deployed)

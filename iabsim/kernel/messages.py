@@ -40,7 +40,9 @@ class Message:
             size, nr_size = (_size(form, largest_fields) for form in (self.fields, self._nr_fields))
         except WrongValue as error:
             raise UsageError(f"The load of the message '{self.kind}' {error}.") from None
-        return Load(self, count, size, nr_saving_bytes=size - nr_size)
+        pairs = zip(self.fields, largest_fields, strict=True)
+        entries = sum(len(value) for field, value in pairs if field.is_list)
+        return Load(self, count, size, nr_saving_bytes=size - nr_size, list_entries=entries)
 
     def schema(self, nr_measurements: bool = False) -> dict[str, Any]:
         """The declaration as plain data, for a trace's header."""
@@ -68,6 +70,7 @@ class Load(NamedTuple):
     payload_bytes: float
     opening_messages: float = 0  # in an episode's first superframe, if that has more
     nr_saving_bytes: float = 0  # of the payload, if its measurements travel as NR's do
+    list_entries: int = 0  # of all its lists, for the estimate of memory
 
     def in_nr(self) -> "Load":
         size = self.payload_bytes - self.nr_saving_bytes

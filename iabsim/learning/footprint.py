@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from iabsim.learning.settings import CPU_CHUNK_VALUES, dense_weight_count
 
 STATE_BYTES_PER_WEIGHT = 16  # four float32 copies: both networks, and the optimiser's two
+COPY_BYTES_PER_WEIGHT = 4  # a fifth, while the weights are read out or come from a checkpoint
 
 
 def agents_at_once(agents: int, sizes: Sequence[int], samples: int) -> int:

@@ -1,6 +1,6 @@
 """Estimates of the memory that emulating and recording take, in any system.
 
-The sizes are rounded up from the peak resident memory of large runs under 64-bit CPython.
+The sizes are those of 64-bit CPython. `tools/memory.py` holds the sums against real runs.
 """
 
 from contextlib import suppress
@@ -12,17 +12,25 @@ from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
-NODE_BYTES = 19_000  # its program, and its part of the overhead's report
+NODE_BYTES = 10_000  # its program, its mailboxes, and its part of the overhead's report
 TALLY_BYTES = 300  # for each node, and each superframe that waits to be counted
 MOST_WAITING_SUPERFRAMES = 500
-DETAIL_ROW_BYTES = 850
+MOST_TALLY_BYTES = 15_000_000
+DETAIL_ROW_BYTES = 750  # a row of associations.csv, as a dictionary and then as text
 EPISODE_BYTES = 1_200  # its point on the learning curve, with the copies that are written
-TRANSMISSION_BYTES = 600
-IMPERFECT_TRANSMISSION_BYTES = 1_000  # with the timers for its repeats
-RECEPTION_BYTES = 20  # of a broadcast
-IMPERFECT_RECEPTION_BYTES = 120
+TRANSMISSION_BYTES = 300
+IMPERFECT_TRANSMISSION_BYTES = 400  # with the timers for its repeats
+# A receiver of a broadcast shares the decoded message with the others, unless that has lists. It
+# then has its own copy, and a program usually still holds the last one as the next arrives.
+RECEPTION_BYTES = 9
+BROADCAST_LIST_BYTES, BROADCAST_ENTRY_BYTES = 2 * 150, 2 * 8
 BURST_PAIR_BYTES = 280  # the state of the losses between two nodes
-LIST_BYTES_PER_BYTE = 30  # a list once decoded, and the receiver's work on it
+LIST_ENTRY_BYTES = 70  # of any other message: the decoded number, and the receiver's work on it
+
+
+def waiting_superframes(nodes: int) -> int:
+    """How many superframes may wait to be counted together. In a large network, fewer do."""
+    return max(1, min(MOST_WAITING_SUPERFRAMES, MOST_TALLY_BYTES // (TALLY_BYTES * nodes)))
 
 
 def trial_bytes(trial: Trial) -> int:
@@ -52,21 +60,23 @@ def detail_bytes(scenario: Scenario, terminals: int) -> int:
 
 
 def _stage_bytes(timetable: Timetable, superframes: int, has_outages: bool) -> float:
-    node_bytes = NODE_BYTES + TALLY_BYTES * min(superframes, MOST_WAITING_SUPERFRAMES)
+    nodes = len(timetable.roster.names)
+    node_bytes = NODE_BYTES + TALLY_BYTES * min(superframes, waiting_superframes(nodes))
     loads = [load for window in timetable.windows for load in window.phase.loads]
-    return (
-        len(timetable.roster.names) * node_bytes
-        + sum(
-            _load_bytes(load, timetable, has_outages) * attempts(load, window, timetable)
-            for window in timetable.windows
-            for load in window.phase.loads
-        )
-        + BURST_PAIR_BYTES * _bursting_pairs(loads, timetable, superframes)
+    sent_bytes = sum(
+        _sent_bytes(load, timetable, has_outages) * attempts(load, window, timetable)
+        for window in timetable.windows
+        for load in window.phase.loads
     )
+    # A mailbox is emptied after each round, so only the largest load of each kind counts.
+    by_kind = {load.message: _received_bytes(load, timetable) for load in sorted(loads, key=_most)}
+    burst_bytes = BURST_PAIR_BYTES * _bursting_pairs(loads, timetable, superframes)
+    return nodes * node_bytes + sent_bytes + sum(by_kind.values()) + burst_bytes
 
 
 def attempts(load: Load, window: Window, timetable: Timetable) -> float:
-    """That collisions can cause, for each message of the load: at most one an opportunity."""
+    """How often each message of the load is sent because of collisions, the first time included.
+    There is at most one attempt at each opportunity for random access."""
     access, contention = timetable.settings.random_access, timetable.contention_in(window.phase)
     if not (access and contention and timetable.contends(load.message)):
         return 1
@@ -74,22 +84,22 @@ def attempts(load: Load, window: Window, timetable: Timetable) -> float:
     return 1 + min(sum(contention.retry_chances), opportunities)
 
 
-def _load_bytes(load: Load, timetable: Timetable, has_outages: bool) -> float:
-    settings, message = timetable.settings, load.message
+def _sent_bytes(load: Load, timetable: Timetable, has_outages: bool) -> float:
+    """What the superframe's log and the link layer hold."""
+    settings = timetable.settings
     transmissions = (1 + sum(settings.retry_chances)) * (1 + settings.explicit_acks)
-    transmission_bytes, reception_bytes = IMPERFECT_TRANSMISSION_BYTES, IMPERFECT_RECEPTION_BYTES
-    if settings.is_perfect and not has_outages:
-        transmission_bytes, reception_bytes = TRANSMISSION_BYTES, RECEPTION_BYTES
-    each_bytes = transmissions * (transmission_bytes + 3 * load.payload_bytes)
-    lists = sum(field.is_list for field in message.fields)
-    if message.is_broadcast:
-        # Every receiver keeps its own decoded copy. A list seldom has more entries than nodes.
-        entries = lists * min(load.payload_bytes, len(timetable.roster.names))
-        copy_bytes = reception_bytes + max(10 * entries, load.payload_bytes)
-        each_bytes += _receivers(load, timetable) * copy_bytes
-    elif lists:
-        each_bytes += LIST_BYTES_PER_BYTE * load.payload_bytes
-    return _most_messages(load) * each_bytes
+    is_perfect = settings.is_perfect and not has_outages
+    each_bytes = TRANSMISSION_BYTES if is_perfect else IMPERFECT_TRANSMISSION_BYTES
+    return _most(load) * (transmissions * each_bytes + 2 * load.payload_bytes)
+
+
+def _received_bytes(load: Load, timetable: Timetable) -> float:
+    """What the receivers hold, once the messages are decoded."""
+    if not load.message.is_broadcast:
+        return _most(load) * LIST_ENTRY_BYTES * load.list_entries
+    lists = sum(field.is_list for field in load.message.fields)
+    copy_bytes = BROADCAST_LIST_BYTES * lists + BROADCAST_ENTRY_BYTES * load.list_entries
+    return _most(load) * _receivers(load, timetable) * (RECEPTION_BYTES + copy_bytes)
 
 
 def _bursting_pairs(loads: list[Load], timetable: Timetable, superframes: int) -> float:
@@ -103,13 +113,14 @@ def _bursting_pairs(loads: list[Load], timetable: Timetable, superframes: int) -
             senders, receivers = (
                 len(timetable.roster.members[role]) for role in (message.sender, receiver)
             )
-            met = superframes * _most_messages(load) * (receivers if message.is_broadcast else 1)
+            met = superframes * _most(load) * (receivers if message.is_broadcast else 1)
             roles = frozenset((message.sender, receiver))
             pairs[roles] = min(pairs.get(roles, 0) + met, senders * receivers)
     return sum(pairs.values())
 
 
-def _most_messages(load: Load) -> float:
+def _most(load: Load) -> float:
+    """The most messages in any superframe."""
     return max(load.messages, load.opening_messages)
 
 

@@ -18,7 +18,7 @@ PERIOD = 10  # superframes between broadcasts
 MEMORY = 3  # broadcasts in a UE's moving averages
 STEPS = 8  # of a broadcast efficiency, in each bit/s/Hz
 TOP = 16.0  # bit/s/Hz: about the most that a link carries
-LINK_BYTES = 900  # that the memory and the work on it take, for each UE and SBS
+LINK_BYTES = 560  # that the memory and the work on it take, for each UE and SBS
 
 
 def in_steps(network: Network, alone_gbps: Floats) -> Ints:
