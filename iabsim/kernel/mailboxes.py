@@ -4,10 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from iabsim.kernel.encoding import Payloads, decoders, encoder
+from iabsim.kernel.encoding import MOST_REMEMBERED_PAYLOADS, Decoder, encoder, new_tuple
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
+
+
+class SharedMail(dict[int, list[Any]]):
+    """The mailboxes of a broadcast that has lists. All its receivers share one decoded message, in
+    which those are tuples. `pop` gives a receiver lists of its own, which it is free to change."""
+
+    def pop(self, address: int, default: Any, /) -> list[Any]:  # type: ignore[override]
+        return [
+            new_tuple(type(received), [[*x] if type(x) is tuple else x for x in received])
+            for received in super().pop(address, default)
+        ]
 
 
 class Mailboxes:
@@ -16,9 +27,11 @@ class Mailboxes:
         self.code = code
         self.fields = message.fields_as_sent(nr_measurements)
         self.encode = encoder(self.fields, code)
-        self.payloads = Payloads(self.encode)
-        self.decoded = decoders(self.fields, roster.members[message.sender])
-        self._lists = [place for place, field in enumerate(message.fields, 1) if field.is_list]
+        self.payloads: dict[Any, bytes] = {}  # of a message with one field, by its value
+        self._senders = roster.members[message.sender]
+        is_shared = message.is_broadcast and any(field.is_list for field in self.fields)
+        decoder = Decoder(self.fields, self._senders, as_tuples=is_shared)
+        self.known, self.decode = decoder.known, decoder.decode
         self._receivers = [at for role in message.receivers for at in roster.members[role]]
         self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
         # By what a program may give as the receiver.
@@ -26,7 +39,7 @@ class Mailboxes:
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
         )
         self.due_ns = -1
-        self.mail: dict[int, list[Any]] = {}  # by address, decoded
+        self.mail: dict[int, list[Any]] = SharedMail() if is_shared else {}  # by address, decoded
         self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
         self.failing: defaultdict[int, list[int]] = defaultdict(list)
@@ -37,6 +50,11 @@ class Mailboxes:
         self.mail.clear()
         self.failed, self.failing = self.failing, defaultdict(list)
 
+    def remember(self, value: Any) -> None:
+        """For a message with one field, `payloads` keeps those of small whole numbers."""
+        if type(value) is int and 0 <= value < MOST_REMEMBERED_PAYLOADS:
+            self.payloads[value] = self.encode((value,))
+
     def audience(self, src: int) -> list[int]:
         """Of a broadcast: every node of its receiving roles but the sender."""
         if self.message.sender in self.message.receivers:
@@ -46,14 +64,14 @@ class Mailboxes:
     def receivers_of(self, src: int, dst: int) -> list[int]:
         return self.audience(src) if dst == EVERYONE else [dst]
 
-    def deliver_to_all(self, src: int, receivers: Sequence[int], payload: bytes) -> None:
-        mail, received, lists = self.mail, self.decoded[src][payload], self._lists
-        kind, values, new_tuple = type(received), list(received), tuple.__new__
+    def spread_broadcasts(self) -> None:
+        """Move the broadcasts that were put into the mailbox EVERYONE into their receivers'."""
+        for received in dict.pop(self.mail, EVERYONE, ()):
+            self.deliver_to_all(self.audience(self._senders[received[0]]), received)
+
+    def deliver_to_all(self, receivers: Sequence[int], received: Any) -> None:
+        mail = self.mail
         for address in receivers:
-            if lists:  # a receiver could change a list, so it has its own
-                for place in lists:
-                    values[place] = values[place].copy()
-                received = new_tuple(kind, values)
             if address in mail:
                 mail[address].append(received)
             else:

@@ -20,23 +20,32 @@ class Port:
         self._sendable = {m: boxes for m, boxes in link.mailboxes.items() if m.sender == role}
 
     def send(self, receiver: int, message: Message, *fields: Any) -> None:
-        """Encode a message and queue it for the node with that index."""
+        """Send `message` to the node with the index `receiver` in the message's receiving role.
+
+        `fields` are the values of its fields, in the order of their declaration. The message must
+        arrive before the end of the next phase that has a load for it, or it is late and is
+        discarded. If it is lost, it is repeated up to `control.retries` times.
+        """
         try:
             boxes = self._sendable[message]
             dst = boxes.destinations[receiver]
         except KeyError:
             self._refuse(receiver, message)
+        encode = boxes.encode
         try:
-            payload = boxes.encode(fields)
+            payload = encode(fields)
         except (WrongValue, TypeError):
-            payload = boxes.encode(self._conformed(message, fields))
+            payload = encode(self._conformed(message, fields))
         queue = self._queue
         if not queue:
             self._link.wake()
         queue += (self._address, dst, boxes.code, payload, None)
 
     def send_each(self, message: Message, receivers: Collection[int], values: Any) -> None:
-        """Like `send(receiver, message, values[receiver])` for each receiver, but quicker."""
+        """Send a `message` with one field to each index in `receivers`.
+
+        The receiver `r` gets `values[r]`. It is quicker than a loop of `send`.
+        """
         if not receivers:
             return
         try:
@@ -45,27 +54,40 @@ class Port:
             frames: list[Any] = []
             for at in receivers:
                 frames += (src, dst[at], code, payloads[values[at]], None)
-        except (LookupError, WrongValue, TypeError):  # `send` puts it right, or says what is wrong
+        except (LookupError, TypeError):  # a value is new, or `send` will say what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])
+                self._sendable[message].remember(values[receiver])
             return
         if not self._queue:
             self._link.wake()
         self._queue += frames
 
     def collect(self, message: Message) -> Sequence[Any]:
-        """Take what has arrived in this superframe, oldest first.
+        """Take and return each `message` of this kind that has arrived, oldest first.
 
         Each is a named tuple of `sender`, the sender's index, and then the message's fields. There
-        may be none, and there is never a duplicate or a message that missed its deadline.
+        may be none, and there is never a duplicate or a message that missed its deadline. What is
+        not collected is discarded when the superframe ends.
         """
         try:
             return self._mailboxes[message].mail.pop(self._address, ())
         except KeyError:
             self._refuse(0, message)
 
+    def collect_shared(self, message: Message) -> Sequence[Any]:
+        """Like `collect`, but the lists in a `Broadcast` come as tuples.
+
+        Its receivers can share those, which is far quicker for a long `message` to many nodes.
+        """
+        if message not in self._mailboxes:
+            self._refuse(0, message)
+        return dict.pop(self._mailboxes[message].mail, self._address, ())
+
     def listen(self, message: Message, handle: Callable[..., None]) -> None:
         """Call `handle(sender, *fields)` as each message arrives."""
+        if message not in self._mailboxes:
+            self._refuse(0, message)
         self._link.arrivals.listen(self._mailboxes[message], self._address, handle)
 
     def stop_listening(self, message: Message) -> None:
@@ -74,8 +96,15 @@ class Port:
         del boxes.listeners[self._address]
 
     def unconfirmed(self, message: Message) -> Sequence[int]:
-        """The receivers for which the link layer gave up on `message` in the last superframe."""
-        return self._mailboxes[message].failed.get(self._address, ())
+        """Return the receivers that did not confirm this node's `message` in the last superframe.
+
+        They are given by index. The link layer has stopped repeating the message to them, so send
+        it again if it still matters. A broadcast is never listed.
+        """
+        try:
+            return self._mailboxes[message].failed.get(self._address, ())
+        except KeyError:
+            self._refuse(0, message)
 
     def _conformed(self, message: Message, fields: tuple[Any, ...]) -> tuple[Any, ...]:
         try:
@@ -89,7 +118,10 @@ class Port:
         elif message.sender != self._role:
             fix = f"is declared as sent by '{message.sender}'. Send it from that role"
         elif message.is_broadcast != (receiver == EVERYONE):
-            fix = "needs `broadcast` if it is a Broadcast, and else `send` with a receiver's index"
+            fix = (
+                "was sent with the wrong call. Use `broadcast` for a Broadcast, and `send` with a "
+                "receiver's index for a Message"
+            )
         else:
             fix = f"has no receiver {receiver!r}. Give the index of a '{message.receivers[0]}'"
         self._complain(message, fix)

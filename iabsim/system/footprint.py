@@ -20,12 +20,9 @@ DETAIL_ROW_BYTES = 750  # a row of associations.csv, as a dictionary and then as
 EPISODE_BYTES = 1_200  # its point on the learning curve, with the copies that are written
 TRANSMISSION_BYTES = 300
 IMPERFECT_TRANSMISSION_BYTES = 400  # with the timers for its repeats
-# A receiver of a broadcast shares the decoded message with the others, unless that has lists. It
-# then has its own copy, and a program usually still holds the last one as the next arrives.
-RECEPTION_BYTES = 9
-BROADCAST_LIST_BYTES, BROADCAST_ENTRY_BYTES = 2 * 150, 2 * 8
+RECEPTION_BYTES = 9  # of a broadcast, whose receivers all share one decoded message
 BURST_PAIR_BYTES = 280  # the state of the losses between two nodes
-LIST_ENTRY_BYTES = 70  # of any other message: the decoded number, and the receiver's work on it
+LIST_BYTES_PER_BYTE = 18  # a list once decoded, and the receiver's work on it
 
 
 def waiting_superframes(nodes: int) -> int:
@@ -95,11 +92,11 @@ def _sent_bytes(load: Load, timetable: Timetable, has_outages: bool) -> float:
 
 def _received_bytes(load: Load, timetable: Timetable) -> float:
     """What the receivers hold, once the messages are decoded."""
-    if not load.message.is_broadcast:
-        return _most(load) * LIST_ENTRY_BYTES * load.list_entries
-    lists = sum(field.is_list for field in load.message.fields)
-    copy_bytes = BROADCAST_LIST_BYTES * lists + BROADCAST_ENTRY_BYTES * load.list_entries
-    return _most(load) * _receivers(load, timetable) * (RECEPTION_BYTES + copy_bytes)
+    has_lists = any(field.is_list for field in load.message.fields)
+    each_bytes = has_lists * LIST_BYTES_PER_BYTE * load.payload_bytes
+    if load.message.is_broadcast:
+        each_bytes += RECEPTION_BYTES * _receivers(load, timetable)
+    return _most(load) * each_bytes
 
 
 def _bursting_pairs(loads: list[Load], timetable: Timetable, superframes: int) -> float:

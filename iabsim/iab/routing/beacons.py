@@ -207,7 +207,7 @@ class SbsChooses(Routing):
 
     def _listen(self, station: Router) -> None:
         me, now, neighbours = station.index, station.superframe, self._neighbours
-        notices, beacons = station.collect(m.NO_PATH), station.collect(m.BEACON)
+        notices, beacons = station.collect(m.NO_PATH), station.collect_shared(m.BEACON)
         neighbours.forget({notice.sender for notice in notices})
         for other, wants_beacons in notices:
             self._release(station, [other])

@@ -3,11 +3,13 @@
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from iabsim.arrays import Floats, Ints
+from iabsim.errors import UsageError
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.roles import MBS, Mbs, Sbs, Ue
 from iabsim.iab.nodes.scheme import Scheme
@@ -20,16 +22,27 @@ from iabsim.kernel.timetable import DATA, START, Phase
 
 
 class MbsChooses(Scheme):
-    """A scheme in which the UEs report their links, and the MBS decides for all of them."""
+    """A scheme in which the UEs report their links, and the MBS decides for all of them.
 
-    report: ClassVar[Message] = m.SINR_REPORT  # or SINR_AND_SNR_REPORT
+    You define only `decide`. This class sends the reports, broadcasts the decision, and makes each
+    node commit to it.
+    """
+
+    # The message in which each UE reports. For reports that also have `snr_db`, set it to
+    # `iabsim.iab.messages.SINR_AND_SNR_REPORT`.
+    report: ClassVar[Message] = m.SINR_REPORT
 
     @abstractmethod
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
-        """Return two lists with an entry for every UE: its SBS or NO_CELL, and its blocks.
+        """Return `(cells, blocks)`: two lists, each with an entry for every UE.
 
-        Each report that arrived has `sender`, the UE, `sbs`, the SBSs in its reach, and `sinr_db`
-        at each. An empty list of blocks gives every placed UE an equal share of its donor's band.
+        `cells` has the index of the UE's SBS, or NO_CELL. `blocks` has its number of backhaul
+        blocks, of which each donor has `network.blocks`. Return an empty list of blocks to give
+        every placed UE an equal share of its donor's band.
+
+        `mbs` is the node that decides. `reports` has the reports that arrived in this superframe,
+        and this is called only if there are any. In each, `sender` is the UE's index, `sbs` lists
+        the SBSs in its reach, highest SNR first, and `sinr_db` has its SINR at each.
         """
 
     def reported_gbps(self, reports: Sequence[Any], granter: Granter) -> Floats:
@@ -70,17 +83,18 @@ class MbsChooses(Scheme):
                     columns = [column[: m.NR_REPORTED_CELLS] for column in columns]
                 ue.send(MBS, self.report, *columns)
             yield ue.until("decision")
-            for allocation in ue.collect(m.ALLOCATION):
+            for allocation in ue.collect_shared(m.ALLOCATION):
                 ue.attach(allocation.sbs[ue.index])
 
     def sbs(self, sbs: Sbs) -> Program:
-        index = sbs.index
         while True:
             yield sbs.until("decision")
-            for _, cells, blocks in sbs.collect(m.ALLOCATION):
-                if mine := _places_of(index, cells):
+            for _, cells, blocks in sbs.collect_shared(m.ALLOCATION):
+                ues_by_cell, placed = _grouped(cells)
+                if mine := ues_by_cell.get(sbs.index):
                     if blocks or self.network.relaying.is_star:
-                        sbs.admit(dict(zip(mine, self._shares(mine, cells, blocks), strict=True)))
+                        shares = self._shares(mine, placed, blocks)
+                        sbs.admit(dict(zip(mine, shares, strict=True)))
                     else:
                         sbs.admit(dict.fromkeys(mine, equal_share(sbs)))
 
@@ -89,27 +103,37 @@ class MbsChooses(Scheme):
             yield mbs.until("report")
             if reports := mbs.collect(self.report):
                 cells, blocks = self.decide(mbs, reports)
+                self._require_an_entry_for_each_ue(cells, blocks)
                 mbs.broadcast(m.ALLOCATION, cells, blocks)
                 placed = [ue for ue, cell in enumerate(cells) if cell != NO_CELL]
                 if not (blocks or self.network.relaying.is_star):
                     grant_equal_shares(mbs, self.network, Counter(cells[ue] for ue in placed))
                     continue
                 granted: defaultdict[int, float] = defaultdict(float)
-                for ue, share in zip(placed, self._shares(placed, cells, blocks), strict=True):
+                for ue, share in zip(
+                    placed, self._shares(placed, len(placed), blocks), strict=True
+                ):
                     granted[cells[ue]] += share
                 mbs.grant(granted)
 
-    def _shares(self, ues: list[int], cells: list[int], blocks: list[int]) -> list[float]:
+    def _require_an_entry_for_each_ue(self, cells: list[int], blocks: list[int]) -> None:
+        if len(cells) != (ues := self.network.ue_count) or len(blocks) not in (0, ues):
+            raise UsageError(
+                f"{type(self).__name__}.decide returned {len(cells)} cells and {len(blocks)} "
+                f"numbers of blocks. Return one of each for all {ues} UEs, also for those that did "
+                "not report. The list of blocks may be empty instead."
+            )
+
+    def _shares(self, ues: list[int], placed_ues: int, blocks: Sequence[int]) -> list[float]:
         if blocks:
             return [blocks[ue] / self.network.blocks for ue in ues]
-        return [1 / max(1, len(cells) - cells.count(NO_CELL))] * len(ues)
+        return [1 / max(1, placed_ues)] * len(ues)
 
 
-def _places_of(cell: int, cells: list[int]) -> list[int]:
-    """In one quick pass, since every SBS searches the whole list."""
-    places, place = [], -1
-    cells.append(cell)
-    while (place := cells.index(cell, place + 1)) < len(cells) - 1:
-        places.append(place)
-    cells.pop()
-    return places
+@lru_cache(1)  # every SBS works this out from the same broadcast
+def _grouped(cells: tuple[int, ...]) -> tuple[dict[int, list[int]], int]:
+    """By cell, its UEs; and how many UEs have a cell."""
+    ues_by_cell: dict[int, list[int]] = {}
+    for ue, cell in enumerate(cells):
+        ues_by_cell.setdefault(cell, []).append(ue)
+    return ues_by_cell, len(cells) - cells.count(NO_CELL)

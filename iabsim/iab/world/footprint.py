@@ -27,7 +27,7 @@ IN_BAND_PAIR_BYTES = 12  # more, for the interference of the cells
 ROUTED_PAIR_BYTES = 60  # more, for what each station measures, and the trees that replace others
 # For each superframe of an episode in the batched engine:
 KEPT_DRAW_BYTES, STRAY_BYTES = 9, 4  # a link's state, SNR and SINR; and its interference alone
-KEPT_PAIR_BYTES = 14  # the SNR between two stations, and the draws that block it
+KEPT_PAIR_BYTES = 10  # the SNR between two stations, and the draws that block it
 
 LEDGER_BYTES = 120  # for each UE, and each superframe that waits to be summed
 TRACK_POINT_BYTES = 1_500  # with the scenario's copies of it
@@ -36,7 +36,7 @@ CORNER_BYTES = 1_200  # of a building, with the scenario's copies of it and the 
 SIGHT_BYTES = 20_000_000  # shapely, and the rays that are followed at once
 QUEUE_BYTES = 1_500  # for each UE, while it is empty
 TRAFFIC_LEDGER_BYTES = 10_000_000
-WAITING_FILE_BYTES = 150  # with what the end of a run makes of it
+WAITING_FILE_BYTES = 130  # with what the end of a run makes of it
 ARRIVING_FILE_BYTES = 150
 FILE_ROW_BYTES = 400
 
