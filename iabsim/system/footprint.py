@@ -12,7 +12,7 @@ from iabsim.system.sections import Scenario
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
-NODE_BYTES = 10_000  # its program, its mailboxes, and its part of the overhead's report
+NODE_BYTES = 8_000  # its program, its mailboxes, and its part of the overhead's report
 TALLY_BYTES = 300  # for each node, and each superframe that waits to be counted
 MOST_WAITING_SUPERFRAMES = 500
 MOST_TALLY_BYTES = 15_000_000

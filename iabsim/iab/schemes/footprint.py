@@ -24,7 +24,7 @@ RATE_LINK_BYTES = 16  # the MBS's two matrices of rates
 MATCHING_LINK_BYTES = 24  # the three more that a matching takes
 CANDIDATE_BYTES = 115  # for each block that a UE could use, as the MBS ranks them
 CANDIDATES_PER_BLOCK = 5  # where the MBS can first leave out those that cannot win
-USUAL_ACCESS_BITS = 5.0  # bit/s/Hz, which sets how many blocks a cell could use
+USUAL_ACCESS_BITS = 3.6  # bit/s/Hz, which sets how many blocks a cell could use
 
 
 def scheme_bytes(scheme: type, network: Network, links: LinkCounts) -> int:
