@@ -67,7 +67,7 @@ def checkpoint_path(run: Path, scheme: str) -> Path:
 
 
 def stage_path(run: Path, scheme: str, stage: str, name: str) -> Path:
-    """`name` is trace.msgpack, overhead.json or overhead.csv."""
+    """The path of a stage's file. `name` is trace.msgpack, overhead.json or overhead.csv."""
     return scheme_folder(run, scheme) / f"{stage}-{name}"
 
 
@@ -85,7 +85,8 @@ def may_be_written_by_a_run(pattern: str, system_tables: Iterable[str]) -> bool:
 
 
 def was_begun_by_iabsim(folder: Path) -> bool:
-    """A scenario.toml does not show it, since users give their own files that name too."""
+    """Whether iabsim began a run in this folder. A scenario.toml alone does not show that, since
+    users give their own files that name too."""
     if not (folder / SCENARIO_FILE).is_file():
         return False
     if object_in(folder / LABEL_FILE, "name", "remarks"):
@@ -175,7 +176,8 @@ class Run:
 
     @cached_property
     def _row_counts(self) -> dict[str, int]:
-        """By table. Version 0.1.0 did not record them, but they follow from the run's size."""
+        """The number of rows in each table. Version 0.1.0 did not record these, but they follow
+        from the run's size."""
         summary, evaluation = self.summary, self.scenario["evaluation"]
         if "tables" in summary:
             return summary["tables"]
@@ -233,7 +235,7 @@ class Run:
         return (self.scenario["control"] | changed)["superframe_ms"]
 
     def _why_no_overhead(self, scheme: str, stage: str) -> str | None:
-        """None if the run did write it."""
+        """Why the run has no overhead for this stage, or None if it should have."""
         if not self.is_finished and was_begun_by_iabsim(self.path):
             return f"Finish it: {self.resume_command}"
         figures = self.summary["schemes"][scheme]

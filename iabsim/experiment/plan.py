@@ -33,7 +33,8 @@ def installed_memory_bytes() -> int:
 
 
 def _torch_bytes() -> int:
-    """A build for GPUs loads large libraries even on a CPU. On Linux, it is the one with no tag."""
+    """The memory of PyTorch itself. A build for GPUs loads large libraries even if it uses none. On
+    Linux, that is the build whose version has no tag such as "+cpu"."""
     _, _, tag = version("torch").partition("+")
     is_for_cpu = tag == "cpu" or not (tag or sys.platform == "linux")
     return CPU_TORCH_BYTES if is_for_cpu else GPU_TORCH_BYTES

@@ -33,7 +33,8 @@ def sweep(
     progress: Progress,
     tell: Callable[[str], None],
 ) -> Sweep:
-    """`tell` is given each remark, and those on the scenario before any run begins."""
+    """Carry out the grid's runs. `tell` is called with each remark for the user, and gets those on
+    the scenario before any run begins."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
     if jobs and scheduler:
@@ -72,7 +73,7 @@ def sweep(
 
 
 def _differences(grid: Grid, folder: Path) -> list[str]:
-    """Seeds may be added; nothing else may change."""
+    """What keeps this grid from resuming the sweep in `folder`. Only seeds may be added."""
     if not object_in(folder / SWEEP_FILE, "format", "points", "seeds"):
         return ["it is no sweep"]
     before, earlier = Sweep(folder).summary, Earlier(folder)
@@ -89,7 +90,8 @@ def _differences(grid: Grid, folder: Path) -> list[str]:
 
 
 def _make_way(grid: Grid, folder: Path) -> bool:
-    """Set aside what other software wrote; False if that is a whole sweep, to be left as it is."""
+    """Set aside the runs that another version of iabsim or its libraries wrote. Returns False if
+    they make a whole finished sweep, which is then left as it is."""
     before, earlier = Sweep(folder), Earlier(folder)
     finished = {job for job in grid.jobs if (folder / job.folder_name / SUMMARY_FILE).is_file()}
     # A single run may have been finished with `iabsim run`, which leaves sweep.json as it was.
@@ -147,7 +149,8 @@ class _Sweeping:
             gathering.write()
 
     def _ready(self) -> list[Task]:
-        """Of the jobs that would train the same agents, one goes first and the others wait."""
+        """The tasks that can start now. Of the jobs that would train the same agents, one goes
+        first, and the others wait to reuse its agents."""
         tasks, in_training = [], set()
         for job in self._jobs:
             if self._gathering.has_ended(job):

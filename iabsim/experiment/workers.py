@@ -30,7 +30,8 @@ Guard = Callable[[], AbstractContextManager[None]]
 
 
 class Task(NamedTuple):
-    """Its paths are absolute, since a reused process may stand in another working folder."""
+    """One run to carry out. Its paths are absolute, since a process that is reused may have another
+    working folder."""
 
     job: Job
     load: Callable[[], Loaded]
@@ -54,7 +55,8 @@ class Workers(Protocol):
 
 
 class LocalWorkers:
-    """Write straight into the sweep's folder, and so continue from its checkpoints."""
+    """Processes on this machine. They write straight into the sweep's folder, and so continue from
+    any checkpoints there."""
 
     def __init__(self, grid: Grid, jobs: int | None) -> None:
         fitting = min(cpu_count() // grid.threads, installed_memory_bytes() // grid.memory_bytes)
@@ -109,7 +111,8 @@ def _run_here(task: Task, guard: Guard, sweep_pid: int) -> tuple[Job, Mishap | N
 
 @cache
 def _serve(sweep_pid: int) -> None:
-    """Leave Ctrl-C to the sweep, and end with it: an orphan would keep its run folder locked."""
+    """Set up a worker process: it leaves Ctrl-C to the sweep, and ends when the sweep does. A
+    worker that lived on would keep its run folder locked."""
 
     def watch() -> None:
         # Not by os.getppid, which on Windows goes on naming a parent that has ended.

@@ -32,7 +32,7 @@ def contention_of(senders: float, settings: ChannelSettings) -> Contention:
 
 
 class Need(NamedTuple):
-    """Of one window."""
+    """How much time one window needs."""
 
     least_ns: int  # in which a single message could get through
     once_ns: int  # for all of its load, if none collided

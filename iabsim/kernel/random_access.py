@@ -19,7 +19,8 @@ from iabsim.kernel.timetable import Timetable
 
 
 class RandomAccessMedium(Medium):
-    """Its own draws leave those of loss and jitter alone."""
+    """The medium with random access. It has its own random stream, so that the draws for loss and
+    jitter stay the same as without it."""
 
     def __init__(self, clock: Clock, settings: ChannelSettings, seed: int) -> None:
         super().__init__(clock, settings, seed)
@@ -29,12 +30,14 @@ class RandomAccessMedium(Medium):
         self._patience: dict[int, float] = {}  # by terminal: its share of the longest backoff
 
     def next_opportunity_ns(self, src: int, longest_backoff_ns: int) -> int:
-        """Opportunities count from the superframe's start. One that begins just now is missed."""
+        """When this terminal can next contend. Opportunities count from the superframe's start, and
+        it misses one that begins at this very moment."""
         ready_ns = self._clock.now_ns + int(self._patience.get(src, 0) * longest_backoff_ns)
         return (ready_ns // self._opportunity_ns + 1) * self._opportunity_ns
 
     def contend(self, terminals: list[int]) -> list[list[int]]:
-        """Those that picked each preamble, in the order of their turns."""
+        """Let each terminal pick a preamble. Returns, for each preamble that was picked, the
+        terminals that picked it, in the order of their turns on the channel."""
         by_preamble: defaultdict[int, list[int]] = defaultdict(list)
         for src in terminals:
             by_preamble[int(self._draw() * self._preambles)].append(src)
@@ -70,7 +73,7 @@ class RandomAccessLinkLayer(LinkLayer):
         self._transmit(self._frames_in_turn())
 
     def _frames_in_turn(self) -> Iterator[Frame]:
-        """Those that get the air to themselves. Each is sent before the next is looked at."""
+        """Yield the frames that meet no collision. Each is sent before the next is looked at."""
         contenders, self._contenders = self._contenders, {}
         for terminals in self._medium.contend(list(contenders)):
             if len(terminals) > 1:
@@ -100,7 +103,8 @@ class RandomAccessLinkLayer(LinkLayer):
         self._serve_queue(None)
 
     def _keep_if_in_time(self, frame: Frame, not_before_ns: int = 0) -> bool:
-        """If not, its sender gives up. The log shows that, unless it has an earlier attempt."""
+        """Whether the frame can still arrive in time. If not, its sender gives up, and the log
+        shows it as unsent unless it has an earlier attempt there."""
         src, dst, code, payload, exchange = frame
         boxes, size = self._by_code[code], len(payload) + self._settings.header_bytes
         if exchange and exchange.boxes is not boxes:  # an acknowledgement need only begin in time
@@ -119,7 +123,8 @@ class RandomAccessLinkLayer(LinkLayer):
         return False
 
     def _collide(self, by_terminal: list[list[Frame]]) -> None:
-        """They all begin at once, and the turn lasts until the last has finished."""
+        """Send the frames of terminals that picked the same preamble. All the terminals begin at
+        once, and the turn lasts until the last of them has finished."""
         medium, turns = self._medium, []
         start_ns = medium.catch_up()
         for frames in by_terminal:
@@ -131,7 +136,7 @@ class RandomAccessLinkLayer(LinkLayer):
         self.log.overlapped += [row for _, rows in shorter for row in rows]
 
     def _send_in_vain(self, frame: Frame) -> int:
-        """Returns its row in the log."""
+        """Send a frame that collides. Returns its row in the log."""
         src, dst, code, payload, exchange = frame
         boxes, size = self._by_code[code], len(payload) + self._settings.header_bytes
         exchange = exchange or Exchange(src, dst, boxes, payload, boxes.due_ns)

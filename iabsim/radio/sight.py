@@ -74,7 +74,8 @@ class Sightlines:
         return is_clear
 
     def between_antennas(self) -> Bools:
-        """Symmetric. Each ray is followed from its higher end, whose horizons hold for it."""
+        """Whether the ray between each two antennas is clear, as a symmetric matrix. Each ray is
+        followed from its higher end, since only that antenna's horizons hold for it."""
         place_m, height_m, _ = self._antennas
         by_height = np.argsort(height_m, kind="stable")
         high, low = (by_height[ranks] for ranks in np.tril_indices(len(place_m), -1))
@@ -129,7 +130,8 @@ class Sightlines:
     def _are_clear(
         self, antenna: Ints, ends_m: Places, end_height_m: Floats | None = None
     ) -> Bools:
-        """The arguments broadcast against each other. By default, the ends are points."""
+        """Whether each ray from an antenna to an end is clear. The arguments broadcast against each
+        other. By default the ends are at the height of the points."""
         rays_m = ends_m - self._antennas.place_m[antenna]
         lists = antenna * SECTORS + _bearing(rays_m).astype(np.intp) % SECTORS
         length_m = np.sqrt(rays_m.real**2 + rays_m.imag**2)
@@ -145,7 +147,8 @@ class Sightlines:
     def _pass_their_walls(
         self, lists: Ints, rays_m: Places, length_m: Floats, end_height_m: Floats | float
     ) -> Bools:
-        """Walls are tried from the ray's end backwards, since it is usually lowest there."""
+        """Whether each ray passes all the walls in its list. They are tried from the ray's end
+        backwards, since the ray is usually lowest there."""
         antenna, first = lists // SECTORS, self._list_starts[lists]
         origin_m, height_m = self._antennas.place_m[antenna], self._antennas.height_m[antenna]
         rise_m = end_height_m - height_m
@@ -192,16 +195,17 @@ def _cross(one: Places, other: Places) -> Floats:
 
 
 def _bearing(offset_m: Places) -> Floats:
-    """In sectors, from 0 to SECTORS."""
+    """The direction of each offset, counted in sectors from 0 to SECTORS."""
     return np.angle(offset_m) * (SECTORS / 2 / np.pi) + SECTORS / 2
 
 
 def _ring(distance_m: Floats) -> Ints:
-    """The last ring has no end, and is never marked."""
+    """The ring that each distance lies in. The last ring has no end, and is never marked as
+    shaded."""
     rings = np.log(np.maximum(distance_m / FIRST_RING_M, 1)) / np.log(RING_RATIO)
     return np.minimum(rings, RINGS - 1).astype(np.int64)
 
 
 def _key(lists: Ints, distance_m: Floats) -> Floats:
-    """Orders by list, and within a list by distance."""
+    """One number that sorts walls by their list, and within a list by their distance."""
     return lists + distance_m / (distance_m + 1000)

@@ -29,7 +29,7 @@ class Rung(NamedTuple):
 
 
 def ladders(source: Source, superframe: int) -> Iterator[Plate]:
-    """Of the first scheme that sent anything in this superframe, if it was traced."""
+    """The ladder diagrams of the first scheme that sent anything in this superframe, if traced."""
     for scheme, look in source.looks.items():
         if not stage_path(source.run.path, scheme, "evaluation", "trace.msgpack").is_file():
             continue

@@ -24,7 +24,7 @@ def rings_m(scenery: Scenery) -> Iterator[Floats]:
 
 
 def draw_buildings(panels: list[Axes], scenery: Scenery) -> None:
-    """It leaves the limits of the axes as they are."""
+    """Draw the buildings, and leave the limits of the axes as they are."""
     if not scenery.buildings:
         return
     rings = (Path(np.vstack([xy_m, xy_m[0]]), closed=True) for xy_m in rings_m(scenery))

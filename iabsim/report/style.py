@@ -141,7 +141,8 @@ def spans_decades(values: Iterable[float]) -> bool:
 
 
 def make_logarithmic(axes: Axes, which: str) -> None:
-    """With plain numbers as labels, since text here is never read as mathematics."""
+    """Make an axis logarithmic. Its labels are plain numbers, since text here is never read as
+    mathematics."""
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))

@@ -72,7 +72,7 @@ class SweepResults:
         return self.presentation.caveat.mark(key, self._rows.get((point, scheme), {}).values())
 
     def ratio(self, point: int, scheme: str, key: str) -> Interval:
-        """To the reference scheme, over the seeds that both have."""
+        """A scheme's ratio to the reference scheme, over the seeds that both have."""
         own, base = (self._by_seed(point, name, key) for name in (scheme, self.reference))
         seeds = [seed for seed in own if seed in base]
         return paired_ratio([own[seed] for seed in seeds], [base[seed] for seed in seeds])

@@ -26,7 +26,7 @@ class Trees(NamedTuple):
         return self.needs_parent & (self.parents[scheme] == NO_PARENT)
 
     def have_moved(self, scheme: str) -> Bools:
-        """Since the frame before."""
+        """By [frame, node], whether the node has another parent than in the frame before."""
         parents = self.parents[scheme]
         return np.diff(parents, axis=0, prepend=parents[:1]) != 0
 

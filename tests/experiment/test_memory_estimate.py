@@ -2,7 +2,6 @@
 
 import gc
 import json
-import re
 import subprocess
 import sys
 from weakref import WeakSet
@@ -11,7 +10,9 @@ import pytest
 from support import PRICED
 
 import iabsim
+from iabsim.experiment.plan import Plan
 from iabsim.learning.dqn import Learner
+from iabsim.system.footprint import trial_bytes
 
 SMALL = {
     "topology.ues": 2,
@@ -35,8 +36,8 @@ for keys in json.loads(sys.argv[1]):
 print((peaks_kib[1] - peaks_kib[0]) * 1024 / 1e6)
 """
 SHAPES = {
-    "every UE decodes a list of all UEs": ({"schemes": ["hl"]}, {"topology.ues": 2000}),
-    "silent superframes wait to be counted": (
+    "the MBS hears every link": ({"schemes": ["hl"]}, {"topology.ues": 2000, "topology.sbs": 100}),
+    "each SBS has a row in each detailed superframe": (
         {"schemes": ["da"]},
         {"topology.sbs": 600, "evaluation.superframes": 500},
     ),
@@ -57,21 +58,30 @@ SHAPES = {
 }
 
 
-def announced_mb(cli, keys):
-    done = cli("check", "empty.toml", *(f"--set={k}={json.dumps(v)}" for k, v in keys.items()))
-    assert done.returncode == 0, done.stderr
-    return int(re.search(r"Memory: about ([\d,]+) MB", done.stdout)[1].replace(",", ""))
+def estimated_mb(keys):
+    """Without the libraries and the report."""
+    (trial,) = Plan(iabsim.load({}, keys)).trials.values()
+    return trial_bytes(trial) / 1e6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_estimate_grows_at_least_as_the_peak_does(cli, tmp_path, shape):
+def test_the_estimate_grows_as_the_peak_does(tmp_path, shape):
     own, larger = SHAPES[shape]
     small, large = SMALL | own, SMALL | own | larger
-    (tmp_path / "empty.toml").touch()
     command = [sys.executable, "-c", PRINT_GROWTH, json.dumps([small, large])]
-    growth_mb = float(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert growth_mb < announced_mb(cli, large) - announced_mb(cli, small) < 4 * growth_mb
+    done = subprocess.run(command, capture_output=True, check=True, cwd=tmp_path)
+    assert 0.8 < (estimated_mb(large) - estimated_mb(small)) / float(done.stdout) < 2.5
+
+
+def test_a_run_must_have_room_to_resume(cli, monkeypatch):
+    keys = {"schemes": ["maddqn"], "training.replay": 10**6, "training.episodes": 2000}
+    plan = Plan(iabsim.load("dense", keys))
+    printed = cli("check", "dense", *(f"--set={k}={json.dumps(v)}" for k, v in keys.items())).stdout
+    assert f"Memory: about {plan.memory_bytes / 1e6:,.0f} MB" in printed
+    monkeypatch.setattr("iabsim.experiment.plan.installed_memory_bytes", lambda: plan.memory_bytes)
+    with pytest.raises(iabsim.UsageError, match="GB of memory"):
+        plan.require_this_machine()
 
 
 def test_the_learner_that_trained_is_freed_before_a_large_one_is_tested(monkeypatch, tmp_path):

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pytest
 from faults import tree_checks
 from multihop.routed import DIAMOND, blocked, down, excuse, routed, signaling, tree, unserved
 from support import FRAGILE, deployment_of, dropping, episode_of, network_of, sized
@@ -126,3 +127,26 @@ def test_the_search_beats_its_start_and_seldom_misses_the_best_of_all_trees():
     assert (planned >= start).all() and (planned > start + 1).any()
     assert (best >= planned - 1e-9).all()
     assert (best - planned <= LEAST_GAIN).mean() >= 0.9
+
+
+@pytest.mark.parametrize("more", [{}, {"backhaul.power": "shared"}, {"backhaul.band": "in-band"}])
+def test_a_move_is_worth_what_its_whole_tree_is(more):
+    keys = sized(20, 12, 200.0, 4) | OBSTRUCTED | {"topology.wired": 1} | more
+    mesh, planner = deployment_of(keys).mesh, Planner(network_of(keys))
+    for one in range(12):
+        heard = np.flatnonzero(mesh.snr[one])
+        snr_db = 10 * np.log10(mesh.snr[one, heard])
+        planner.note_links(one, True, heard.tolist(), snr_db, mesh.bearings_rad[one, heard])
+    planner.plan()
+    network = planner._relaying, planner._efficiency, planner._bearings_rad
+    present, rng = PresentTree(*network, planner._snr, planner._parents), np.random.default_rng(0)
+    fed = np.flatnonzero(present.parents >= 0)
+    for _ in range(10):
+        movers = rng.choice(fed, 30)
+        new_parents = (movers + rng.integers(1, 13, 30)) % 13
+        trees = np.tile(present.parents, (30, 1))
+        trees[range(30), movers] = new_parents
+        moves = Moves(present, movers, new_parents)
+        worths = planner._worths(moves)
+        assert worths == pytest.approx(worths_of(planner, trees), rel=1e-10)
+        present.move(moves, rng.choice(np.flatnonzero(np.isfinite(worths))))

@@ -9,7 +9,8 @@ from iabsim.errors import UsageError
 
 
 class Actions(NamedTuple):
-    """Either `[sbs, blocks]`, or flat: the one number `sbs * (l_max + 1) + blocks`."""
+    """The form of an action: either `[sbs, blocks]`, or flat, as the one number `sbs * (l_max + 1)
+    + blocks`."""
 
     sbs_count: int
     max_blocks_per_ue: int

@@ -30,7 +30,8 @@ from iabsim.system.scheme import Listed
 
 
 class Proxy(UeAgent):
-    """Stands in a UE for the trainer: it keeps what it is told, and does what it was given."""
+    """The agent in a UE that stands for the outside trainer. It keeps the UE's observation and
+    reward for the trainer to read, and takes the action that the trainer has set."""
 
     thinks_with_others = explores_alone = True
     action: tuple[int, int]
@@ -117,7 +118,8 @@ def _replayed(
 
 
 def _routing_of(scenario: Scenario) -> Listed | None:
-    """A user's own is imported as Python would, since a scenario does not say from where."""
+    """The scenario's routing, if it has a program. A user's own routing is imported as Python would
+    import it, since a scenario does not say which folder it came from."""
     name = scenario.backhaul.routing
     if not (reference := ROUTINGS.get(name, name)):
         return None

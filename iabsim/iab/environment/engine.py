@@ -8,7 +8,7 @@ from iabsim.iab.world.deployment import Deployment
 
 
 class View(NamedTuple):
-    """By UE, as a superframe begins."""
+    """What the UEs see as a superframe begins. The arrays have a row for each UE."""
 
     observations: Floats
     is_on: Bools

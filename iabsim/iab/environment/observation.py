@@ -25,7 +25,8 @@ def observation_vector(seen: Observation | QueueObservation) -> Floats:
 
 
 def highest_observation(deployment: Deployment, has_queue: bool) -> Floats:
-    """It holds wherever the nodes stand, so that a policy's space fits other topologies too."""
+    """An upper bound on each entry of an observation. It holds wherever the nodes stand, so that a
+    policy's observation space fits other topologies too."""
     cell_gbps, band_gbps = _most_access_gbps(deployment), _most_backhaul_gbps(deployment)
     if not deployment.is_star:  # a donor's own UEs need no backhaul
         band_gbps = np.inf
@@ -46,7 +47,7 @@ def highest_observation(deployment: Deployment, has_queue: bool) -> Floats:
 
 
 def _most_access_gbps(deployment: Deployment) -> float:
-    """Of one cell, whose UE stands at the SBS and meets no interference."""
+    """The most that one cell can carry: its UE stands at the SBS, and meets no interference."""
     scenario, model = deployment.scenario, deployment.link_model
     access, antennas = scenario.access, scenario.antennas
     stations, cells = deployment.stations, deployment.cells
@@ -56,7 +57,8 @@ def _most_access_gbps(deployment: Deployment) -> float:
 
 
 def _most_backhaul_gbps(deployment: Deployment) -> float:
-    """Each SBS is sent full power in its share, so the band carries at most what S powers would."""
+    """The most that the backhaul can carry. Each SBS is sent full power in its share of the band,
+    so the sum is at most the rate of one link with all those powers together."""
     backhaul, antennas = deployment.scenario.backhaul, deployment.scenario.antennas
     sent_dbm = backhaul.mbs_power_dbm + antennas.mbs_main_lobe_db + antennas.sbs_main_lobe_db
     nearest_db = close_in_loss_db(np.zeros(1), backhaul.frequency_ghz, backhaul.exponent)[0]

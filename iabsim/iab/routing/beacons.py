@@ -175,7 +175,8 @@ class SbsChooses(Routing):
         return False
 
     def _may_wait(self, station: Router) -> bool:
-        """Whether its feed has been too weak for less than routing.failure_ms."""
+        """Whether the SBS still waits for its link from its parent to recover. It does so until the
+        link has been too weak for routing.failure_ms."""
         if self._failing_since is None:
             self._failing_since = station.superframe
         last = self._failing_since + self.superframes_in(self.network.routing.failure_ms) - 1

@@ -36,7 +36,7 @@ class PresentTree:
             self.from_cells: Floats = snr * links.access_gains(stations[:, None])[0]
 
     def move(self, moves: "Moves", tree: int) -> None:
-        """Become this one of the trees that were tried."""
+        """Make the tree with this number, one of those that were tried, the present tree."""
         sbs = moves.movers[tree]
         self.parents[sbs] = moves.parents[tree, sbs]
         self.from_links[sbs], self.from_links[:, sbs] = moves.suffered[tree], moves.caused[tree]

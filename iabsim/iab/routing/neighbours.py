@@ -56,7 +56,8 @@ class Neighbours:
         return with_news
 
     def unsettled(self, now: int) -> dict[int, int]:
-        """By station, until when more changes may be on their way down its new path."""
+        """For each station whose path has lately changed, the superframe until which further
+        changes may still be on their way down that path."""
         if self._settles_at:
             self._settles_at = {n: at for n, at in self._settles_at.items() if at > now}
         return self._settles_at
@@ -79,7 +80,7 @@ class Neighbours:
         return self.snr_db[other] + extra_db >= self._least_db
 
     def is_too_deep(self, other: int) -> bool:
-        """Whether its beacon shows that some of its subtree lies past max_hops."""
+        """Whether the other station's beacon shows that part of its subtree lies past max_hops."""
         beacon = self.beacons.get(other)
         return bool(beacon and len(beacon.path) + beacon.hops_below > self._relaying.max_hops)
 

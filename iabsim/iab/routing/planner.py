@@ -41,7 +41,8 @@ class Planner:
     def note_links(
         self, sbs: int, is_whole: bool, others: Sequence[int], snr_db: Floats, bearings_rad: Floats
     ) -> None:
-        """An SBS is fed only over links that it has listed itself, as it reports their failure."""
+        """Take in an SBS's report of its links. The planner feeds an SBS only over links that the
+        SBS has listed itself, since only it will report their failure."""
         feed_before = self._feed_snr()[sbs]
         if is_whole:
             self._snr[sbs] = 0
@@ -68,7 +69,8 @@ class Planner:
         return to_db(np.maximum(self._feed_snr(), NO_SNR)).tolist()
 
     def plan(self) -> list[int]:
-        """It goes on from the last tree, by changing one parent at a time."""
+        """Return each station's parent. The search starts from the last tree, and changes one
+        parent at a time."""
         self._unsettled -= set(self._relaying.donors)
         if self._unsettled:
             self._reconnect()
@@ -129,7 +131,7 @@ class Planner:
         return has_moved
 
     def _parents_to_try(self, sbs: int) -> list[int]:
-        """Its present parent comes first."""
+        """The parents to try for this SBS. Its present parent comes first."""
         strongest = np.argsort(-self._snr[sbs])[:TRIED_PARENTS].tolist()
         others = dict.fromkeys([self._parents.item(sbs), *strongest, self._relaying.mbs])
         return [other for other in others if self._snr[sbs, other] > 0]

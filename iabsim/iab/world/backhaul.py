@@ -54,7 +54,8 @@ class Backhaul:
         self._published: tuple[list[int], list[float]] | None = None
 
     def settle(self, off: frozenset[int]) -> Links:
-        """`off` has addresses."""
+        """Find the links that carry data in this superframe. `off` has the addresses that are
+        off."""
         self.route_changes = 0
         if self.has_news or off != self._off:
             self.has_news, self._off, self._claimed = False, off, list(self.parents)
@@ -111,7 +112,7 @@ class Backhaul:
         return Routes(self._relaying, self._published[0], from_db(self._published[1]))
 
     def feed_snr(self, snr: Floats, station: int) -> float:
-        """`snr` is by (receiver, sender)."""
+        """The SNR of the link that feeds this station. `snr` is by (receiver, sender)."""
         if station in self._relaying.donors:
             return FIBRE_SNR
         parent = self.parents[station]
@@ -120,7 +121,8 @@ class Backhaul:
     def why_no_path(
         self, cell: int, draws: Draws, now: int, below: tuple[int, ...] = ()
     ) -> tuple[str, list[int]]:
-        """Words that name the first broken link above this cell, and the stations in them."""
+        """Explain why a cell has no path: a sentence that names the first broken link above it, and
+        the stations that the sentence names."""
         assert draws.mesh
         names, path = self._deployment.stations.names, [cell]
         while (above := self._agreed[path[-1]]) != NO_PARENT and above not in path:

@@ -101,7 +101,7 @@ class Deployment:
 
     @cached_property
     def mesh(self) -> Mesh:
-        """The links between all stations. The paper's star does without."""
+        """The links between all the stations. The paper's star does not need them."""
         is_clear = self.streets.backhaul_is_clear if self.streets else None
         return Mesh(self.scenario, self.stations, self.lasting_stream, is_clear)
 
@@ -112,12 +112,13 @@ class Deployment:
         return streets_of(self.city, self.scenario.topology, self.stations.xy_m)
 
     def clear_links(self, ue_xy_m: Floats, stations: Ints) -> Bools | None:
-        """By (..., UE, station), those that no building obstructs. None without buildings."""
+        """Which links no building obstructs, by (..., UE, station). None if there are no
+        buildings."""
         return self.streets.access_is_clear(ue_xy_m, stations) if self.streets else None
 
     @property
     def max_blocks_per_ue(self) -> int:
-        """l_max."""
+        """The most backhaul blocks that one UE may ask for: the paper's l_max."""
         backhaul = self.scenario.backhaul
         if backhaul.max_blocks_per_ue != "auto":
             return backhaul.max_blocks_per_ue
@@ -135,12 +136,13 @@ class Deployment:
         return Deployment(self.scenario, self.stage, self.serving_role, episode)
 
     def lasting_stream(self, *purpose: str | int) -> "np.random.Generator":
-        """For what belongs to the topology, and is the same in every episode on it."""
+        """A random stream for what belongs to the topology, and so is the same in every episode."""
         variant = () if self.variant is None else ("episode", self.variant)
         return stream(self.scenario.topology_seed, *purpose, *variant)
 
     def _sbs_sites(self) -> tuple[Floats, list[int]]:
-        """And the wired ones' numbers, which every variant keeps, as nodes are told them once."""
+        """The SBSs' places, and the numbers of the wired SBSs. Every variant of the topology keeps
+        those numbers, since the nodes are told them only once."""
         given, wired = self.scenario.topology.sbs, self.scenario.topology.wired
         xy_m = self._positions("sbs", given)
         if not isinstance(wired, int):
@@ -215,7 +217,8 @@ class Deployment:
 
     @cached_property
     def median_backhaul_snr_db(self) -> Floats:
-        """(16) to (18) for each SBS, were it given the whole band, without shadowing."""
+        """The SNR of each SBS's link from the MBS, by (16) to (18), over the whole band and without
+        shadowing."""
         backhaul, antennas = self.scenario.backhaul, self.scenario.antennas
         band = self.scenario.backhaul_band
         loss_db = close_in_loss_db(

@@ -21,7 +21,7 @@ Streams = Callable[..., "np.random.Generator"]  # from a purpose
 
 
 class MeshDraws(NamedTuple):
-    """By (superframe, receiver, sender)."""
+    """The links between the stations in some superframes, by (superframe, receiver, sender)."""
 
     snr: Floats  # linear, over the whole band, with both beams aligned; 0 if an end is off
     is_blocked: Bools
@@ -36,7 +36,8 @@ class MeshDraws(NamedTuple):
 
 
 class Mesh:
-    """What lasts for a whole run. Matrices are by (receiver, sender)."""
+    """The links between the stations, as far as they stay the same for a whole run. Its matrices
+    are by (receiver, sender)."""
 
     def __init__(
         self,

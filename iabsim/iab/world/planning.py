@@ -32,7 +32,8 @@ TOPOLOGY_SIGMAS = 5
 
 
 class Planning:
-    """Each figure is worked out when it is first needed."""
+    """The planned figures of one network. Each is worked out when it is first needed. A "tail
+    bound" is a number that the real count will almost never exceed."""
 
     def __init__(self, deployment: Deployment) -> None:
         scenario, self._deployment = deployment.scenario, deployment

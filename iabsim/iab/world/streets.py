@@ -35,7 +35,7 @@ class Streets:
 
 
 def streets_of(city: "City", topology: Topology, station_xy_m: Floats) -> Streets:
-    """Stages, schemes and pilots on one topology share theirs."""
+    """The streets of this topology. All its stages, schemes and pilots share one object."""
     heights_m = (topology.sbs_height_m, topology.mbs_height_m, topology.ue_height_m)
     return _streets(city, station_xy_m.tobytes(), *heights_m)
 

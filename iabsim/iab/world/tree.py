@@ -58,16 +58,18 @@ class Trees:
         return sums.reshape(values.shape)
 
     def sum_behind(self, values: Floats) -> Floats:
-        """For each link, over the stations whose paths take it."""
+        """For each link, the sum of the values of the stations whose paths lead over it."""
         repeated = np.concatenate([values.ravel()] * len(self._path_places))
         sums = np.bincount(self._path_places.ravel(), repeated, values.size)
         return sums.reshape(values.shape) * self.has_link
 
     def sum_by_donor(self, values: Floats) -> Floats:
-        """For each station, over all that have its donor. One with no path counts alone."""
+        """For each station, the sum of the values of all the stations that have its donor. A
+        station with no path counts alone."""
         sums: Any = np.bincount(self._donor_places.ravel(), values.ravel())
         return sums.take(self._donor_places)
 
     def least_on_path(self, values: Floats) -> Floats:
-        """For each station, over the links of its path: infinite at a donor, 0 with no path."""
+        """For each station, the least value among the links of its path. It is infinite at a donor,
+        and 0 for a station with no path."""
         return np.where(self.has_link, values, self._beyond_path).take(self._path_places).min(0)

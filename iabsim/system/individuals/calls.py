@@ -13,7 +13,8 @@ def defines(agent_type: type[Agent], method: str) -> bool:
 
 
 class Calls:
-    """Stands in for the agent's three methods, whoever calls them: its program, or itself."""
+    """Wraps an agent's `choose`, `remember` and `learn`, to note each call to them, whether it
+    comes from the node's program or from the agent itself."""
 
     def __init__(self, agent: Agent, is_training: bool) -> None:
         self.were_made = False
@@ -69,6 +70,7 @@ class Calls:
 
 
 def vouch_for(agent: Agent) -> None:
-    """For a program that is known to call the agent whenever the messages let it."""
+    """Mark the agent as used. A built-in program does this, since it is known to call the agent
+    whenever enough of its messages arrive."""
     if isinstance(calls := getattr(agent.choose, "__self__", None), Calls):
         calls.were_made = calls.are_vouched_for = True

@@ -10,7 +10,7 @@ import numpy as np
 
 @contextmanager
 def seeded_globals(rng: "np.random.Generator") -> Iterator[None]:
-    """Seed them from `rng`, and put the caller's back afterwards."""
+    """Seed the global generators from `rng`, and restore the caller's states afterwards."""
     python_seed, numpy_seed, torch_seed = rng.integers(2**32, size=3).tolist()
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())

@@ -20,7 +20,8 @@ def is_tensor(value: Any) -> bool:
 
 
 def pack(state: Any, owner: str) -> Arrays:
-    """Copies of its arrays, each named by the way to it, and the layout that holds the rest."""
+    """Turn an agent's state into copies of its arrays, each named by its path in the state (such as
+    "layers.0.weights"), and one more array with the JSON layout that holds all the rest."""
     if not isinstance(state, Mapping):
         raise UsageError(
             f"{owner}.state returned {state!r:.40}. Return a dictionary, such as "
@@ -62,7 +63,8 @@ def pack(state: Any, owner: str) -> Arrays:
 
 
 def unpack(arrays: Arrays) -> Any:
-    """A new copy each time, with tensors on the CPU. It runs nothing that the arrays name."""
+    """Rebuild an agent's state, as a new copy with its tensors on the CPU. This never runs code
+    from the arrays, so it is safe on a checkpoint from elsewhere."""
 
     def build(layout: Any) -> Any:
         match layout:

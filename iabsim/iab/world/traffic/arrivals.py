@@ -10,7 +10,8 @@ MOST_SUPERFRAMES_PER_DRAW = 250
 
 
 class Arrivals:
-    """Each stretch of superframes has a stream of its own, so one may begin anywhere."""
+    """Draws when files arrive. Each stretch of superframes has a random stream of its own, so a
+    lane of the batched engine can begin at any superframe and still meet the same files."""
 
     def __init__(self, deployment: Deployment, episode: int) -> None:
         scenario, ues = deployment.scenario, deployment.ue_count
@@ -23,7 +24,8 @@ class Arrivals:
         self._stretch = -1
 
     def in_superframe(self, superframe: int) -> tuple[list[float], list[int]]:
-        """Each file's time, in order, and its UE, as if every UE were on."""
+        """The arrival time of each file, in order, and its UE. It includes the files of UEs that
+        are off."""
         stretch, place = divmod(superframe, self._length)
         if stretch != self._stretch:
             self._draw(stretch)

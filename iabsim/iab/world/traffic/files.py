@@ -55,7 +55,8 @@ class FileQueues(Queues):
         return mbit
 
     def _serve_stage(self, stage: Stage, times_ms: list[float], ues: list[int]) -> None:
-        """Cells do not affect each other, so each only catches up when a file arrives in it."""
+        """Play one stage, in which files arrive at these times for these UEs. Cells do not affect
+        each other, so a cell is only brought up to date when a file arrives in it."""
         waiting, rates_gbps, file_mbit = self.waiting, self._rates_gbps, self.file_mbit
         alone_gbps, usable, since_ms = self._alone_gbps, self._usable, self.waiting_since_ms
         cells, dues_of = self._open(stage)
@@ -83,7 +84,7 @@ class FileQueues(Queues):
                 self._sent_mbit[ue] = self._sent_by(stage.end_ms, ue, dues)
 
     def _open(self, stage: Stage) -> tuple[list[Dues], list[Dues | None]]:
-        """Each cell's dues as the stage begins, and by UE, its cell's."""
+        """Returns each cell's `Dues` as the stage begins, and for each UE, those of its cell."""
         cells: dict[int, Dues] = {}
         dues_of: list[Dues | None] = [None] * len(self.waiting)
         waiting, alone_gbps, usable = self.waiting, self._alone_gbps, self._usable
@@ -135,7 +136,8 @@ class FileQueues(Queues):
         return self.waiting[ue][0] if self.waiting[ue] else None
 
     def unfinished(self, now_ms: float, delivered_mbit: Sequence[float]) -> list[Any]:
-        """A UE that got less than one file is taken to need all its waiting so far for each."""
+        """Records for the files that are still queued. If a UE has received less than one file,
+        each of its files is taken to need as long as the UE has waited so far."""
         records: list[Any] = []
         for ue, queue in enumerate(self.waiting):
             busy_ms = self._busy_ms[ue] + now_ms - self.waiting_since_ms[ue]

@@ -53,7 +53,8 @@ class FlowQueues(Queues):
             self._active_ms[ue] += self._superframe_ms * bool(gbps or self._queued_mbit[ue])
 
     def _serve_cell(self, ues: list[int], stage: Stage) -> None:
-        """A UE with an empty queue can use only the time that its inflow takes."""
+        """Play one stage in one cell. A UE with an empty queue uses only the time that it needs to
+        pass on the data that flows in."""
         now_ms, end_ms, links = stage
         queued_mbit, inflows_gbps = self._queued_mbit, self._inflows_gbps
         while now_ms < end_ms:
@@ -112,7 +113,8 @@ class FlowQueues(Queues):
         return self._stretches[ue][0].begin_ms if self._stretches[ue] else None
 
     def unfinished(self, now_ms: float, delivered_mbit: Sequence[float]) -> list[Any]:
-        """A UE that got less than one superframe's load is taken to have got that much."""
+        """Records for the data that is still queued. A UE that has received less than one
+        superframe's load counts as having received that much, so that its delay stays finite."""
         records: list[Any] = []
         for ue, stretches in enumerate(self._stretches):
             if stretches:

@@ -41,7 +41,7 @@ class TrafficLedger:
         self._pending_numbers = 0
 
     def enter(self) -> None:
-        """The superframe that the plane has just played."""
+        """Add the superframe that the data plane has just played."""
         queues = self._queues
         self._pending.append((queues.done, self._plane.latency_ms))
         self._pending_mbit += queues.offered_mbit + queues.delivered_mbit + queues.dropped_mbit
@@ -73,7 +73,8 @@ class TrafficLedger:
         self._pending, self._pending_mbit, self._pending_numbers = [], [], 0
 
     def evaluated(self, is_on: Bools) -> Evaluated:
-        """`is_on` is by UE, at the end. What is still queued then counts at its likely delay."""
+        """The figures and tables of the evaluation. `is_on` says which UEs are on at its end. Data
+        that is still queued then counts with the delay that it would probably have had."""
         plane, files = self._plane, self._files
         self._add_pending(are_delivered=True)
         offered, delivered, dropped = self._mbit

@@ -19,7 +19,8 @@ LEAST_RATE_GBPS = 1e-9  # a bit a second; below it, a link counts as none
 
 
 class DataPlane:
-    """Its queues begin empty at `first_superframe`, and each `carry` plays the next superframe."""
+    """Serves the UEs' queues. They begin empty at `first_superframe`, and each call of `carry`
+    plays the next superframe."""
 
     def __init__(self, deployment: Deployment, episode: int, first_superframe: int = 0) -> None:
         scenario, self._deployment = deployment.scenario, deployment
@@ -68,7 +69,8 @@ class DataPlane:
         return [mbit / self.superframe_ms for mbit in self.queues.delivered_mbit]
 
     def _links(self, allocation: Allocation, rates: Rates) -> dict[int, Link]:
-        """`rates.access_gbps` is for an equal share of the time, whoever has data."""
+        """The link of each UE that can be served. `rates.access_gbps` assumes that all the UEs of a
+        cell get equal time, so it is first turned into the rate with the cell to itself."""
         deployment, cells = self._deployment, allocation.station
         if deployment.serving_role == "mbs":  # each UE has its own part of the band all the time
             cells = allocation.ue
@@ -107,7 +109,7 @@ class DataPlane:
         return cast(float, setup_ms), start_ms
 
     def figures(self) -> dict[str, float]:
-        """Of the latest superframe. `queued_mb` is at its end."""
+        """The traffic's figures for the latest superframe. `queued_mb` is at its end."""
         return {
             "offered_gbps": sum(self.queues.offered_mbit) / self.superframe_ms,
             "dropped_gbps": sum(self.queues.dropped_mbit) / self.superframe_ms,
@@ -123,7 +125,8 @@ class DataPlane:
         return np.array([0.0 if at_ms is None else self.now_ms - at_ms for at_ms in oldest])
 
     def delays_ms(self, ue: int) -> list[float]:
-        """Of each file that the UE received in the latest superframe; of a flow, the longest."""
+        """The delay of each file that the UE received in the latest superframe. For a constant
+        flow, the list has only the longest delay."""
         delays_ms = self._delays_ms.get(ue, [])
         is_flow = isinstance(self.queues, FlowQueues)
         return [max(delays_ms)] if delays_ms and is_flow else delays_ms.copy()

@@ -54,7 +54,7 @@ class Queues(ABC):
 
     @abstractmethod
     def serve(self, superframe: int, stages: Sequence[Stage], is_on: list[bool] | None) -> None:
-        """Play a superframe. `is_on` is None if every UE is."""
+        """Play a superframe. `is_on` says which UEs are on, and is None if all are."""
 
     @abstractmethod
     def queued_mbit(self) -> list[float]: ...
@@ -69,4 +69,4 @@ class Queues(ABC):
 
     @abstractmethod
     def delays(self, records: Floats) -> Delays:
-        """`records` has a row for each."""
+        """Turn records, one in each row of `records`, into the delays of their data."""

@@ -24,7 +24,7 @@ class Mark(NamedTuple):
 
 
 class SlowFiles:
-    """It must be asked about every superframe, in order."""
+    """Explains where slow files spent their time. Call `notes` for every superframe, in order."""
 
     def __init__(self, deployment: Deployment, plane: DataPlane, files: FileQueues) -> None:
         self._deployment, self._plane, self._files = deployment, plane, files
