@@ -1,5 +1,6 @@
 """Everything that can be known, and refused, before a run writes anything."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -13,13 +14,14 @@ from iabsim.experiment.loading import Loaded
 from iabsim.experiment.registry import SchemeLoader
 from iabsim.kernel.timetable import Timetable
 from iabsim.system.contract import CONTROL_METRICS, Metric
-from iabsim.system.footprint import attempts, trial_bytes
+from iabsim.system.footprint import attempts, episode_bytes, team_bytes
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
 PROGRAM_BYTES = 85_000_000  # Python, with iabsim and its libraries
 DRAWING_BYTES = 65_000_000  # matplotlib and the report, which come once the emulation is freed
 CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 600_000_000  # by the build that is installed
+LARGE_EPISODE_BYTES = 40_000_000
 MAX_MEMORY_BYTES = 512_000_000_000
 TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
 TABLE_BYTES_PER_SUPERFRAME = 200
@@ -60,7 +62,9 @@ class Plan:
         self.learns = any(trial.learns for trial in self.trials.values())
         program_bytes = PROGRAM_BYTES + (_torch_bytes() if self.learns else 0)
         trials = self.trials.values()
-        self.memory_bytes = program_bytes + max(DRAWING_BYTES, *map(trial_bytes, trials))
+        self._episode_bytes = {name: episode_bytes(trial) for name, trial in self.trials.items()}
+        by_scheme = [self._episode_bytes[n] + team_bytes(trial) for n, trial in self.trials.items()]
+        self.memory_bytes = program_bytes + max(DRAWING_BYTES, *by_scheme)
         # A run that resumes holds its agents twice for a moment: as saved, and as restored.
         resuming_bytes = program_bytes + 2 * max(trial.checkpoint_bytes() for trial in trials)
         self.reserved_bytes = max(self.memory_bytes, resuming_bytes)
@@ -81,6 +85,15 @@ class Plan:
             for (name, _), timetable in self.timetables.items()
             if timetable.is_overloaded
         ]
+
+    def free_episode(self, scheme: str) -> None:
+        """Free a large episode that has ended, before the next one is built beside it.
+
+        Its nodes and its world refer to each other, so only Python's collector can free them, and
+        that may not run for many episodes. For a small episode it would cost more than it saves.
+        """
+        if self._episode_bytes[scheme] > LARGE_EPISODE_BYTES:
+            gc.collect()
 
     def new_trial(self, scheme: str) -> Trial:
         return self.system.trial(self.schemes[scheme])

@@ -165,6 +165,7 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
                 if trial.learns:
                     stages.train(plan, scheme, folder, monitor)
                 result = stages.evaluate(plan, scheme, folder, monitor)
+            plan.free_episode(scheme)
             write_json(own / RESULT_FILE, {"version": VERSION, **result._asdict()})
         figures[scheme] = result.figures
         row_counts.update(result.row_counts)

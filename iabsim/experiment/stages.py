@@ -63,6 +63,7 @@ def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
             point |= trial.train(episode, recorder.observe if recorder else None)
             facts["curve"].append(point)
             facts["wall_s"] += time.perf_counter() - started_s
+            plan.free_episode(scheme)
             monitor.log("episode", scheme=scheme, **point)
             remark = f"{headline.label}: {point[headline.key]:{headline.format}}"
             monitor.progress(f"Training {scheme}", episode + 1, training.episodes, remark)

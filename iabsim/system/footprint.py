@@ -30,9 +30,14 @@ def waiting_superframes(nodes: int) -> int:
     return max(1, min(MOST_WAITING_SUPERFRAMES, MOST_TALLY_BYTES // (TALLY_BYTES * nodes)))
 
 
-def trial_bytes(trial: Trial) -> int:
-    team_bytes = sum(team.memory_bytes() for team in trial.teams.values())
-    return trial.world_bytes() + team_bytes + _emulation_bytes(trial)
+def episode_bytes(trial: Trial) -> int:
+    """The world, the nodes and their messages."""
+    return trial.world_bytes() + _emulation_bytes(trial)
+
+
+def team_bytes(trial: Trial) -> int:
+    """The agents, which last from one episode to the next."""
+    return sum(team.memory_bytes() for team in trial.teams.values())
 
 
 def _emulation_bytes(trial: Trial) -> int:

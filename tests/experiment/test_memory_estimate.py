@@ -11,8 +11,9 @@ from support import PRICED
 
 import iabsim
 from iabsim.experiment.plan import Plan
+from iabsim.iab.world.world import World
 from iabsim.learning.dqn import Learner
-from iabsim.system.footprint import trial_bytes
+from iabsim.system.footprint import episode_bytes, team_bytes
 
 SMALL = {
     "topology.ues": 2,
@@ -61,7 +62,7 @@ SHAPES = {
 def estimated_mb(keys):
     """Without the libraries and the report."""
     (trial,) = Plan(iabsim.load({}, keys)).trials.values()
-    return trial_bytes(trial) / 1e6
+    return (episode_bytes(trial) + team_bytes(trial)) / 1e6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
@@ -82,6 +83,25 @@ def test_a_run_must_have_room_to_resume(cli, monkeypatch):
     monkeypatch.setattr("iabsim.experiment.plan.installed_memory_bytes", lambda: plan.memory_bytes)
     with pytest.raises(iabsim.UsageError, match="GB of memory"):
         plan.require_this_machine()
+
+
+def test_a_large_world_is_freed_before_the_next_is_built(monkeypatch, tmp_path):
+    alive, counts, make = WeakSet(), [], World.__init__
+
+    def make_and_count(world, *arguments):
+        make(world, *arguments)
+        alive.add(world)
+        counts.append(len(alive))
+
+    monkeypatch.setattr(World, "__init__", make_and_count)
+    monkeypatch.setattr("iabsim.experiment.plan.LARGE_EPISODE_BYTES", 0)
+    keys = SMALL | BRIEF_TRAINING | {"schemes": ["maddqn", "sl"], "training.updates_per_episode": 1}
+    gc.disable()
+    try:
+        iabsim.run({}, keys, out=tmp_path / "run")
+    finally:
+        gc.enable()
+    assert counts == [1, 1, 1]
 
 
 def test_the_learner_that_trained_is_freed_before_a_large_one_is_tested(monkeypatch, tmp_path):
