@@ -21,6 +21,7 @@ MARKOV = {"channel.blockage": "markov"}
 FADING = {"backhaul.los_decay_m": 100, "backhaul.blocked_fraction": 0.02}
 ONE_UPDATE = {"training.episodes": 1, "training.updates_per_episode": 1}
 BRIEF_TRAINING = ONE_UPDATE | {"training.superframes_per_episode": 5, "evaluation.superframes": 12}
+BRIEF_TRAINING |= {"training.episodes": 2}
 ONE_BATCH = ONE_UPDATE | {"training.engine": "batched", "training.superframes_per_episode": 1000}
 FULL_REPLAY = ONE_BATCH | {"training.episodes": 20, "training.epsilon_end": 1.0}
 
@@ -66,8 +67,9 @@ def cases(folder: Path) -> dict[str, Keys]:
         "random-access": network("sl", 3000, 1000) | {"control.access": "random"},
         "matched": network("matched", 5000, 2000) | {"backhaul.band": "in-band"},
         "maddqn-donors": network("maddqn", 300, 200, 10) | FADING | ONE_BATCH,
+        "several": network("sl", 3000, 1000) | {"schemes": ["hl", "sl", "a3", "da", "mbs-only"]},
         "small": network("sl", 30, 20) | {"evaluation.superframes": 1000},
-        "small-maddqn": network("maddqn", 30, 20) | FULL_REPLAY,
+        "small-maddqn": network("maddqn", 30, 20) | {"training.episodes": 12},
     }
 
 
@@ -85,7 +87,8 @@ def table(lab: Lab, chosen: dict[str, Keys]) -> Table:
         _, peak_mb = measured_command("run", "dense", *settings, "--out", lab.new_folder())
         counts = keys["topology.ues"], keys["topology.sbs"], keys["topology.wired"] + 1
         figures = (f"{number:,.0f}" for number in (*counts, estimated_mb, peak_mb))
-        yield name, f"`{keys['schemes'][0]}`", *figures, f"{estimated_mb / peak_mb:.2f}"
+        schemes = ", ".join(f"`{scheme}`" for scheme in keys["schemes"])
+        yield name, schemes, *figures, f"{estimated_mb / peak_mb:.2f}"
 
 
 def main() -> None:

@@ -29,33 +29,39 @@ GROUPINGS = ("kind", "node", "link", "superframe")
 
 
 class StoredMetric(TypedDict):
-    key: str
-    label: str
-    format: str
-    own: NotRequired[bool]
+    """A dictionary that says how to show one figure of the results."""
+
+    key: str  # the figure's name in the summary and the tables
+    label: str  # the heading of its column
+    format: str  # how its values are printed, as a Python format such as ".1f"
+    own: NotRequired[bool]  # whether a scheme declared it in its `metrics`
 
 
 class Legend(TypedDict):
     """The figures to show: the system's, any of the schemes' own, and the two of control."""
 
-    metrics: list[StoredMetric]
-    yardstick: NotRequired[StoredMetric]
+    metrics: list[StoredMetric]  # the figures that the closing table and the report show
+    yardstick: NotRequired[StoredMetric]  # which figure is the upper bound, if one is known
 
 
 class Summary(Legend):
-    """summary.json. It also holds the yardstick's value, under that metric's key."""
+    """A run's summary.json, as the dictionary `Run.summary`. It also holds the upper bound, under a
+    key such as `bound_gbps`.
+    """
 
-    format: int
-    versions: dict[str, str]
-    system: str
-    name: str
-    remarks: list[str]
-    seed: int
-    derived: dict[str, Any]
-    options: NotRequired[dict[str, dict[str, Any]]]  # by scheme, as in the evaluation
+    format: int  # the version of the file's format
+    versions: dict[str, str]  # the versions of Python, iabsim and its libraries, by name
+    system: str  # "iab" or "symbiotic"
+    name: str  # the scenario's name
+    remarks: list[str]  # sentences for the user, such as that a key has no effect
+    seed: int  # the scenario's seed
+    derived: dict[str, Any]  # the network's size, and the numbers that `auto` stood for
+    # by scheme, the values of its options in the evaluation
+    options: NotRequired[dict[str, dict[str, Any]]]
+    # the paths, within the folder, of the copies of your modules and data
     own_files: NotRequired[list[str] | None]
-    tables: NotRequired[dict[str, int]]  # each one's number of rows
-    schemes: dict[str, Row]
+    tables: NotRequired[dict[str, int]]  # the number of rows in each table
+    schemes: dict[str, Row]  # by scheme, its figures, such as `throughput_gbps`
 
 
 def scheme_folder(run: Path, scheme: str) -> Path:
@@ -127,6 +133,8 @@ class Run:
     or "setup". Nodes are named as in a trace.
     """
 
+    path: Path  # the run folder
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not (self.path / SCENARIO_FILE).is_file():
@@ -166,11 +174,13 @@ class Run:
         return resume_command(self.path)
 
     def results(self) -> list[Row]:
-        """A row for each scheme, with its summary figures."""
+        """Return a row for each scheme, with its name under `scheme`, and its figures."""
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
     def yardsticks(self) -> dict[str, float]:
-        """The upper bound of the headline figure, under its key; empty if none is known."""
+        """Return the upper bound on the main figure, under a key such as `bound_gbps`. The
+        dictionary is empty if no bound is known.
+        """
         metric = self.summary.get("yardstick")
         return {metric["key"]: cast(Row, self.summary)[metric["key"]]} if metric else {}
 
@@ -199,15 +209,17 @@ class Run:
         return sorted(self._row_counts) if self.is_finished else []
 
     def table(self, name: str) -> list[Row]:
-        """One of the folder's CSV tables, such as "superframes" or "learning"."""
+        """Return the rows of the table called `name`, such as "superframes" or "learning"."""
         return list(self.rows(name))
 
     def rows(self, name: str) -> Iterator[Row]:
-        """The rows of one table, one at a time, for a table too large to hold in memory."""
+        """Yield the rows of the table called `name` one at a time, to save memory."""
         return read_table(self.table_path(name))
 
     def table_path(self, name: str) -> Path:
-        """The path of one table's CSV file. A table that has lost rows raises UsageError."""
+        """Return the path of the CSV file of the table called `name`. It raises `UsageError` if the
+        file has lost rows.
+        """
         if name not in self._row_counts:
             raise UsageError(f"{self.path} has no table '{name}'. {suggest(name, self.tables())}")
         require_rows(path := self.path / f"{name}.csv", self._row_counts[name])
@@ -216,7 +228,11 @@ class Run:
     def overhead(
         self, scheme: str | None = None, stage: str = "evaluation", by: str = "kind"
     ) -> list[Row]:
-        """Control overhead per superframe, for each message kind, node, link or superframe."""
+        """Return the control overhead per superframe of `scheme` in `stage`. `by` is "kind",
+        "node", "link" or "superframe", and each of those gets a row. For the first three, columns
+        have names such as `messages_mean`, `bytes_p95` and `airtime_ms_max`, and the last row is
+        the total.
+        """
         if by not in GROUPINGS:
             raise UsageError(f"Overhead cannot be grouped by '{by}'. {suggest(by, GROUPINGS)}")
         path = self._stage_file(scheme, stage, "overhead.json")
@@ -275,7 +291,10 @@ class Run:
         kinds: Iterable[str] = (),
         stage: str = "evaluation",
     ) -> Iterator["Transmission"]:
-        """The transmissions, optionally only those that some nodes sent or could hear."""
+        """Yield each transmission of `scheme` in `stage`. To narrow them down, give `superframes`
+        as a number or a range, `nodes` as names such as `["ue3"]`, or `kinds` as names of messages.
+        With `nodes`, you get what those nodes sent or could hear.
+        """
         stored = self._traced(scheme, superframes, nodes, kinds, stage)
         return (line for superframe in stored for line in superframe.transmissions)
 
@@ -286,7 +305,9 @@ class Run:
         nodes: Iterable[str] = (),
         stage: str = "evaluation",
     ) -> Iterator["Unserved"]:
-        """From the trace, why each node that carried no data in a superframe carried none."""
+        """Yield the reason for each node and superframe in which the node carried no data.
+        `scheme`, `superframes`, `nodes` and `stage` are as for `trace`.
+        """
         stored = self._traced(scheme, superframes, nodes, (), stage)
         return (note for superframe in stored for note in superframe.notes)
 
@@ -297,7 +318,9 @@ class Run:
         nodes: Iterable[str] = (),
         stage: str = "evaluation",
     ) -> Iterator["Unserved"]:
-        """From the trace, where each slow file spent its time, listed by when it ended."""
+        """Yield where each slow file spent its time, in the order they ended. `scheme`,
+        `superframes`, `nodes` and `stage` are as for `trace`.
+        """
         stored = self._traced(scheme, superframes, nodes, (), stage)
         return (note for superframe in stored for note in superframe.delays)
 

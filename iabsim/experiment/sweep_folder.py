@@ -12,34 +12,41 @@ SWEEP_FILE, RESULTS_FILE = "sweep.json", "results.csv"
 
 
 class Failure(TypedDict):
-    point: dict[str, Any]
-    seed: int
-    error: str
+    """A dictionary about one run of a sweep that failed."""
+
+    point: dict[str, Any]  # the value of each varied key
+    seed: int  # the run's seed
+    error: str  # the error's message
 
 
 class Unfit(TypedDict):
-    point: dict[str, Any]
-    seeds: list[int]
-    reason: str
+    """A dictionary about one point of a sweep whose signaling does not fit in a superframe."""
+
+    point: dict[str, Any]  # the value of each varied key
+    seeds: list[int]  # the seeds with which it does not fit
+    reason: str  # how long the signaling takes, and what to change
 
 
 class SweepSummary(Legend):
-    """sweep.json. Version 0.1.0 wrote only the required keys."""
+    """A sweep's sweep.json, as the dictionary `Sweep.summary`. A point is one combination of the
+    varied keys' values.
+    """
 
-    format: int
+    format: int  # the version of the file's format
+    # the versions of Python, iabsim and its libraries, by name
     software: NotRequired[dict[str, str]]
-    name: str
-    system: str
-    varied: list[str]
-    zipped: bool
-    points: list[dict[str, Any]]  # each with its values of the varied keys
-    seeds: list[int]
-    remarks: NotRequired[list[str]]
-    results_file: NotRequired[str]
-    rows: NotRequired[int]
-    finished: bool
-    failures: list[Failure]
-    unfit: NotRequired[list[Unfit]]
+    name: str  # the scenario's name
+    system: str  # "iab" or "symbiotic"
+    varied: list[str]  # the dotted keys that were varied
+    zipped: bool  # whether their values were paired, instead of combined in every way
+    points: list[dict[str, Any]]  # for each point, the value of each varied key
+    seeds: list[int]  # the seeds that each point is run with
+    remarks: NotRequired[list[str]]  # sentences for the user, such as that a key has no effect
+    results_file: NotRequired[str]  # the name of the newest table of results
+    rows: NotRequired[int]  # the number of rows in that table
+    finished: bool  # whether every run has ended, with results or not
+    failures: list[Failure]  # the runs that failed
+    unfit: NotRequired[list[Unfit]]  # the points whose signaling does not fit in a superframe
 
 
 def seeds_text(seeds: list[int]) -> str:
@@ -59,6 +66,8 @@ class SweepHalted(UsageError):
 
 class Sweep:
     """The results in the sweep folder at `path`, as rows that pandas.DataFrame takes."""
+
+    path: Path  # the sweep's folder
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -108,7 +117,9 @@ class Sweep:
         return self.path / Path(name).name
 
     def results(self) -> list[Row]:
-        """A row for each point, seed and scheme."""
+        """Return a row for each point, seed and scheme. It has the `point`'s number, the values of
+        the varied keys, the `seed`, the `scheme`, its figures, and the `run`'s folder.
+        """
         path, expected = self.results_path, self._row_count()
         if not path.is_file() or count_rows(path) < expected:  # a running sweep may have more
             require_rows(path, expected)
@@ -122,6 +133,8 @@ class Sweep:
         return sum(len(read_versioned(path)["schemes"]) for path in summaries)
 
     def runs(self, point: int) -> list[Run]:
-        """The finished runs of a point, in the order of their seeds."""
+        """Return the finished runs of the point with the number `point`, by rising seed. Points
+        count from 0, as in `results`.
+        """
         folders = dict.fromkeys(row["run"] for row in self.results() if row["point"] == point)
         return [Run(self.path / folder) for folder in folders]

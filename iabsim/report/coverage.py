@@ -36,11 +36,11 @@ ROWS_AT_ONCE = 50_000
 
 
 class Coverage(NamedTuple):
-    """A folder that `coverage` wrote."""
+    """A coverage map, which `iabsim.coverage` returns."""
 
-    path: Path
-    findings: list[str]  # what the command prints
-    remarks: list[str]
+    path: Path  # the folder that holds coverage.png and coverage.csv
+    findings: list[str]  # the sentences that `iabsim coverage` prints about the map
+    remarks: list[str]  # sentences about the scenario, such as that a key has no effect
 
 
 def write_coverage(loaded: Loaded, step_m: float, out: Path | None) -> Coverage:

@@ -16,13 +16,15 @@ from iabsim.system.sections import key
 
 
 class DeployedPolicy(PaperProtocol):
-    """The paper's protocol, for a policy that takes and gives what `IabEnv` does."""
+    """A scheme that runs a policy from `IabEnv` in the emulator. You define only `act`."""
 
     class Options(PaperProtocol.Options):
         buffer_reports: bool | Auto = key("auto", "As in the environment that it was trained in.")
 
     def act(self, ue: Ue, observation: Floats) -> Any:
-        """The action for the environment's observation: `[sbs, blocks]`, or the flat number."""
+        """Return the action of `ue`: `[sbs, blocks]`, or the one number of `flat_actions`.
+        `observation` is the array that `IabEnv` would give.
+        """
         raise UsageError(f"{type(self).__name__} must define act(self, ue, observation).")
 
     def choose(self, ue: Ue, seen: Observation) -> tuple[int, int]:

@@ -15,10 +15,7 @@ ROUNDING_SHARE = 1e-4  # and links at the cap, whose rates are added up as 32-bi
 
 
 def observation_vector(seen: Observation | QueueObservation) -> Floats:
-    """What `IabEnv` shows a UE that has been told `seen`.
-
-    If each field has a row for each UE, so has the result.
-    """
+    """Return the array that `IabEnv` would show to a UE that has been told `seen`."""
     queue = [seen.queue_mb, seen.wait_ms] if isinstance(seen, QueueObservation) else []
     scalars = np.stack([seen.beta, seen.total_gbps, seen.own_gbps, *queue], -1)
     return np.concatenate([seen.link_states, scalars], -1, dtype=np.float32)

@@ -27,22 +27,32 @@ Infos = dict[str, dict[str, Any]]
 
 
 class IabEnv(ParallelEnv):  # type: ignore[misc]
-    """Each UE is an agent, and a step is a superframe.
+    """The paper's game as a PettingZoo parallel environment. Each UE is an agent, and a step is a
+    superframe.
 
-    An observation is the state of the link to each SBS (0 outage, 1 NLOS, 2 LOS), then the last
-    superframe's beta, total Gbit/s and own Gbit/s. An action is `[sbs, blocks]`, or with
-    `flat_actions` the number `sbs * (l_max + 1) + blocks`. The reward is (27).
+    An observation is an array: the state of the link to each SBS (0 outage, 1 NLOS, 2 LOS), and
+    then the `beta`, `total_gbps` and `own_gbps` of an `Observation`. An action is `[sbs, blocks]`.
 
-    With traffic, the observation ends with the UE's queue in MB and the wait of its oldest data in
-    ms, unless `buffer_reports` is False. The "delay" reward is minus the worst delay, in ms, of the
-    UE's data that was delivered in the superframe or is still waiting.
-
-    The "emulator" engine sends every message, and the "batched" one none. The default is the
-    emulator if the stage has loss, jitter or outages, or a routing that sends messages.
+    - `scenario`: an IAB scenario, such as `iabsim.load("tiny").scenario`.
+    - `stage`: whose keys and episode length apply, the training's or the evaluation's.
+    - `engine`: "emulator" sends every message, and "batched" none. By default it is the emulator if
+      the stage has loss, jitter, outages, random access or a routing that sends messages.
+    - `flat_actions`: an action is instead the one number `sbs * (max_blocks_per_ue + 1) + blocks`.
+    - `reward`: "paper" is equation (27), in Gbit/s. "delay" is minus the worst delay, in ms, of the
+      UE's data that was delivered in the superframe or is still waiting.
+    - `buffer_reports`: the observation ends with the UE's queue in MB and the age of its oldest
+      data in ms. By default it does if the scenario has traffic.
     """
 
     metadata: ClassVar = {"name": "iabsim_iab_v1", "render_modes": []}
     render_mode = None
+
+    engine: str  # the engine in use: "emulator" or "batched"
+    superframes: int  # the number of steps in an episode
+    episode: int | None  # the number of the latest episode, which fixes its random draws
+    possible_agents: list[str]  # the names of all the UEs, such as "ue0"
+    agents: list[str]  # the same during an episode, and empty outside one
+    state_space: Box  # the space of what `state` returns
 
     def __init__(
         self,
@@ -66,13 +76,13 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         rules = _rules(scenario, reward, buffer_reports)
         self.engine, self._engine = engine, ENGINES[engine](deployment, rules)
         self.superframes = scenario.superframes(stage)
-        self.episode: int | None = None  # the latest one's number, which fixes its draws
+        self.episode = None
         self._stage = stage
         self._is_in_series = False  # whether an episode's number follows from the last one's
 
         ues = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self.possible_agents = ues
-        self.agents: list[str] = []
+        self.agents = []
         self._actions = Actions(deployment.cell_count, deployment.max_blocks_per_ue, flat_actions)
         self.action_spaces = {ue: self._actions.space() for ue in ues}
         highest = highest_observation(deployment, rules.buffer_reports)
@@ -81,21 +91,20 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         self.state_space = Box(0, _state_of(all_highest))
 
     def observation_space(self, agent: str) -> Box:
-        """The Gymnasium space of the observations of this agent, such as "ue0"."""
+        """Return the space of the observations of `agent`, such as "ue0"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Any:
-        """The Gymnasium space of the actions of this agent, such as "ue0"."""
+        """Return the Gymnasium space of the actions of `agent`, such as "ue0"."""
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        """`seed` starts a series of episodes that can be repeated. `options={"episode": 0}` starts
-        the series that a run plays.
-
-        Until either is given, each episode has draws that no other environment meets, except that
-        the evaluation begins with the run's. The scenario's seed fixes the network in every case.
+        """Begin an episode, and return the first observations and infos. `seed` starts a series of
+        episodes that can be repeated. `options={"episode": 0}` starts the series that `iabsim run`
+        plays. Until either is given, each episode has fresh random draws, except that the
+        evaluation begins with the run's. The scenario's seed always fixes the network.
         """
         self.episode = self._next_episode(seed, (options or {}).get("episode"))
         self._view, self._played = self._engine.begin(self.episode), 0
@@ -124,9 +133,8 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        """Play one superframe, given an action for each UE.
-
-        It returns observations, rewards, terminations, truncations and infos, each by UE.
+        """Play one superframe. `actions` has an action for each UE, by name. It returns the
+        observations, rewards, terminations, truncations and infos, each by the UE's name.
         """
         ues = self.agents
         if not ues:
@@ -142,7 +150,9 @@ class IabEnv(ParallelEnv):  # type: ignore[misc]
         return observations, rewards, dict.fromkeys(ues, False), dict.fromkeys(ues, is_over), infos
 
     def state(self) -> Floats:
-        """For a central critic: UE after UE, its observation and then 1 if it is on."""
+        """Return one flat array for a central critic. It has each UE's observation in turn,
+        followed by 1 if that UE is on and else 0.
+        """
         if self.episode is None:
             raise UsageError("There is no state before an episode. Call reset() first.")
         return _state_of(self._view)

@@ -39,11 +39,14 @@ class SbsChooses(Routing):
     has left, and tells the MBS the tree.
     """
 
-    chooses_every_superframes: int | None = None  # besides whenever a link or a beacon changes
+    # set it to have `choose` called at this interval, besides whenever a link or a beacon changes
+    chooses_every_superframes: int | None = None
 
     @abstractmethod
     def choose(self, station: Router, candidates: Sequence[Candidate]) -> Candidate:
-        """Return the candidate to have as parent. The present one is among them if it can stay."""
+        """Return the one of `candidates` that `station` is to have as its parent. The list is never
+        empty, and has the present parent if the station can stay with it.
+        """
 
     @property
     def prelude_superframes(self) -> int:

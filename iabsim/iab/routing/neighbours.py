@@ -10,13 +10,13 @@ from iabsim.iab.rules import NO_PARENT
 
 
 class Candidate(NamedTuple):
-    """A neighbour that could be the parent."""
+    """A neighbouring station that an SBS could take as its parent."""
 
-    station: int
-    snr_db: float  # of the link to it
-    weakest_db: float  # the least SNR on the whole path, that link included
-    hops: int  # that the SBS would then have; 1 through a donor
-    is_parent: bool
+    station: int  # the neighbour's number
+    snr_db: float  # the SNR of the link from the neighbour to the SBS
+    weakest_db: float  # the lowest SNR on the whole path to the donor, that link included
+    hops: int  # the number of links from the SBS to the donor; 1 if the neighbour is a donor
+    is_parent: bool  # whether the neighbour is the SBS's parent now
 
 
 class Neighbours:

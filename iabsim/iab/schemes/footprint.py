@@ -21,7 +21,7 @@ METER_LINK_BYTES = 30  # a drawn link's smoothed SNR, and the watches on it
 STATE_LINK_BYTES = 45  # any link's state as its UE and its SBS keep it, and the SBS's list of UEs
 DISTANCE_LINK_BYTES = 8  # each UE's distance to each SBS
 RATE_LINK_BYTES = 16  # the MBS's two matrices of rates
-MATCHING_LINK_BYTES = 24  # the three more that a matching takes
+JOINT_LINK_BYTES, MAX_WEIGHT_LINK_BYTES = 16, 36  # the further matrices of their matchings
 CANDIDATE_BYTES = 115  # for each block that a UE could use, as the MBS ranks them
 CANDIDATES_PER_BLOCK = 5  # where the MBS can first leave out those that cannot win
 USUAL_ACCESS_BITS = 3.6  # bit/s/Hz, which sets how many blocks a cell could use
@@ -38,9 +38,10 @@ def scheme_bytes(scheme: type, network: Network, links: LinkCounts) -> int:
         return STATE_LINK_BYTES * links.every
     working_bytes = HEARD_LINK_BYTES * links.heard
     if issubclass(scheme, Joint | MaxWeight):
-        grant_bytes = _grant_bytes(network, issubclass(scheme, MaxWeight) and network.has_queues)
-        working_bytes += RATE_LINK_BYTES * links.every
-        return working_bytes + max(MATCHING_LINK_BYTES * links.every, grant_bytes)
+        is_joint = issubclass(scheme, Joint)
+        matching_bytes = (JOINT_LINK_BYTES if is_joint else MAX_WEIGHT_LINK_BYTES) * links.every
+        grant_bytes = _grant_bytes(network, is_weighted=network.has_queues and not is_joint)
+        return working_bytes + RATE_LINK_BYTES * links.every + max(matching_bytes, grant_bytes)
     if issubclass(scheme, Matched | MaddqnPlus):
         return working_bytes + _grant_bytes(network, is_weighted=False)
     return working_bytes

@@ -17,7 +17,7 @@ from iabsim.system.footprint import detail_bytes
 SHADOWING_BYTES, STATE_BYTES = 8, 4  # lasting draws: for each shadowing process, for `static`
 IN_BAND_LINK_BYTES = 55  # working out the interference of the backhaul at the UE
 # For each link that is drawn, in each superframe that the world holds at once:
-DRAW_BYTES = 70  # its powers and chances, its draws, and the steps that lead to them
+DRAW_BYTES = 80  # its powers and chances, its draws, and the steps that lead to them
 URBAN_DRAW_BYTES = 20  # more, for the formulas and the second shadowing process of TR 38.901
 MOVING_DRAW_BYTES = 35  # more, if its length and its shadowing change in each superframe
 # For each pair of stations, unless the backhaul is the paper's star:

@@ -32,35 +32,49 @@ TOPOLOGY_SIGMAS = 5
 
 
 class Planning:
-    """The planned figures of one network. Each is worked out when it is first needed. A "tail
-    bound" is a number that the real count will almost never exceed."""
+    """Estimates for the network as a whole, as `network.planning`.
+
+    They are worked out before the run, as an operator would plan, and none is about any one node.
+    Use them for the `count` of a load.
+    """
+
+    ues_move: bool  # whether the UEs move
+    # whether a place in a full cell can ever come free, because UEs move or switch off, nodes fail,
+    # or messages are lost
+    places_change: bool
+    # how many rounds of requests can be needed to place every UE, if each refusal comes from a full
+    # SBS
+    most_rounds: int
 
     def __init__(self, deployment: Deployment) -> None:
         scenario, self._deployment = deployment.scenario, deployment
         self.ues_move = scenario.mobility.model != "static"
         comes_and_goes = scenario.activity.mean_off_s or scenario.control.outages
-        # Whether a place in a full cell can ever come free.
         self.places_change = bool(self.ues_move or comes_and_goes or scenario.control.loss)
         self.most_rounds = _most_rounds(deployment)
 
     @cached_property
     def heard_links(self) -> float:
-        """A tail bound on the links that are not in outage in one superframe."""
+        """A bound, very rarely exceeded, on the number of access links that are not in outage in
+        one superframe."""
         return self._covering(_most_heard_links)
 
     @cached_property
     def link_changes(self) -> float:
-        """A tail bound on the links that the SBSs must report in a superframe after the first."""
+        """The same kind of bound on the number of link states that SBSs must report in one
+        superframe, if they report only changes."""
         return self._covering(_most_link_changes)
 
     @cached_property
     def askers_by_round(self) -> tuple[int, ...]:
-        """For UEs that ask SBSs in the order of their SNR: the most that ask in each round."""
+        """For each round, the most UEs that ask, if each UE asks the SBSs in the order of their
+        SNR."""
         return tuple(map(max, zip_longest(*map(_askers_by_round, self._samples), fillvalue=0)))
 
     @cached_property
     def median_backhaul_snr_db(self) -> float:
-        """The median SNR of the SBSs' links to the MBS, over the whole band, without shadowing."""
+        """The median over the SBSs of the backhaul's SNR, over the whole band and without
+        shadowing."""
         return float(np.median([sample.median_backhaul_snr_db for sample in self._samples]))
 
     @cached_property
