@@ -32,7 +32,8 @@ class PresentTree:
         links, stations = Links(*self.network, parents[None]), np.arange(relaying.stations)
         places, gains = links.crossings(stations[:, None], stations)
         self.from_links: Floats = (snr.take(places) * gains)[0]
-        if relaying.is_in_band:
+        self._is_in_band = relaying.is_in_band
+        if self._is_in_band:
             self.from_cells: Floats = snr * links.access_gains(stations[:, None])[0]
 
     def move(self, moves: "Moves", tree: int) -> None:
@@ -40,7 +41,7 @@ class PresentTree:
         sbs = moves.movers[tree]
         self.parents[sbs] = moves.parents[tree, sbs]
         self.from_links[sbs], self.from_links[:, sbs] = moves.suffered[tree], moves.caused[tree]
-        if moves.from_cells is not None:
+        if self._is_in_band:
             self.from_cells[sbs] = moves.from_cells[tree]
 
 
@@ -59,9 +60,9 @@ class Moves(Links):
         pairs = np.stack(np.broadcast_arrays(movers[:, None], np.arange(parents.shape[1])), 1)
         places, gains = self.crossings(pairs, pairs[:, ::-1])
         self.suffered, self.caused = (present.snr.take(places) * gains).swapaxes(0, 1)
-        self.from_cells: Floats | None = None
         if self._relaying.is_in_band:
-            self.from_cells = present.snr[movers] * self.access_gains(movers[:, None, None])[:, 0]
+            gains = self.access_gains(movers[:, None, None])[:, 0]
+            self.from_cells: Floats = present.snr[movers] * gains
 
     def noise(self, snr: Floats, powers: Floats, access_times: Floats | None = None) -> Floats:
         of_mover, others_powers = (self._trees, self.movers), powers.copy()

@@ -51,7 +51,8 @@ class LinkCounts(NamedTuple):
 
 def link_counts(deployment: Deployment) -> LinkCounts:
     ues, slots = deployment.ue_count, slot_count(deployment)
-    superframes = max(1, STRETCH_LINKS // (ues * slots))
+    most = min(STRETCH_SUPERFRAMES, deployment.scenario.superframes(deployment.stage))
+    superframes = min(max(1, STRETCH_LINKS // (ues * slots)), most)
     heard = min(usual_heard_links(deployment), ues * slots)
     return LinkCounts(
         ues * deployment.sbs_count, superframes * ues * slots, int(superframes * heard)
