@@ -184,6 +184,16 @@ NOTES = {
         "receivers: tuple[str, ...]": "the roles that receive it",
         "meaning: str": "the sentence that says what it is for",
     },
+    # The source of these three is shared by the systems, and so can give no example from either.
+    "Run": {
+        "yardsticks": "Return the upper bound on the main figure, under a key such as "
+        "`bound_gbps`. The dictionary is empty if no bound is known.",
+    },
+    "Summary": {
+        "system": '"iab" or "symbiotic"',
+        "schemes": "by scheme, its figures, such as `throughput_gbps`",
+    },
+    "SweepSummary": {"system": '"iab" or "symbiotic"'},
     "Phase": {
         "name: str": "the name that programs give to `until`",
         "loads: tuple[Load, ...]": "the messages that it has room for",

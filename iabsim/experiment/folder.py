@@ -45,13 +45,12 @@ class Legend(TypedDict):
 
 
 class Summary(Legend):
-    """A run's summary.json, as the dictionary `Run.summary`. It also holds the upper bound, under a
-    key such as `bound_gbps`.
-    """
+    """A run's summary.json, as the dictionary `Run.summary`. It also holds the upper bound, under
+    the key that `yardstick` names."""
 
     format: int  # the version of the file's format
     versions: dict[str, str]  # the versions of Python, iabsim and its libraries, by name
-    system: str  # "iab" or "symbiotic"
+    system: str  # the scenario's `system`
     name: str  # the scenario's name
     remarks: list[str]  # sentences for the user, such as that a key has no effect
     seed: int  # the scenario's seed
@@ -61,7 +60,7 @@ class Summary(Legend):
     # the paths, within the folder, of the copies of your modules and data
     own_files: NotRequired[list[str] | None]
     tables: NotRequired[dict[str, int]]  # the number of rows in each table
-    schemes: dict[str, Row]  # by scheme, its figures, such as `throughput_gbps`
+    schemes: dict[str, Row]  # by scheme, its figures
 
 
 def scheme_folder(run: Path, scheme: str) -> Path:
@@ -178,9 +177,8 @@ class Run:
         return [{"scheme": name} | figures for name, figures in self.summary["schemes"].items()]
 
     def yardsticks(self) -> dict[str, float]:
-        """Return the upper bound on the main figure, under a key such as `bound_gbps`. The
-        dictionary is empty if no bound is known.
-        """
+        """Return the upper bound on the main figure, under its key. The dictionary is empty if no
+        bound is known."""
         metric = self.summary.get("yardstick")
         return {metric["key"]: cast(Row, self.summary)[metric["key"]]} if metric else {}
 
@@ -292,9 +290,8 @@ class Run:
         stage: str = "evaluation",
     ) -> Iterator["Transmission"]:
         """Yield each transmission of `scheme` in `stage`. To narrow them down, give `superframes`
-        as a number or a range, `nodes` as names such as `["ue3"]`, or `kinds` as names of messages.
-        With `nodes`, you get what those nodes sent or could hear.
-        """
+        as a number or a range, `nodes` as a list of their names, or `kinds` as names of messages.
+        With `nodes`, you get what those nodes sent or could hear."""
         stored = self._traced(scheme, superframes, nodes, kinds, stage)
         return (line for superframe in stored for line in superframe.transmissions)
 

@@ -36,7 +36,7 @@ class SweepSummary(Legend):
     # the versions of Python, iabsim and its libraries, by name
     software: NotRequired[dict[str, str]]
     name: str  # the scenario's name
-    system: str  # "iab" or "symbiotic"
+    system: str  # the scenario's `system`
     varied: list[str]  # the dotted keys that were varied
     zipped: bool  # whether their values were paired, instead of combined in every way
     points: list[dict[str, Any]]  # for each point, the value of each varied key

@@ -29,7 +29,7 @@ def test_each_wired_sbs_is_the_one_that_shortens_the_distances_most(xy_m):
         {"topology.wired": 3},
         {"topology.wired": 1, "backhaul.band": "in-band"},
         {"channel.max_efficiency": 5.5},
-        {"backhaul.bandwidth_ghz": 100},  # so that most cells get all that they can use
+        {"access.bandwidth_ghz": 0.02},  # so that most cells get all that they can use
     ],
 )
 def test_the_bound_is_the_same_with_children_taken_together(monkeypatch, more):
