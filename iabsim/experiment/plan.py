@@ -18,8 +18,8 @@ from iabsim.system.footprint import attempts, episode_bytes, team_bytes
 from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
-PROGRAM_BYTES = 85_000_000  # Python, with iabsim and its libraries
-DRAWING_BYTES = 65_000_000  # matplotlib and the report, which come once the emulation is freed
+PROGRAM_BYTES = 92_000_000  # Python, with iabsim and its libraries
+DRAWING_BYTES = 58_000_000  # matplotlib and the report, which come once the emulation is freed
 CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 600_000_000  # by the build that is installed
 LARGE_EPISODE_BYTES = 40_000_000
 MAX_MEMORY_BYTES = 512_000_000_000

@@ -8,10 +8,10 @@ def training_bytes(game: Game) -> int:
     """The learners, an episode's experience, and the work of choosing actions or of an update."""
     training, ues = game.training, game.network.ue_count
     learners = learner_bytes(game) + COPY_BYTES_PER_WEIGHT * ues * game.weight_count
-    experience = training.superframes_per_episode * ues * (2 * game.width + 100)
+    experience = training.superframes_per_episode * ues * (game.width + 50)
     choosing = game.lane_count * ues * (40 * game.width + 300)
     drawn_rows = 16 * ues * training.minibatch * training.updates_per_episode
-    updating = drawn_rows + update_bytes(ues, game.layer_sizes, training.minibatch)
+    updating = experience + drawn_rows + update_bytes(ues, game.layer_sizes, training.minibatch)
     return learners + experience + max(choosing, updating) + game.table_bytes()
 
 

@@ -232,7 +232,7 @@ class Deployment:
     def link_shadowing(self) -> Floats:
         """Standard normals by (shadowing process, UE, station's address)."""
         purposes = ("link shadowing", "link shadowing in NLOS")[: len(self.decorrelation_m)]
-        normals = np.empty((len(purposes), self.ue_count, 1 + self.sbs_count))
+        normals = np.empty((len(purposes), self.ue_count, self._serving_addresses))
         for by_ue, purpose in zip(normals, purposes, strict=True):
             for row, rng in zip(by_ue, self._streams_by_ue(purpose), strict=True):
                 rng.standard_normal(out=row)
@@ -242,7 +242,12 @@ class Deployment:
     def link_uniforms(self) -> Floats:
         """By (UE, station's address), the draws that set the first `static` states."""
         streams = self._streams_by_ue("link state")
-        return np.array([rng.random(1 + self.sbs_count, np.float32) for rng in streams])
+        return np.array([rng.random(self._serving_addresses, np.float32) for rng in streams])
+
+    @property
+    def _serving_addresses(self) -> int:
+        """How many addresses cover all the cells. The MBS's is the first."""
+        return 1 + self.sbs_count * (self.serving_role == "sbs")
 
     def _streams_by_ue(self, purpose: str) -> Iterator["np.random.Generator"]:
         """Each UE has its own stream, so a network keeps its links when nodes are added."""

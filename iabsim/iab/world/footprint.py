@@ -63,7 +63,7 @@ def lasting_bytes(deployment: Deployment) -> int:
     """The draws that a deployment keeps for the whole run, once it has been used."""
     each_bytes = SHADOWING_BYTES * len(deployment.decorrelation_m)
     each_bytes += STATE_BYTES * (deployment.blockage == "static")
-    return each_bytes * deployment.ue_count * deployment.sbs_count
+    return each_bytes * deployment.ue_count * len(deployment.cells)
 
 
 def world_bytes(deployment: Deployment, links: LinkCounts) -> int:
@@ -72,8 +72,7 @@ def world_bytes(deployment: Deployment, links: LinkCounts) -> int:
     draw_bytes = DRAW_BYTES + URBAN_DRAW_BYTES * (scenario.channel.model != "paper")
     draw_bytes += MOVING_DRAW_BYTES * (scenario.mobility.model != "static")
     link_bytes = draw_bytes * links.drawn + _pair_bytes(deployment) + _street_bytes(deployment)
-    if deployment.relaying.is_in_band:  # the UEs' links to the MBS have lasting draws of their own
-        link_bytes += IN_BAND_LINK_BYTES * links.every + lasting_bytes(deployment)
+    link_bytes += IN_BAND_LINK_BYTES * links.every * deployment.relaying.is_in_band
     ledger_bytes = LEDGER_BYTES * ues * min(scenario.evaluation.superframes, PENDING_SUPERFRAMES)
     path_bytes = TRACK_POINT_BYTES * sum(map(len, scenario.mobility.tracks or ()))
     path_bytes += WAYPOINT_BYTES * _random_waypoints(deployment)

@@ -18,7 +18,7 @@ PERIOD = 10  # superframes between broadcasts
 MEMORY = 3  # broadcasts in a UE's moving averages
 STEPS = 8  # efficiencies are broadcast in eighths of a bit/s/Hz
 TOP = 16.0  # bit/s/Hz: about the most that a link carries
-LINK_BYTES = 540  # the bytes that the memory and its arithmetic take, for each UE and SBS
+LINK_BYTES = 600  # the bytes that the memory and its arithmetic take, for each UE and SBS
 
 
 def in_steps(network: Network, alone_gbps: Floats) -> Ints:
