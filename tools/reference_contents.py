@@ -169,7 +169,6 @@ INTERNAL = {
     "Weak": "holds",
 }
 
-_TRACED = "`scheme`, `superframes`, `nodes` and `stage` are as for `trace`."
 # By entry, words that take the place of the source's. "" is the entry's own paragraph. An attribute
 # that only `__init__` sets is given with its type, or if it is a call, with its signature.
 NOTES = {
@@ -185,172 +184,18 @@ NOTES = {
         "receivers: tuple[str, ...]": "the roles that receive it",
         "meaning: str": "the sentence that says what it is for",
     },
+    # The source of these three is shared by the systems, and so can give no example from either.
+    "Run": {
+        "yardsticks": "Return the upper bound on the main figure, under a key such as "
+        "`bound_gbps`. The dictionary is empty if no bound is known.",
+    },
+    "Summary": {
+        "system": '"iab" or "symbiotic"',
+        "schemes": "by scheme, its figures, such as `throughput_gbps`",
+    },
+    "SweepSummary": {"system": '"iab" or "symbiotic"'},
     "Phase": {
         "name: str": "the name that programs give to `until`",
         "loads: tuple[Load, ...]": "the messages that it has room for",
-    },
-    "Planning": {
-        "": "Estimates for the network as a whole, as `network.planning`.\n\nThey are worked out "
-        "before the run, as an operator would plan, and none is about any one node. Use them for "
-        "the `count` of a load.",
-        "ues_move: bool": "whether the UEs move",
-        "places_change: bool": "whether a place in a full cell can ever come free, because UEs "
-        "move or switch off, nodes fail, or messages are lost",
-        "most_rounds: int": "how many rounds of requests can be needed to place every UE, if each "
-        "refusal comes from a full SBS",
-        "heard_links": "a bound, very rarely exceeded, on the number of access links that are not "
-        "in outage in one superframe",
-        "link_changes": "the same kind of bound on the number of link states that SBSs must report "
-        "in one superframe, if they report only changes",
-        "askers_by_round": "for each round, the most UEs that ask, if each UE asks the SBSs in the "
-        "order of their SNR",
-        "median_backhaul_snr_db": "the median over the SBSs of the backhaul's SNR, over the whole "
-        "band and without shadowing",
-    },
-    "SbsChooses": {
-        "chooses_every_superframes": "set it to have `choose` called at this interval, besides "
-        "whenever a link or a beacon changes",
-        "choose": "**You define this.** Return the one of `candidates` that `station` is to have "
-        "as its parent. The list is never empty, and has the present parent if the station can "
-        "stay with it.",
-    },
-    "Candidate": {
-        "": "A neighbouring station that an SBS could take as its parent.",
-        "station": "the neighbour's number",
-        "snr_db": "the SNR of the link from the neighbour to the SBS",
-        "weakest_db": "the lowest SNR on the whole path to the donor, that link included",
-        "hops": "the number of links from the SBS to the donor; 1 if the neighbour is a donor",
-        "is_parent": "whether the neighbour is the SBS's parent now",
-    },
-    "Run": {
-        "path: Path": "the run folder",
-        "results": "Return a row for each scheme, with its name under `scheme`, and its figures.",
-        "yardsticks": "Return the upper bound on the main figure, under a key such as "
-        "`bound_gbps`. The dictionary is empty if no bound is known.",
-        "table": 'Return the rows of the table called `name`, such as "superframes" or "learning".',
-        "rows": "Yield the rows of the table called `name` one at a time, to save memory.",
-        "table_path": "Return the path of the CSV file of the table called `name`. It raises "
-        "`UsageError` if the file has lost rows.",
-        "overhead": "Return the control overhead per superframe of `scheme` in `stage`. `by` is "
-        '"kind", "node", "link" or "superframe", and each of those gets a row. For the first '
-        "three, columns have names such as `messages_mean`, `bytes_p95` and `airtime_ms_max`, and "
-        "the last row is the total.",
-        "trace": "Yield each transmission of `scheme` in `stage`. To narrow them down, give "
-        '`superframes` as a number or a range, `nodes` as names such as `["ue3"]`, or `kinds` as '
-        "names of messages. With `nodes`, you get what those nodes sent or could hear.",
-        "unserved": "Yield the reason for each node and superframe in which the node carried no "
-        f"data. {_TRACED}",
-        "delays": f"Yield where each slow file spent its time, in the order they ended. {_TRACED}",
-    },
-    "Summary": {
-        "": "A run's summary.json, as the dictionary `Run.summary`. It also holds the upper bound, "
-        "under a key such as `bound_gbps`.",
-        "metrics": "the figures that the closing table and the report show",
-        "yardstick": "which figure is the upper bound, if one is known",
-        "format": "the version of the file's format",
-        "versions": "the versions of Python, iabsim and its libraries, by name",
-        "system": '"iab" or "symbiotic"',
-        "name": "the scenario's name",
-        "remarks": "sentences for the user, such as that a key has no effect",
-        "seed": "the scenario's seed",
-        "derived": "the network's size, and the numbers that `auto` stood for",
-        "options": "by scheme, the values of its options in the evaluation",
-        "own_files": "the paths, within the folder, of the copies of your modules and data",
-        "tables": "the number of rows in each table",
-        "schemes": "by scheme, its figures, such as `throughput_gbps`",
-    },
-    "StoredMetric": {
-        "": "A dictionary that says how to show one figure of the results.",
-        "key": "the figure's name in the summary and the tables",
-        "label": "the heading of its column",
-        "format": 'how its values are printed, as a Python format such as ".1f"',
-        "own": "whether a scheme declared it in its `metrics`",
-    },
-    "Sweep": {
-        "path: Path": "the sweep's folder",
-        "results": "Return a row for each point, seed and scheme. It has the `point`'s number, the "
-        "values of the varied keys, the `seed`, the `scheme`, its figures, and the `run`'s folder.",
-        "runs": "Return the finished runs of the point with the number `point`, by rising seed. "
-        "Points count from 0, as in `results`.",
-    },
-    "SweepSummary": {
-        "": "A sweep's sweep.json, as the dictionary `Sweep.summary`. A point is one combination "
-        "of the varied keys' values.",
-        "metrics": "the figures that the closing table and the report can show",
-        "yardstick": "which figure is the upper bound, if one is known",
-        "format": "the version of the file's format",
-        "software": "the versions of Python, iabsim and its libraries, by name",
-        "name": "the scenario's name",
-        "system": '"iab" or "symbiotic"',
-        "varied": "the dotted keys that were varied",
-        "zipped": "whether their values were paired, instead of combined in every way",
-        "points": "for each point, the value of each varied key",
-        "seeds": "the seeds that each point is run with",
-        "remarks": "sentences for the user, such as that a key has no effect",
-        "results_file": "the name of the newest table of results",
-        "rows": "the number of rows in that table",
-        "finished": "whether every run has ended, with results or not",
-        "failures": "the runs that failed",
-        "unfit": "the points whose signaling does not fit in a superframe",
-    },
-    "Failure": {
-        "": "A dictionary about one run of a sweep that failed.",
-        "point": "the value of each varied key",
-        "seed": "the run's seed",
-        "error": "the error's message",
-    },
-    "Unfit": {
-        "": "A dictionary about one point of a sweep whose signaling does not fit in a superframe.",
-        "point": "the value of each varied key",
-        "seeds": "the seeds with which it does not fit",
-        "reason": "how long the signaling takes, and what to change",
-    },
-    "Coverage": {
-        "": "A coverage map, which `iabsim.coverage` returns.",
-        "path": "the folder that holds coverage.png and coverage.csv",
-        "findings": "the sentences that `iabsim coverage` prints about the map",
-        "remarks": "sentences about the scenario, such as that a key has no effect",
-    },
-    "IabEnv": {
-        "": "The paper's game as a PettingZoo parallel environment. Each UE is an agent, and a "
-        "step is a superframe.\n\n"
-        "An observation is an array: the state of the link to each SBS (0 outage, 1 NLOS, 2 LOS), "
-        "and then the `beta`, `total_gbps` and `own_gbps` of an `Observation`. An action is "
-        "`[sbs, blocks]`.\n\n"
-        '- `scenario`: an IAB scenario, such as `iabsim.load("tiny").scenario`.\n'
-        "- `stage`: whose keys and episode length apply, the training's or the evaluation's.\n"
-        '- `engine`: "emulator" sends every message, and "batched" none. By default it is the '
-        "emulator if the stage has loss, jitter, outages, random access or a routing that sends "
-        "messages.\n"
-        "- `flat_actions`: an action is instead the one number "
-        "`sbs * (max_blocks_per_ue + 1) + blocks`.\n"
-        '- `reward`: "paper" is equation (27), in Gbit/s. "delay" is minus the worst delay, in ms, '
-        "of the UE's data that was delivered in the superframe or is still waiting.\n"
-        "- `buffer_reports`: the observation ends with the UE's queue in MB and the age of its "
-        "oldest data in ms. By default it does if the scenario has traffic.",
-        "engine: str": 'the engine in use: "emulator" or "batched"',
-        "superframes: int": "the number of steps in an episode",
-        "episode: int | None": "the number of the latest episode, which fixes its random draws",
-        "possible_agents: list[str]": 'the names of all the UEs, such as "ue0"',
-        "agents: list[str]": "the same during an episode, and empty outside one",
-        "state_space: Box": "the space of what `state` returns",
-        "observation_space": 'Return the space of the observations of `agent`, such as "ue0".',
-        "action_space": 'Return the Gymnasium space of the actions of `agent`, such as "ue0".',
-        "reset": "Begin an episode, and return the first observations and infos. `seed` starts a "
-        'series of episodes that can be repeated. `options={"episode": 0}` starts the series that '
-        "`iabsim run` plays. Until either is given, each episode has fresh random draws, except "
-        "that the evaluation begins with the run's. The scenario's seed always fixes the network.",
-        "step": "Play one superframe. `actions` has an action for each UE, by name. It returns the "
-        "observations, rewards, terminations, truncations and infos, each by the UE's name.",
-        "state": "Return one flat array for a central critic. It has each UE's observation in "
-        "turn, followed by 1 if that UE is on and else 0.",
-    },
-    "DeployedPolicy": {
-        "": "A scheme that runs a policy from `IabEnv` in the emulator. You define only `act`.",
-        "act": "Return the action of `ue`: `[sbs, blocks]`, or the one number of `flat_actions`. "
-        "`observation` is the array that `IabEnv` would give.",
-    },
-    "observation_vector()": {
-        "": "Return the array that `IabEnv` would show to a UE that has been told `seen`."
     },
 }

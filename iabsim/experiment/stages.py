@@ -63,6 +63,7 @@ def train(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> None:
             point |= trial.train(episode, recorder.observe if recorder else None)
             facts["curve"].append(point)
             facts["wall_s"] += time.perf_counter() - started_s
+            plan.free_episode(scheme)
             monitor.log("episode", scheme=scheme, **point)
             remark = f"{headline.label}: {point[headline.key]:{headline.format}}"
             monitor.progress(f"Training {scheme}", episode + 1, training.episodes, remark)
@@ -117,7 +118,7 @@ def evaluate(plan: Plan, scheme: str, run: Path, monitor: Monitor) -> Result:
     tested, more_tables = _observe_evaluation(plan, scheme, trial, run, monitor)
     tables |= more_tables
     for name, rows in tables.items():
-        write_bytes(folder / f"{name}.csv", table_bytes([{"scheme": scheme} | row for row in rows]))
+        write_bytes(folder / f"{name}.csv", table_bytes(rows, scheme=scheme))
     monitor.log("evaluated", scheme=scheme, **tested)
     counts = {name: count_rows(folder / f"{name}.csv") for name in ("superframes", *tables)}
     return Result(tested | figures, counts)

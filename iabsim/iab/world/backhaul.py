@@ -13,6 +13,7 @@ from iabsim.iab.world.links import Carried, Links
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.relaying import FIBRE_SNR, NO_SNR
 from iabsim.iab.world.routes import Routes
+from iabsim.iab.world.tree import children_of
 from iabsim.radio.units import from_db
 
 MOST_UNSUMMED = 200  # superframes
@@ -40,10 +41,7 @@ class Backhaul:
         self._deployment, self._relaying = deployment, deployment.relaying
         self._efficiency = deployment.efficiency
         self.parents: list[int] = deployment.mesh.configured_parents(self._relaying).tolist()
-        self.children: list[frozenset[int]] = [
-            frozenset(child for child, parent in enumerate(self.parents) if parent == station)
-            for station in range(len(self.parents))
-        ]
+        self.children = list(map(frozenset, children_of(self.parents)))
         self.last_parents = list(self.parents)  # each SBS's latest, though it may have none now
         self.has_news = True  # whether a station has committed to anything since `settle`
         self.has_published = False  # since the scheme was last woken for it
@@ -56,7 +54,8 @@ class Backhaul:
         self._published: tuple[list[int], list[float]] | None = None
 
     def settle(self, off: frozenset[int]) -> Links:
-        """`off` has addresses."""
+        """Find the links that carry data in this superframe. `off` has the addresses that are
+        off."""
         self.route_changes = 0
         if self.has_news or off != self._off:
             self.has_news, self._off, self._claimed = False, off, list(self.parents)
@@ -113,7 +112,7 @@ class Backhaul:
         return Routes(self._relaying, self._published[0], from_db(self._published[1]))
 
     def feed_snr(self, snr: Floats, station: int) -> float:
-        """`snr` is by (receiver, sender)."""
+        """The SNR of the link that feeds this station. `snr` is by (receiver, sender)."""
         if station in self._relaying.donors:
             return FIBRE_SNR
         parent = self.parents[station]
@@ -122,7 +121,8 @@ class Backhaul:
     def why_no_path(
         self, cell: int, draws: Draws, now: int, below: tuple[int, ...] = ()
     ) -> tuple[str, list[int]]:
-        """Words that name the first broken link above this cell, and the stations in them."""
+        """Explain why a cell has no path: a sentence that names the first broken link above it, and
+        the stations that the sentence names."""
         assert draws.mesh
         names, path = self._deployment.stations.names, [cell]
         while (above := self._agreed[path[-1]]) != NO_PARENT and above not in path:
