@@ -214,7 +214,8 @@ class Reader:
             assert step.text in read(EXAMPLES / name), f"{name} lacks:\n{step.text}"
 
     def excerpt(self, step):
-        forms = (step.text, textwrap.indent(step.text, "    "))
+        as_methods = textwrap.indent(step.text.replace("\n\n\n", "\n\n"), "    ")
+        forms = (step.text, as_methods)
         found = any(form in file for file in examples_that_run() for form in forms)
         assert found, f"No example has:\n{step.text}"
 

@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import time
 import venv
 from collections.abc import Callable, Iterator
@@ -18,11 +17,11 @@ from itertools import chain, pairwise
 from pathlib import Path
 from statistics import harmonic_mean, median
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from districts import made_up_district
-from harness import Keys, Lab, by_name, print_tables
+from harness import Keys, Lab, by_name, measured_command, print_tables, settings_of
 
 import iabsim
 from iabsim.experiment.plan import Plan
@@ -118,14 +117,9 @@ class Bench(Lab):
         """Against the `plain` scheme, with no changes."""
         return compare(partial(self.rate, plain, {}), partial(self.rate, scheme, changes), turns)
 
-    def command(self, *arguments: Any) -> tuple[float, float]:
-        """The wall seconds and the peak megabytes of one `iabsim` command."""
-        line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "iabsim", *map(str, arguments)]
-        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-
     def run_command(self, scenario: str, keys: Keys, *options: str) -> tuple[float, float]:
-        settings = [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
-        return self.command("run", scenario, *settings, "--out", self.new_folder(), *options)
+        settings = settings_of(keys)
+        return measured_command("run", scenario, *settings, "--out", self.new_folder(), *options)
 
     def peer_rate(self, name: str, steps: int) -> float:
         python = self._peers / "bin" / "python"
@@ -137,16 +131,6 @@ class Bench(Lab):
             subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
         line = [python, Path(__file__).with_name("peers.py"), name, str(self.scaled(steps))]
         return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-
-
-# A small parent for each command, since a child's peak memory starts from its parent's.
-MEASURE = """
-import resource, subprocess, sys, time
-started_s = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print([time.perf_counter() - started_s, peak / (1e6 if sys.platform == "darwin" else 1e3)])
-"""
 
 
 def peers(bench: Bench) -> Rows:
@@ -245,9 +229,9 @@ def city(bench: Bench) -> Rows:
         small_rate = repeated(partial(bench.rate, "a3", {}, more, 200), 10)
         before = small_rate()
         keys = HUNDRED_TIMES | more | {"schemes": ["a3"], "evaluation.superframes": superframes}
-        settings = [f"--set={key}={json.dumps(value)}" for key, value in bench.keys(keys).items()]
+        settings = settings_of(bench.keys(keys))
         out = bench.new_folder()
-        wall_s, peak_mb = bench.command("run", "dense", *settings, "--out", out, "--no-report")
+        wall_s, peak_mb = measured_command("run", "dense", *settings, "--out", out, "--no-report")
         large_s = iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"]
         measured = f"{large_s:.0f} s of the command's {wall_s:.0f} s, {peak_mb:,.0f} MB"
         ratio = (
@@ -264,7 +248,7 @@ def length(bench: Bench) -> Rows:
             ["trace.record=evaluation", f"evaluation.superframes={superframes}"],
         )
         options = [f"--set={setting}" for setting in settings]
-        _, peak_mb = bench.command(
+        _, peak_mb = measured_command(
             "evaluate", bench.trained("maddqn", {}).path, *options, "--out", out, "--no-report"
         )
         results.append((iabsim.Run(out).summary["schemes"]["maddqn"]["evaluation_wall_s"], peak_mb))
@@ -276,7 +260,7 @@ def length(bench: Bench) -> Rows:
 def commands(bench: Bench) -> Rows:
     traced = {"trace.record": "evaluation", "evaluation.superframes": bench.scaled(1000)}
     run = bench.evaluate(bench.trained("maddqn", {}), traced).path
-    large = [f"--set={key}={value}" for key, value in TEN_TIMES.items()]
+    large = settings_of(TEN_TIMES)
     last = str(bench.scaled(1000) - 1)
     for name, arguments, repeats in [
         ("--help", ["--help"], 3),
@@ -286,10 +270,14 @@ def commands(bench: Bench) -> Rows:
         ("trace, one superframe", ["trace", run, "--superframe", last], 3),
         ("report", ["report", run], 1),
     ]:
-        yield f"`{name}`", f"{min(bench.command(*arguments)[0] for _ in range(repeats)):.2f} s", ""
+        yield (
+            f"`{name}`",
+            f"{min(measured_command(*arguments)[0] for _ in range(repeats)):.2f} s",
+            "",
+        )
 
     def export_rate() -> float:
-        return bench.scaled(1000) / bench.command("trace", run, "--format", "jsonl")[0]
+        return bench.scaled(1000) / measured_command("trace", run, "--format", "jsonl")[0]
 
     _, rate, times = compare(partial(bench.rate, "maddqn", {}), export_rate, MANY_TURNS)
     ratio = f"{times:.2f} times the time of emulating them, untraced"
@@ -372,8 +360,12 @@ def buildings(bench: Bench) -> Rows:
     bare |= {"backhaul.blocks": 2000, "mobility.model": "waypoint", "control.rate_mbps": 100}
     built = bare | {"topology.buildings": str(path)}
     built |= {"topology.mbs_latitude_deg": 0.0, "topology.mbs_longitude_deg": 0.0}
-    settings = [f"--set={key}={json.dumps(value)}" for key, value in built.items()]
-    yield "2,000 buildings: `check`", f"{bench.command('check', 'dense', *settings)[0]:.1f} s", ""
+    settings = settings_of(built)
+    yield (
+        "2,000 buildings: `check`",
+        f"{measured_command('check', 'dense', *settings)[0]:.1f} s",
+        "",
+    )
     cases = {f"`{scheme}`": (scheme, {}) for scheme in ("sl", "da", "maddqn")}
     cases["`da`, SBSs above all roofs"] = "da", {"topology.sbs_height_m": 30}
     for name, (scheme, more) in cases.items():
@@ -381,7 +373,7 @@ def buildings(bench: Bench) -> Rows:
         _, rate, times = compare(*rates, 2)
         ratio = f"{times:.2f} times its time without them"
         yield f"2,000 buildings: {name}", f"{rate:,.0f} superframes/s", ratio
-    wall_s, peak_mb = bench.command("coverage", "dense", *settings, "--out", bench.new_folder())
+    wall_s, peak_mb = measured_command("coverage", "dense", *settings, "--out", bench.new_folder())
     yield "2,000 buildings: `coverage` at 5 m", f"{wall_s:.1f} s, {peak_mb:.0f} MB", ""
 
 

@@ -74,7 +74,7 @@ def trace(
     if view == "pcapng" and out is None and sys.stdout.isatty():
         raise UsageError("pcapng is binary, and would garble the terminal. Add --out FILE.pcapng.")
     stored = Run(run).open_trace(scheme, stage)
-    excerpt = excerpt_of(stored, span, nodes or (), kinds or (), _warn)
+    excerpt = excerpt_of(stored, span, nodes or (), kinds or (), _warn, view)
     if out is None:
         if view == "pcapng":
             _warn(

@@ -269,15 +269,18 @@ class Run:
         if not path.is_file():
             record = self.scenario["trace"]["record"]
             needed = "all" if stage == "training" else "evaluation"
-            is_unrecorded = record not in ("all", needed)
-            raise UsageError(
-                f"{self.path} has no {stage} trace for '{self._scheme(scheme)}'. "
-                + (
-                    f"Run with --set trace.record={needed}."
-                    if is_unrecorded
-                    else f"There is no {path}: the scheme has no such stage, the run has not "
-                    "reached it, or the file was removed."
+            advice = f"Run with --set trace.record={needed}."
+            if record in ("all", needed):
+                advice = (
+                    f"There is no {path}: the scheme has no such stage, the run has not reached "
+                    "it, or the file was removed."
                 )
+            elif stage != "training" and self.is_finished:
+                traced = f"trace.record={needed}"
+                again = command_line("iabsim", "evaluate", self.path, "--set", traced)
+                advice = f"To repeat its evaluation with a trace, and without training: {again}"
+            raise UsageError(
+                f"{self.path} has no {stage} trace for '{self._scheme(scheme)}'. {advice}"
             )
         return Trace(path)
 

@@ -145,12 +145,14 @@ class Grid:
             plan = Plan(loaded)
         except SignalingDoesNotFit as error:
             self.unfit[job] = str(error)
-            system, learns = kind(scenario), True  # with another seed it may fit, and learn
+            system = kind(scenario)
+            learners = scenario.schemes  # with another seed it may fit, and learn
             remarks = loaded.remarks + system.remarks(schemes)
         else:
             if local:
                 plan.require_this_machine()
-            system, learns, remarks = plan.system, plan.learns, plan.loaded.remarks
+            system, remarks = plan.system, plan.loaded.remarks
+            learners = [name for name, trial in plan.trials.items() if trial.learns]
             self._source_names[job.point] = list(plan.sources)
             self.add_to_legend(plan.legend())
             self.memory_bytes = max(self.memory_bytes, plan.reserved_bytes)
@@ -158,7 +160,7 @@ class Grid:
         for remark in dict.fromkeys(remarks):
             self._remarked.setdefault(remark, []).append(job.point)
         self.effects.note(point, loaded, system.idle_keys(schemes))
-        self._training_keys.append(_training_key(point, loaded) if learns else None)
+        self._training_keys.append(_training_key(point, loaded, learners) if learners else None)
 
 
 def for_a_table(value: Any) -> Any:
@@ -172,9 +174,16 @@ def describe(point: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={for_a_table(value)}" for key, value in point.items())
 
 
-def _training_key(point: Mapping[str, Any], loaded: Loaded) -> str:
-    later = ("evaluation.",) if loaded.scenario.trace.record == "all" else ("evaluation.", "trace.")
-    return json.dumps({k: v for k, v in flatten(point).items() if not k.startswith(later)})
+def _training_key(point: Mapping[str, Any], loaded: Loaded, learners: list[str]) -> str:
+    """The learners, and those of the point's values that can change how they are trained."""
+    idle = ["evaluation.", "scheme.", *["trace."] * (loaded.scenario.trace.record != "all")]
+    options = tuple(f"scheme.{name}." for name in learners)
+    values = {
+        key: value
+        for key, value in flatten(point).items()
+        if key.startswith(options) or not key.startswith(tuple(idle))
+    }
+    return json.dumps([learners, values])
 
 
 def _points(vary: Mapping[str, Iterable[Any]], zipped: bool, seeds: int) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from iabsim.experiment.changes import changed_files, changed_keys
 from iabsim.experiment.checkpoint import load_checkpoint
 from iabsim.experiment.destination import choose_folder, holding
 from iabsim.experiment.files import object_in, read_toml, replacing, write_bytes, write_json
+from iabsim.experiment.findings import remarks_on_results
 from iabsim.experiment.folder import (
     FORMAT,
     LABEL_FILE,
@@ -178,7 +179,7 @@ def _carry_out(plan: Plan, folder: Path, inputs: Inputs, monitor: Monitor) -> No
             text.detach()  # which flushes it, and leaves the file open
     nodes = plan.system.nodes()
     write_bytes(folder / "nodes.csv", table_bytes(nodes))
-    for remark in (findings := plan.system.remarks_on_results(figures)):
+    for remark in (findings := remarks_on_results(plan, figures, folder)):
         monitor.remark(remark)
     summary: Summary = {
         "format": FORMAT,

@@ -156,6 +156,7 @@ PRESENTATION = Presentation(
     lead=TRAFFIC,
     caveat=OVERLOAD,
     logarithmic=DELAYS,
+    with_ratios=(*DELAYS, "user_throughput_mbps"),
     per_superframe=("handovers", "ping_pongs", "route_changes"),
     closing=("jain_index", "p5_user_throughput_mbps", "handovers"),
     reference_scheme="hl",

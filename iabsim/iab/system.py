@@ -45,7 +45,7 @@ TRAFFIC_METRICS = (
     Metric("dropped_fraction", "Dropped", ".1%"),
     Metric("unfinished_files", "Unfinished files", ",.0f"),
     Metric("user_throughput_mbps", "User throughput (Mbit/s)", ",.0f"),
-    Metric("p5_user_throughput_mbps", "5th pct. user (Mbit/s)", ",.0f"),
+    Metric("p5_user_throughput_mbps", "5th pct. user throughput (Mbit/s)", ",.0f"),
     Metric("overloaded_ues", "Overloaded UEs", ".0f"),
     *HANDOVER_METRICS,
 )

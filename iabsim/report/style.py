@@ -20,7 +20,6 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from iabsim.experiment.files import write_bytes
-from iabsim.report.font import font_for_pdf
 from iabsim.report.statistics import Interval
 from iabsim.system.presentation import Presentation
 
@@ -217,9 +216,7 @@ def shorten(name: str, limit: int = 32) -> str:
 def render(figure: Figure, suffix: str) -> bytes:
     """The figure as the content of a file that ends in `suffix`."""
     fix_layout(figure)
-    font: Any = {"font.sans-serif": [font_for_pdf(figure)]} if suffix == ".pdf" else {}
-    with matplotlib.rc_context(font):
-        figure.savefig(content := BytesIO(), format=suffix[1:], metadata=_UNDATED.get(suffix))
+    figure.savefig(content := BytesIO(), format=suffix[1:], metadata=_UNDATED.get(suffix))
     return content.getvalue()
 
 

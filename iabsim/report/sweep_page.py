@@ -84,9 +84,7 @@ def _result_table(results: SweepResults) -> Iterator[Table]:
             scheme,
             str(results.mean(point, scheme, headline.key).count),
             format(results.mean(point, scheme, headline.key), headline.format),
-            "1"
-            if scheme == results.reference
-            else f"{results.ratio(point, scheme, headline.key):.3f}",
+            "1" if scheme == results.reference else results.ratio_text(point, scheme, headline.key),
             *(results.text(point, scheme, metric) for metric in others),
         ]
         for point, scheme in islice(pairs, MAX_TABLE_ROWS)
@@ -117,10 +115,9 @@ def _metric_tables(results: SweepResults) -> Iterator[Table]:
     for name, metric, schemes in results.named_metrics():
         means = {s: [results.text(point, s, metric) for point in results.points] for s in schemes}
         yield table(name, f"{results.label(metric)}. {MEANS}", means)
-        others = [scheme for scheme in schemes if scheme != results.reference]
-        if metric == results.metrics[0] and others:
+        if others := results.compared(metric, schemes):
             ratios = {
-                scheme: [f"{results.ratio(p, scheme, metric.key):.3f}" for p in results.points]
+                scheme: [results.ratio_text(point, scheme, metric.key) for point in results.points]
                 for scheme in others
             }
             caption = f"{metric.label}: ratios to {results.reference}, paired by seed. {MEANS}"

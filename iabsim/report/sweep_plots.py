@@ -14,7 +14,6 @@ from matplotlib.ticker import PercentFormatter
 from iabsim.report import style
 from iabsim.report.content import Plate, first_of
 from iabsim.report.signaling import BYTES_LABEL
-from iabsim.report.statistics import Interval
 from iabsim.report.sweep_labels import distinct_labels
 from iabsim.report.sweep_results import SweepResults
 from iabsim.system.contract import Metric
@@ -25,6 +24,9 @@ Y_LABEL_LETTERS = 28  # in a line
 NUDGE_PT = 2.5
 BYTES_KEY = "control_bytes"
 MARKER_SIZES_PT = (4.0, 9.0)
+LEAST_RATIO_SPAN = 0.02  # of an axis of ratios
+
+Mark = Callable[[int, str, str], str]  # of a point, a scheme and a metric's key
 
 
 def sweep_plates(results: SweepResults) -> Iterator[Plate]:
@@ -34,17 +36,23 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
     note = first_of(style.MAX_PANELS, len(grid.panels), "panels")
     if grid.is_nudged:
         note += " Schemes are drawn slightly apart."
+
+    def on_marks(mark: Mark, key: str, schemes: list[str]) -> str:
+        is_marked = any(mark(point, scheme, key) for point in results.points for scheme in schemes)
+        return f" Hollow markers: {results.presentation.caveat.text}" * is_marked
+
     for name, metric, schemes in results.named_metrics():
-        figure = grid.draw(metric._replace(label=results.label(metric)), results.mean, schemes)
+        figure = grid.draw(metric._replace(label=results.label(metric)), schemes, are_ratios=False)
         caption = f"Means over seeds, with 95% intervals.{note}"
-        if any(results.mark(p, scheme, metric.key) for p in results.points for scheme in schemes):
-            caption += f" Hollow markers: {results.presentation.caveat.text}"
+        caption += on_marks(results.mark, metric.key, schemes)
         yield Plate(name, metric.label, caption, figure)
-        others = [scheme for scheme in results.looks if scheme != results.reference]
-        if metric == results.metrics[0] and others:
-            title = f"Ratio to {style.shorten(results.reference)}"
-            figure = grid.draw(Metric(metric.key, title), results.ratio, others, level=1.0)
-            caption = f"{metric.label}: ratios of means, with 95% intervals paired by seed.{note}"
+
+        if others := results.compared(metric, schemes):
+            quantity = metric.label.partition(" (")[0]  # without its unit
+            title = f"{quantity}, as a ratio to {style.shorten(results.reference, 16)}"
+            figure = grid.draw(Metric(metric.key, title), others, are_ratios=True)
+            caption = f"Ratios of means, with 95% intervals paired by seed.{note}"
+            caption += on_marks(results.ratio_mark, metric.key, others)
             yield Plate(f"{name}-ratio", title, caption, figure)
         if metric == results.metrics[0] and results.schemes_with(BYTES_KEY):
             yield grid.against_overhead(metric, schemes)
@@ -84,13 +92,10 @@ class Grid:
     def _x(self, point: int) -> float:
         return self._places[self._ticks[point]]
 
-    def draw(
-        self,
-        metric: Metric,
-        estimate: Callable[[int, str, str], Interval],
-        schemes: list[str],
-        level: float | None = None,
-    ) -> Figure:
+    def draw(self, metric: Metric, schemes: list[str], are_ratios: bool) -> Figure:
+        results = self._results
+        estimate = results.ratio if are_ratios else results.mean
+        mark = results.ratio_mark if are_ratios else results.mark
         x_label = "\n".join(style.shorten(key, 48) for key in self._keys) or "Scheme"
         figure, panels = self._new_panels(x_label, metric.label)
         entries: dict[str, Artist] = {}
@@ -104,15 +109,17 @@ class Grid:
                 entries[scheme] = style.plot_intervals(axes, x, intervals, look, nudge_pt, ls=line)
                 means += (interval.mean for interval in intervals)
                 for at, point, (mean, *_) in zip(x, points, intervals, strict=True):
-                    if self._results.mark(point, scheme, metric.key):
+                    if mark(point, scheme, metric.key):
                         place_of_line = entries[scheme].get_transform()
                         hollow: Any = {"mfc": "white", "transform": place_of_line, "zorder": 3}
                         axes.plot(at, mean, color=look.colour, marker=look.marker, **hollow)
-            if level is not None:
-                axes.axhline(level, color=style.MUTED, linewidth=0.9, zorder=1)
+            if are_ratios:
+                axes.axhline(1, color=style.MUTED, linewidth=0.9, zorder=1)
             self._mark_x(axes, schemes)
         if metric.key in self._results.presentation.logarithmic and style.spans_decades(means):
             style.make_logarithmic(panels[0], "y")
+        else:
+            _bound_y(panels[0], means, are_ratios)
         if metric.format.endswith("%"):
             panels[0].yaxis.set_major_formatter(PercentFormatter(1))
             style.start_at_zero(panels[0])
@@ -177,6 +184,16 @@ class Grid:
             axes.set_xticks(values)  # few and far enough apart
         elif all(isinstance(value, int) for value in values):
             axes.xaxis.set_major_locator(style.whole_ticks())
+
+
+def _bound_y(axes: Axes, means: list[float], are_ratios: bool) -> None:
+    """Cut wide intervals off at zero if no mean is negative, and do not magnify rounding errors."""
+    low, high = axes.get_ylim()
+    if are_ratios:
+        low, high = min(low, 1 - LEAST_RATIO_SPAN / 2), max(high, 1 + LEAST_RATIO_SPAN / 2)
+    if not any(mean < 0 for mean in means):
+        low = max(low, -0.03 * high)
+    axes.set_ylim(low, high)
 
 
 def _name_ticks(axes: Axes, ticks: Sequence[Sequence[Any]]) -> None:

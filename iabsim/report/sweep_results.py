@@ -77,6 +77,18 @@ class SweepResults:
         seeds = [seed for seed in own if seed in base]
         return paired_ratio([own[seed] for seed in seeds], [base[seed] for seed in seeds])
 
+    def compared(self, metric: Metric, schemes: list[str]) -> list[str]:
+        """Those of the schemes whose ratios are shown for this metric. Most metrics have none."""
+        has_ratios = metric == self.metrics[0] or metric.key in self.presentation.with_ratios
+        return [scheme for scheme in schemes if has_ratios and scheme != self.reference]
+
+    def ratio_mark(self, point: int, scheme: str, key: str) -> str:
+        """A ratio is marked if either of its two sides is."""
+        return self.mark(point, scheme, key) or self.mark(point, self.reference, key)
+
+    def ratio_text(self, point: int, scheme: str, key: str) -> str:
+        return f"{self.ratio(point, scheme, key):.3f}{self.ratio_mark(point, scheme, key)}"
+
     def _by_seed(self, point: int, scheme: str, key: str) -> dict[int, float]:
         rows = self._rows.get((point, scheme), {})
         return {seed: row[key] for seed, row in rows.items() if row.get(key) is not None}

@@ -11,6 +11,7 @@ from iabsim.arrays import Arrays
 from iabsim.tables import Row
 
 FIGURES_PREFIX = "training_"  # of the learning curve's columns that come from a user's agents
+REMEMBERED_STEPS = "remembered_steps"  # the figure that counts the calls of `remember`
 
 
 class Transition(NamedTuple):
@@ -51,7 +52,9 @@ class Agent(ABC):
     rng: "np.random.Generator"  # a NumPy generator for this agent alone, fixed by the seed
     is_training: bool  # True in a training episode, and False in the evaluation
     episode: int  # the number of the training episode, from 0; it is 0 in the evaluation
-    epsilon: float  # the chance of exploring in this episode, from `[training]`; 0 in evaluation
+    # The chance of exploring in this episode, from `[training]`. In the evaluation it is 0, unless
+    # a symbiotic scenario sets `evaluation.epsilon`.
+    epsilon: float
 
     @abstractmethod
     def choose(self, observation: Any) -> Any:

@@ -24,6 +24,7 @@ TEXT_VIEWS = {
     view.__name__: view
     for view in (table, summary, jsonl, unserved, delays, ladder, mermaid, perfetto)
 }
+VIEWS_OF_NOTES = ("unserved", "delays")  # they show no transmissions
 
 
 def excerpt_of(
@@ -32,6 +33,7 @@ def excerpt_of(
     nodes: Sequence[str],
     kinds: Sequence[str],
     warn: Callable[[str], None],
+    view: View = "table",
 ) -> Excerpt:
     """Refuses a span with nothing stored in it, and warns of whatever else is missing."""
     superframes = trace.superframes(span, nodes, kinds)
@@ -57,7 +59,7 @@ def excerpt_of(
             yield superframe
         if span is not None and superframe.number < span[-1] < EVERY_SUPERFRAME[-1]:
             warn(f"Of {_span_text(span)}, the last that is stored is {superframe.number}.")
-        if not has_matches:
+        if not has_matches and view not in VIEWS_OF_NOTES:
             warn("No transmission matches." if nodes or kinds else "Nothing was transmitted.")
 
     return Excerpt(trace.header, watched_to_the_end(), nodes, warn)

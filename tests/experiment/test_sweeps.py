@@ -64,6 +64,14 @@ def test_points_that_differ_in_evaluation_train_once_and_equal_a_lone_run(serial
     assert untimed(serial.runs(3)[1].summary) == untimed(alone.summary)
 
 
+def test_only_a_learners_own_option_makes_it_train_again(tmp_path):
+    vary = {"scheme.maddqn.link_states": ["packed", "local"], "scheme.a3.hysteresis_db": [1, 5]}
+    sweep = iabsim.sweep("tiny", vary, SMALL | {"schemes": ["maddqn", "a3"]}, jobs=1, out=tmp_path)
+    runs = [sweep.runs(point)[0] for point in range(4)]
+    assert [len(events(run.path, "episode")) for run in runs] == [4, 0, 4, 0]
+    assert [run.summary["options"]["a3"]["hysteresis_db"] for run in runs] == [1, 5, 1, 5]
+
+
 def test_points_with_one_seed_share_the_nodes_that_they_can(serial):
     fewer, more = (serial.runs(point)[0].table("nodes") for point in (0, 2))
     assert more[:-1] == fewer != serial.runs(0)[1].table("nodes")
@@ -71,6 +79,8 @@ def test_points_with_one_seed_share_the_nodes_that_they_can(serial):
 
 def test_only_the_first_seed_is_traced_unless_asked(serial, tmp_path):
     assert [any(run.path.rglob("*.msgpack")) for run in serial.runs(1)] == [True, False]
+    with pytest.raises(iabsim.UsageError, match=r"evaluate .*seed-8 --set trace\.record=eval"):
+        serial.runs(1)[1].open_trace("maddqn")
     keys = UNTRAINED | {"trace.record": "evaluation"}
     asked = iabsim.sweep("tiny", None, keys, seeds=2, jobs=1, out=tmp_path)
     assert [any(run.path.rglob("*.msgpack")) for run in asked.runs(0)] == [True, True]

@@ -137,6 +137,19 @@ class BesideDdqns(InStations, Maddqn):
     agents = Maddqn.agents | {"sbs": Tally, "mbs": Tally}
 
 
+class Curious(Tally):
+    def choose(self, seen):
+        return (int(self.epsilon == 0.25),)
+
+
+class CuriousBs(symbiotic.BsChooses):
+    agents = {"bs": Curious}
+
+    def decide(self, bs, devices):
+        bs.agent.remember(symbiotic.Transition(None, 0, 1, False, None))
+        return [bs.agent.choose(None)[0]] * len(devices)
+
+
 class Symbiotic(symbiotic.BsChooses):
     agents = dict.fromkeys(["bs", "user", "device"], Tally)
 
@@ -240,7 +253,15 @@ def test_a_local_reward_is_learned_from_when_all_the_feedback_is_lost(run):
     lost = {"control.outages": [{"node": "mbs"}]}
     assert column(run("WithLocal", **lost), "ue_reward") == [10, 20, 30]
     assert column(run("WithLocal"), "ue_reward") == [0, 0, 0]
-    assert column(run("WithAlone", **lost), "ue_remembered_steps") == [0, 0, 0]
+    starved = run("WithAlone", **lost)
+    assert column(starved, "ue_remembered_steps") == [0, 0, 0]
+    assert any("WithAlone learned nothing" in remark for remark in starved.summary["remarks"])
+    assert not any("learned nothing" in remark for remark in run("WithAlone").summary["remarks"])
+
+
+def test_a_symbiotic_agent_is_given_the_evaluations_epsilon(run):
+    done = run("CuriousBs", **{"system": "symbiotic", "evaluation.epsilon": 0.25})
+    assert {cell for _, cell in cells(done)} == {"user1"}
 
 
 def test_a_ue_that_is_off_remembers_nothing(run):

@@ -143,7 +143,7 @@ MOVES = '(Total("moves", "Moves"),)'
         ),
         ('Total("moves", "Moves")', '"moves"', "Faulty.metrics should list metrics"),
         ('["moves"]', '"moves"', "Faulty.metrics should list metrics"),
-        ('[Mean("moves", "", "d")]', '"moves"', "'d' is no format for 'moves'"),
+        ('[Mean("moves", "", "d")]', '"moves"', "'d' is no format for the numbers of 'moves'"),
         (f"2 * {MOVES}", '"moves"', "'moves' cannot name a column"),
         ('[Mean("a b", "")]', '"a b"', "'a b' cannot name a column"),
     ],

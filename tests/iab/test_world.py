@@ -331,7 +331,19 @@ def test_a_ue_is_served_unless_its_link_is_in_outage_and_faster_in_los(play):
     assert {row["link"] for row in rows} == set(expected)
     for row, notes in zip(rows, notes_of(run), strict=True):
         assert row["throughput_gbps"] == close_to(expected[row["link"]])
-        assert (notes.get("ue3") == "its link to sbs1 is in outage") == (row["link"] == "outage")
+        is_noted = notes.get("ue3") == "its link to sbs1 is in outage, and it hears no cell"
+        assert is_noted == (row["link"] == "outage")
+
+
+def test_a_note_on_an_outage_says_whether_another_cell_was_in_reach(tmp_path):
+    keys = {"schemes": ["da", "sl"], "topology.sbs": 4, "evaluation.superframes": 5}
+    run = iabsim.run("dense", keys, out=tmp_path)
+    unreached = {(n["superframe"], n["node"]) for n in run.unserved("sl")}  # sl takes any cell
+    alone = {
+        (note["superframe"], note["node"]): "hears no cell" in note["text"]
+        for note in run.unserved("da")
+    }
+    assert {key for key in alone if alone[key]} == unreached < set(alone)
 
 
 def test_each_superframes_goodput_follows_its_own_setup(tmp_path):

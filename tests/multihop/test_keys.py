@@ -31,7 +31,7 @@ def blocked(*between, **when):
         ({"backhaul.routing": "best-snr", "topology.sbs": 1001}, "the limit is 1,000"),
         ({"topology.wired": 1, "antennas.mbs_side_lobe_db": 30}, "a gain, not an attenuation"),
         (blocked("mbs", "sbs9"), "backhaul.blockages: there is no station 'sbs9'"),
-        (blocked("mbs", "mbs"), "not mbs twice"),
+        (blocked("mbs", "mbs"), "names mbs twice"),
         (blocked("mbs"), "at least 2 items"),
         ({"backhaul.routing": "widest"}, "Did you mean 'widest-path'"),
         ({"backhaul.routing": ""}, "backhaul.routing: '' is not allowed"),

@@ -55,6 +55,26 @@ def test_means_and_ratios_are_plotted_in_order_with_their_intervals(tmp_path, pl
     assert drawn(plates["rate-ratio"].figure.axes[0]) == pytest.approx(np.array(expected), rel=2e-4)
 
 
+def test_delays_have_ratios_too_which_an_overloaded_reference_marks(tmp_path, plates_of):
+    metrics = [{"key": key, "label": key, "format": ".1f"} for key in ("rate", "delay_mean_ms")]
+    make_sweep(
+        tmp_path, [{"load": 1}, {"load": 2}], {"sl": [5] * 3, "hl": [5] * 3}, metrics=metrics
+    )
+    table = pd.read_csv(tmp_path / "results.csv")
+    is_hl = table.scheme == "hl"
+    table["delay_mean_ms"] = (1 + 50 * table.seed) * np.where(is_hl, 4, 1)
+    table["overloaded_ues"] = 1 * (is_hl & (table.point == 1))
+    table.to_csv(tmp_path / "results.csv", index=False)
+
+    tables = {table.name: table.rows for table in read_page(tmp_path).latex_tables}
+    assert tables["delay_mean_ms-ratio"] == [["1", "0.250 ± 0.000"], ["2", "0.250 ± 0.000*"]]
+    plates = plates_of(tmp_path)
+    assert "Hollow markers" in plates["delay_mean_ms-ratio"].caption
+    low, high = plates["delay_mean_ms"].figure.axes[0].get_ylim()  # the interval reaches -293
+    assert -0.05 * high < low <= 0
+    assert plates["rate-ratio"].figure.axes[0].get_ylim()[1] >= 1.01
+
+
 def test_ratios_pair_only_the_seeds_that_both_have(tmp_path):
     make_sweep(tmp_path, [{}], {"sl": [None, 40, 60], "hl": [10, 20, 30]})
     assert table_rows(tmp_path) == [
@@ -66,7 +86,7 @@ def test_ratios_pair_only_the_seeds_that_both_have(tmp_path):
 def test_without_hl_the_first_scheme_is_the_reference(tmp_path, plates_of):
     make_sweep(tmp_path, [{}], {"sl": [4], "da": [1]}, seeds=[0])
     assert table_rows(tmp_path)[1] == ["da", "1", "1.0", "0.250"]
-    assert plates_of(tmp_path)["rate-ratio"].title == "Ratio to sl"
+    assert plates_of(tmp_path)["rate-ratio"].title == "Rate, as a ratio to sl"
 
 
 def test_a_grid_has_a_number_along_the_axis_and_a_panel_for_the_rest(tmp_path, plates_of):

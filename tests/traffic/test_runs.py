@@ -92,8 +92,10 @@ def test_the_trace_tells_where_a_slow_files_time_went(run, cli):
     assert (note["superframe"], note["node"], note["reason"]) == (5, "ue0", "cell-down")
     arrived_ms = file["arrived_ms"]
     assert f"at {arrived_ms:.1f} ms took {file['delivered_ms'] - arrived_ms:.1f} ms" in note["text"]
-    assert f"(cell-down {500 - max(arrived_ms, 200):.1f}, set-up {setup_ms:.1f})" in note["text"]
-    assert "sbs0 gives it up to 8.51 Gbit/s" in note["text"]
+    assert (
+        f"(cell-down {500 - max(arrived_ms, 200):.1f} ms, set-up {setup_ms:.1f} ms)" in note["text"]
+    )
+    assert "its access link from sbs0 can carry 8.51 Gbit/s" in note["text"]
     for view in ("table", "ladder", "mermaid", "perfetto", "delays"):
         assert "a file that arrived" in cli("trace", done.path, "--format", view).stdout
     assert "a file" not in cli("trace", done.path, "--node", "mbs").stdout

@@ -347,7 +347,7 @@ class Routing(Section):
     )
     failure_ms: float = key(
         100.0,
-        "How long a link must stay below `min_snr_db` before the SBS that it feeds gives it up.",
+        "How long a link must stay below `min_snr_db` before the SBS that it feeds drops it.",
         ge=0,
         le=1e9,
     )

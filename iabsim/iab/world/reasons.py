@@ -67,7 +67,10 @@ REASONS = {
         "It attached to a cell that did not admit it.",
         "believes it is attached to {station}, which does not serve it",
     ),
-    "link-outage": ("The link to its cell is in outage.", "its link to {station} is in outage"),
+    "link-outage": (
+        "The link to its cell is in outage. The sentence says if all its other links are too.",
+        "its link to {station} is in outage{detail}",
+    ),
     "no-path": (
         "Its cell has no path to a donor. The sentence names the link that is broken.",
         "its cell, {station}, has no path to a donor: {detail}",
@@ -138,7 +141,7 @@ class Inquiry:
             return breach.reason, station, breach.text
         link = self._draws.link(self._now, ue, self._deployment.column_of[station])
         if is_admitted and link.of(self._draws.states) == OUTAGE:
-            return "link-outage", station, ""
+            return "link-outage", station, "" if self._hears_any(ue) else ", and it hears no cell"
         is_wired = self._backhaul and self._deployment.stations.is_wired[station]
         if is_admitted and (is_wired or self._shares.get(ue)):
             return "no-time", station, ""
@@ -149,6 +152,9 @@ class Inquiry:
             if other == mbs != station:  # the MBS's own cell needs no radio to hear it
                 return "cell-message-lost", station, kind
         return "no-backhaul" if is_admitted else "not-admitted", station, ""
+
+    def _hears_any(self, ue: int) -> bool:
+        return any(self._draws.states[self._now, ue].data)
 
     def _why_unattached(self, ue: int) -> Finding:
         address = self._deployment.ue_addresses[ue]
@@ -166,7 +172,7 @@ class Inquiry:
         if mbs_serves and self._was_refused_by_the_mbs(address, "access-reject"):
             return "overloaded", self._deployment.mbs, ""
         is_silent = address not in self._senders
-        hears_any = any(self._draws.states[self._now, ue].data)
+        hears_any = self._hears_any(ue)
         if is_silent and (lost_cell := self._dead_cell_of(ue, hears_any)) != NO_CELL:
             return "cell-down", lost_cell, ""
         if holder == NO_CELL and not hears_any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iabsim.errors import UsageError
-from iabsim.system.agent import Agent, Transition
+from iabsim.system.agent import REMEMBERED_STEPS, Agent, Transition
 
 
 def defines(agent_type: type[Agent], method: str) -> bool:
@@ -49,10 +49,10 @@ class Calls:
         return returned
 
     def _checked(self, name: Any, value: Any) -> float:
-        if not (isinstance(name, str) and name.isidentifier() and name != "remembered_steps"):
+        if not (isinstance(name, str) and name.isidentifier() and name != REMEMBERED_STEPS):
             raise UsageError(
                 f"{self._owner}.learn returned {name!r:.40} as a name. It will name a column, so "
-                "use letters, digits and underscores, and not remembered_steps."
+                f"use letters, digits and underscores, and not {REMEMBERED_STEPS}."
             )
         is_single = getattr(value, "ndim", None) == 0  # as NumPy's and torch's losses are
         number = value.item() if is_single else value

@@ -15,7 +15,7 @@ import numpy as np
 from iabsim.arrays import Arrays
 from iabsim.errors import UsageError
 from iabsim.kernel.streams import sealed_stream, stream
-from iabsim.system.agent import FIGURES_PREFIX, Agent, Brief, Team
+from iabsim.system.agent import FIGURES_PREFIX, REMEMBERED_STEPS, Agent, Brief, Team
 from iabsim.system.individuals.calls import Calls, defines
 from iabsim.system.individuals.global_generators import seeded_globals
 from iabsim.system.individuals.likeness import digest
@@ -146,12 +146,13 @@ class Individuals(Team):
     def _enter(self, stage: str, episode: int) -> None:
         network, is_training = self._brief.network(stage, episode), stage == TRAINING
         self._stage, self._episode = stage, episode
+        evaluation_epsilon = getattr(network, "epsilon", 0.0)  # only some systems explore then
         self._given = {
             "network": network,
             "options": self._brief.options[stage],
             "is_training": is_training,
             "episode": episode,
-            "epsilon": network.training.epsilon(episode) if is_training else 0.0,
+            "epsilon": network.training.epsilon(episode) if is_training else evaluation_epsilon,
         }
         # What the agents are given, and so need not save. They are held, to keep their ids.
         self._not_saved = {id(given): given for given in (network, self._given["options"])}
@@ -175,7 +176,8 @@ class Individuals(Team):
         for calls in self._calls:
             for name, values in calls.figures.items():
                 means[name].append(fmean(values))
-        means["remembered_steps"] = [calls.remembered_steps for calls in self._calls]
+        if defines(self._type, "remember"):
+            means[REMEMBERED_STEPS] = [calls.remembered_steps for calls in self._calls]
         return {f"{FIGURES_PREFIX}{self._brief.role}_{name}": fmean(means[name]) for name in means}
 
     def _refuse_an_unfinished_class(self) -> None:

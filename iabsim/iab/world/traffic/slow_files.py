@@ -97,16 +97,18 @@ class SlowFiles:
         stops = [(cause, stop_ms) for cause, stop_ms in stops if stop_ms >= 0.05]
         stopped_ms = sum(stop_ms for _, stop_ms in stops)
         if stops:
-            causes = ", ".join(f"{cause} {stop_ms:,.1f}" for cause, stop_ms in stops)
+            causes = ", ".join(f"{cause} {stop_ms:,.1f} ms" for cause, stop_ms in stops)
             sentences.append(f"No data could flow for {stopped_ms:,.1f} ms of that ({causes})")
         if (behind_ms := earlier_done_ms - arrived_ms) > 0:
             sentences.append(f"It was behind earlier files for {behind_ms:,.1f} ms")
         cell, alone_gbps, usable = links[ue]
-        limits = f"{stations.names[station]} gives it up to {alone_gbps:.3g} Gbit/s"
+        limits = f"its access link from {stations.names[station]} can carry {alone_gbps:.3g} Gbit/s"
         if others := sum(link[0] == cell for link in links.values()) - 1:
             limits += f", in turns with {others} more UE{'s' * (others > 1)}"
         if usable < 1:
-            limits += f", and its backhaul allows {usable * alone_gbps:.3g}"
+            limits += f", but its backhaul allows only {usable * alone_gbps:.3g} Gbit/s"
+        else:
+            limits += ", and its backhaul keeps up with that"
         is_stopped = stopped_ms > delay_ms / 2
         reason = stops[0][0] if is_stopped else "queue" if behind_ms > delay_ms / 2 else "rate"
         address, about = self._deployment.ue_addresses[ue], [stations.addresses.item(station)]
