@@ -25,6 +25,7 @@ class News:
     ) -> None:
         self.first_phase, self._phases = phases[0], set(phases)
         self._clock, self._mailboxes, self._changed = clock, mailboxes, changed
+        self._mails = [boxes.mail for boxes in mailboxes]
         self._sleepers: dict[int, Event] = {}  # by address
         self._alarms: dict[int, int | None] = {}  # by address, the superframe
         self._alarmed: defaultdict[int, list[int]] = defaultdict(list)  # by superframe
@@ -46,15 +47,14 @@ class News:
             self._last_superframe = now = self._clock.superframe
             if self._alarms:  # and else no program uses it
                 due = [at for at in self._alarmed.pop(now, ()) if self._alarms[at] == now]
-                failed = (at for boxes in self._mailboxes for at in boxes.failed)
+                failed = [at for boxes in self._mailboxes if boxes.failed for at in boxes.failed]
                 self._wake([*due, *self._changed(), *failed], phase)
-        elif self._sleepers and phase in self._phases:
+        elif self._sleepers and any(self._mails) and phase in self._phases:
             self._wake([], phase)
 
     def _wake(self, addresses: list[int], phase: str) -> None:
-        for boxes in self._mailboxes:
-            if boxes.mail:
-                addresses += boxes.mail
+        for mail in filter(None, self._mails):
+            addresses += mail
         for address in addresses:
             if event := self._sleepers.pop(address, None):
                 event.succeed(phase)

@@ -80,9 +80,10 @@ class Port:
 
         Its receivers can share those, which is far quicker for a long `message` to many nodes.
         """
-        if message not in self._mailboxes:
+        try:
+            return dict.pop(self._mailboxes[message].mail, self._address, ())
+        except KeyError:
             self._refuse(0, message)
-        return dict.pop(self._mailboxes[message].mail, self._address, ())
 
     def listen(self, message: Message, handle: Callable[..., None]) -> None:
         """Call `handle(sender, *fields)` as each message arrives."""

@@ -24,10 +24,10 @@ class HeldUniforms:
         """The next steps' values. The argument has a row for each, broadcast to the shape."""
         draws = self._values.random((len(renewal_probability), *self._shape), np.float32)
         keep = self._renewals.random(draws.shape, np.float32) >= np.float32(renewal_probability)
-        for step in range(len(draws)):
+        for values, is_kept in zip(draws, keep, strict=True):
             if self._held is not None:
-                np.copyto(draws[step], self._held, where=keep[step])
-            self._held = draws[step]
+                np.putmask(values, is_kept, self._held)
+            self._held = values
         return draws
 
 
@@ -46,9 +46,10 @@ class GaussMarkov:
         """The next steps' values. `rho` has a row for each, broadcast to the process's shape."""
         values = self._rng.standard_normal((len(rho), *self._value.shape))
         values *= np.sqrt(1 - rho**2)
-        for step in range(len(rho)):
-            values[step] += rho[step] * self._value
-            self._value = values[step]
+        for value, memory in zip(values, np.broadcast_to(rho, values.shape).copy(), strict=True):
+            memory *= self._value
+            value += memory
+            self._value = value
         return values
 
 

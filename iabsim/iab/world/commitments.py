@@ -14,6 +14,8 @@ class Commitments:
     """Each end of a link commits for itself. A share is one of the backhaul band; where the MBS
     serves alone, it is one of the access band."""
 
+    __slots__ = ("admissions", "attachments", "grants", "refusing")
+
     def __init__(self, ues: int) -> None:
         self.attachments = [NO_CELL] * ues  # by UE, its station
         self.admissions: dict[int, dict[int, float]] = {}  # by station and UE, the share

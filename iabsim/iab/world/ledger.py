@@ -1,29 +1,25 @@
 """An episode's results node by node, in memory that does not grow with its length."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from iabsim.arrays import Floats, Ints
+from iabsim.arrays import Floats
+from iabsim.iab.world.association_table import RATES, AssociationTable
 from iabsim.iab.world.backhaul import Backhaul, star_hops
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.link_table import LinkTable
 from iabsim.iab.world.rates import Allocation, Rates
-from iabsim.iab.world.reasons import NO_DATA
 from iabsim.iab.world.traffic.ledger import TrafficLedger
 from iabsim.iab.world.traffic.plane import DataPlane
-from iabsim.radio.units import to_db
 from iabsim.system.stages import EVALUATION
 from iabsim.system.trial import Evaluated
 from iabsim.tables import Row
 from iabsim.trace.records import Note
 
 PENDING_SUPERFRAMES = 200
-STATE_NAMES = ("outage", "nlos", "los")
-RATES = ("access_gbps", "backhaul_gbps", "throughput_gbps")
 
 
 def curve_point(
@@ -39,16 +35,17 @@ def curve_point(
 
 class Ledger:
     def __init__(self, deployment: Deployment, plane: DataPlane | None) -> None:
-        self._deployment, self._plane = deployment, plane
+        self._deployment = deployment
         self._station_names = deployment.stations.names
         self._ue_names = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self._is_evaluation = deployment.stage == EVALUATION
+        self._detailed_superframes = deployment.scenario.evaluation.detailed_superframes
         self._traffic = TrafficLedger(deployment, plane) if plane and self._is_evaluation else None
         self._pending: list[tuple[Allocation, Rates]] = []
         self._ue_sums: Floats = np.zeros((3, deployment.ue_count))
         self._station_sums: Floats = np.zeros((5, len(self._station_names)))
         self._was_ever_on, self._all_were_on = np.zeros(deployment.ue_count, bool), False
-        self._details: list[Row] = []
+        self._associations = AssociationTable(deployment, plane)
         self._link_table = LinkTable(deployment)
         self._star_hops = star_hops(deployment)
         self._superframes = self._superframes_with_hops = 0
@@ -71,9 +68,9 @@ class Ledger:
                 self._all_were_on = bool(self._was_ever_on.all())
             if self._traffic:
                 self._traffic.enter()
-            if self._superframes < self._deployment.scenario.evaluation.detailed_superframes:
+            if self._superframes < self._detailed_superframes:
                 hops = backhaul.hops if backhaul else self._star_hops
-                self._details += self._detail_rows(draws, allocation, rates, dark_ues(), hops)
+                self._associations.enter(draws, allocation, rates, dark_ues(), hops)
                 self._link_table.enter(self._superframes, draws, allocation, rates, backhaul)
             if figures["mean_hops"] is not None:
                 self._hop_sum += figures["mean_hops"]
@@ -102,61 +99,6 @@ class Ledger:
             self._station_sums[row] += np.bincount(cell, weights, len(self._station_names))
         self._pending.clear()
 
-    def _detail_rows(
-        self, draws: Draws, allocation: Allocation, rates: Rates, dark: dict[int, Note], hops: Ints
-    ) -> list[Row]:
-        now, ues, stations, shares, _ = allocation
-        unserved = {"cell": None, "link": None, "share": 0.0, **dict.fromkeys(RATES, 0.0)}
-        unserved |= {"snr_db": None, "sinr_db": None, "hops": None, "reason": None}
-        places = (
-            self._ue_names,
-            draws.ue_xy_m[now].round(2).tolist(),
-            draws.ue_is_on[now].tolist(),
-        )
-        rows: list[Row] = [
-            {
-                "superframe": self._superframes,
-                "ue": ue,
-                "x_m": x,
-                "y_m": y,
-                "on": int(on),
-                **unserved,
-            }
-            for ue, (x, y), on in zip(*places, strict=True)
-        ]
-        link = draws.link(now, ues, np.searchsorted(self._deployment.cells, stations))
-        levels_db = to_db(np.array([link.of(draws.snr), rates.sinr], float)).round(3)
-        columns = (
-            ues,
-            stations,
-            hops[stations],
-            link.of(draws.states),
-            shares,
-            *rates[:3],
-            *levels_db,
-        )
-        for ue, station, hop_count, state, share, *gbps, snr_db, sinr_db in zip(
-            *(c.tolist() for c in columns), strict=True
-        ):
-            row = rows[ue]
-            row["cell"], row["link"] = self._station_names[station], STATE_NAMES[state]
-            row["share"], row["access_gbps"], row["backhaul_gbps"], row["throughput_gbps"] = (
-                share,
-                *gbps,
-            )
-            row["hops"] = hop_count if hop_count >= 0 else None
-            if sinr_db > -math.inf:
-                row["snr_db"], row["sinr_db"] = snr_db, sinr_db
-        if self._plane:
-            for row, queue_mb in zip(rows, self._plane.queues_mb().round(6).tolist(), strict=True):
-                row["reason"], row["queue_mb"] = (
-                    None if row["throughput_gbps"] else NO_DATA,
-                    queue_mb,
-                )
-        for ue, note in dark.items():
-            rows[ue]["reason"] = note.reason
-        return rows
-
     def evaluated(self) -> Evaluated:
         self._add_pending()
         ue_means = self._ue_sums / self._superframes
@@ -180,7 +122,7 @@ class Ledger:
                 | dict(zip(cell_columns, station_means[cell], strict=True))
                 for cell in self._deployment.cells.tolist()
             ],
-            "associations": self._details,
+            "associations": self._associations.rows(),
         }
         if self._traffic:
             draws, last = self._latest

@@ -14,6 +14,7 @@ from iabsim.iab.world.draws import Draws
 from iabsim.radio.units import to_db
 
 NEVER = -1
+LEAST_DB = np.float32(-1e4)
 
 
 class Better(NamedTuple):
@@ -75,7 +76,8 @@ class Watches:
     def look_ahead(self, draws: Draws, snr_db: Floats, first: int, ues: Ints) -> None:
         """`snr_db` has the shape of the draws' links, and counts from `first` on."""
         own = draws.link(slice(first, None), ues, self._columns[ues])
-        own_db, snr_db = snr_db[own.place][..., None], snr_db[first:].take(ues, 1)
+        own_db = snr_db[own.place][..., None]
+        snr_db = own_db if self._is_of_one_cell else snr_db[first:].take(ues, 1)
         if own.is_drawn is not None:
             own_db[~own.is_drawn] = -np.inf
         holds = self._holds(snr_db, own_db, self._thresholds_db[ues, None])
@@ -127,13 +129,19 @@ class Meters:
         """A link in outage has no value, and the first sample after that counts in full."""
         snr_db, last_db, weight = to_db(snr).astype(np.float32), self._last_db, self._weight
         if weight < 1:
-            # What to add to the past: the weighted sample, or all of it after an outage.
-            is_fresh = np.concatenate([last_db[None], snr_db[first:-1]]) == -np.inf
-            later = snr_db[first:]
-            later *= np.where(is_fresh, np.float32(1), np.float32(weight))
-            for now_db, has_past in zip(later, ~is_fresh, strict=True):
-                np.add(now_db, last_db * (1 - weight), out=now_db, where=has_past)
+            later, is_out = snr_db[first:], snr_db[first:] == -np.inf
+            is_fresh = np.concatenate([[last_db == -np.inf], is_out[:-1]])
+            # Each value is its weighted sample, plus a share of the value before. In between,
+            # LEAST_DB stands for an outage, so that no step needs a mask.
+            np.maximum(later, LEAST_DB, out=later)
+            later *= np.array([weight, 1], np.float32).take(is_fresh.view(np.uint8))
+            shares = ~(is_fresh | is_out) * np.float32(1 - weight)
+            last_db = np.maximum(last_db, LEAST_DB)
+            for now_db, share in zip(later, shares, strict=True):
+                share *= last_db
+                now_db += share
                 last_db = now_db
+            np.putmask(later, is_out, -np.inf)
         self._last_db = last_db
         return snr_db
 

@@ -69,9 +69,10 @@ class Listener:
         self._silent: dict[int, int] = {}  # by SBS, the state that it reported last
         self._infers_outages = mode == "on-change"
         self._ue, self.links = ue, bytearray(network.sbs_count)
+        self._collect, self._collect_shared = ue.collect, ue.collect_shared
 
     def _hear_changes(self) -> None:
-        links, changes = self.links, self._ue.collect(m.LINK_STATE)
+        links, changes = self.links, self._collect(m.LINK_STATE)
         for sbs, state in changes:
             links[sbs] = state
         for sbs, _ in changes if self._silent else ():
@@ -91,7 +92,7 @@ class Listener:
         """As a superframe ends: the SBS that left a request unanswered, and any the MBS names."""
         if not self._infers_outages:
             return
-        notices = self._ue.collect(m.SILENT_CELLS)
+        notices = self._collect_shared(m.SILENT_CELLS)
         if not (notices or self._silent or unanswered_sbs is not None):
             return
         for sbs, state in self._silent.items():
