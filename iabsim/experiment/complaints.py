@@ -104,4 +104,5 @@ def _nearest_key(key: str, model: type[BaseModel], prefix: str) -> str:
         by_name = {other.rpartition(".")[2]: other for other in reversed(candidates)}
         if nearest := get_close_matches(name.lower(), by_name, n=1, cutoff=cutoff):
             return f"Did you mean '{prefix}{by_name[nearest[0]]}'?"
-    return suggest("", siblings)
+    as_option = f" For an option of a scheme, write scheme.NAME.{name}."
+    return suggest("", siblings) + as_option * (not (prefix or section) and "scheme" in siblings)

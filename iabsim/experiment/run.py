@@ -72,7 +72,8 @@ def run(
         if is_begun and (unlike := differences(loaded, plan.sources, folder)):
             raise UsageError(
                 f"{folder} was begun with another scenario: {'; '.join(unlike[:5])}. "
-                f"Give --out a new folder, or resume with: {way_to_resume}"
+                "To use what you have now, give --out a new folder. To go on with the folder's own "
+                f"copy of the scenario and of your files: {way_to_resume}"
             )
         if (folder / SUMMARY_FILE).is_file():
             for remark in Run(folder).summary["remarks"]:

@@ -59,7 +59,8 @@ BALANCE = PairedBars(
 )
 REASONS = Breakdown(
     "Why UEs went unserved",
-    "Each UE counts once in each superframe of associations.csv.",
+    "Each UE counts once in each superframe of associations.csv. With traffic, no-data is no "
+    "failure: that UE had nothing to receive.",
     column="reason",
     empty_label="served",
 )
@@ -156,6 +157,7 @@ PRESENTATION = Presentation(
     lead=TRAFFIC,
     caveat=OVERLOAD,
     logarithmic=DELAYS,
+    cost="delay_mean_ms",
     with_ratios=(*DELAYS, "user_throughput_mbps"),
     per_superframe=("handovers", "ping_pongs", "route_changes"),
     closing=("jain_index", "p5_user_throughput_mbps", "handovers"),

@@ -5,7 +5,7 @@ A transmission's fate is settled when it leaves the queue, and `arrivals.py` tak
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, filterfalse, repeat
 from typing import Any
 
 from iabsim.kernel.arrivals import Arrivals
@@ -172,7 +172,7 @@ class LinkLayer:
                     # A repeat that cannot arrive in time would only delay the next window.
                     attempt, latest_ns = exchange.attempt, exchange.due_ns
             if src in down or not (times := send(size, latest_ns)):
-                boxes.give_up(src, dst)
+                self._give_up(src, dst, boxes, exchange)
                 continue
             sent_ns, arrival_ns = times
             if dst == EVERYONE:
@@ -254,11 +254,19 @@ class LinkLayer:
     def _retry(self, exchange: Exchange, retry_ns: int) -> None:
         src, dst, boxes = exchange.src, exchange.dst, exchange.boxes
         if exchange.attempt == self._settings.retries or retry_ns >= exchange.due_ns:
-            boxes.give_up(src, dst)
+            self._give_up(src, dst, boxes, exchange)
         else:
             exchange.attempt += 1
             frame = (src, dst, boxes.code, exchange.payload, exchange)
             self._clock.at(retry_ns, self._enqueue, frame)
+
+    def _give_up(self, src: int, dst: int, boxes: Mailboxes, exchange: Exchange | None) -> None:
+        """Under ideal acknowledgements, the sender of a broadcast knows who still lacks it."""
+        boxes.give_up(src, dst)
+        knows = len(boxes.message.receivers) == 1 and not self._settings.explicit_acks
+        if knows and exchange and exchange.lacking:
+            for lacker in filterfalse(self.down.__contains__, exchange.lacking):
+                boxes.give_up(src, lacker)
 
     def _enqueue(self, timer: Timer) -> None:
         is_first = not self.queue

@@ -100,7 +100,8 @@ class Port:
         """Return the receivers that did not confirm this node's `message` in the last superframe.
 
         They are given by index. The link layer has stopped repeating the message to them, so send
-        it again if it still matters. A broadcast is never listed.
+        it again if it still matters. Those that lost a broadcast are listed only if it goes to one
+        role, and `control.ack` is "ideal".
         """
         try:
             return self._mailboxes[message].failed.get(self._address, ())

@@ -18,6 +18,7 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
         "±": r"$\pm$",
+        "†": r"$^\dagger$",
     }
 )
 

@@ -43,6 +43,16 @@ def learning(source: Source) -> Iterator[Plate]:
     figure = _curve_figure(source, curves, "Training episode", references)
     yield Plate("learning", "Learning curve", caption, figure)
 
+    if source.cost and source.has("learning", source.cost.key):
+        curves = source.curves("learning", source.cost.key, "episode", episodes, MAX_EPISODE_POINTS)
+        figure = _curve_figure(source, curves, "Training episode", {}, source.cost.label)
+        caption = "Exploration is included, and each episode starts afresh." + _stretch(
+            curves, "episodes"
+        )
+        yield Plate(
+            f"learning-{source.cost.key}", f"Learning: {source.cost.label}", caption, figure
+        )
+
     columns = [name for name in source.header("learning") if name.startswith(FIGURES_PREFIX)]
     for number, column in enumerate(columns[:MAX_AGENTS_FIGURES], 1):
         curves = source.curves("learning", column, "episode", episodes, MAX_EPISODE_POINTS)

@@ -1,14 +1,16 @@
 """What the control messages cost, and what they buy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from matplotlib.artist import Artist
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from iabsim.report import style
 from iabsim.report.content import Plate, Table, first_of
 from iabsim.report.source import Source
+from iabsim.system.contract import Metric
 from iabsim.tables import Row
 from iabsim.trace.overhead import access_and_routing
 
@@ -120,18 +122,37 @@ def kind_table(sent: list[tuple[str, Row]]) -> Iterator[Table]:
 
 
 def against_overhead(source: Source) -> Iterator[Plate]:
-    figure, axes = style.new_figure(BYTES_LABEL, source.headline.label)
+    caption = "Evaluation means. Higher and further left is better."
+    bounds = source.run.yardsticks().values()
+    caption += f" {source.presentation.yardstick_caption}" * bool(bounds)
+    figure = _against_bytes(source, source.headline, bounds)
+    yield Plate("against-overhead", "What the signaling buys", caption, figure)
+    if cost := source.cost:
+        caption = "Evaluation means. Lower and further left is better."
+        if source.presentation.caveat.mark(cost.key, source.figures.values()):
+            caption += f" Hollow markers: {source.presentation.caveat.text}"
+        title = f"{cost.label} against overhead"
+        yield Plate(f"{cost.key}-against-overhead", title, caption, _against_bytes(source, cost))
+
+
+def _against_bytes(source: Source, metric: Metric, bounds: Iterable[float] = ()) -> Figure:
+    figure, axes = style.new_figure(BYTES_LABEL, metric.label)
     entries: dict[str, Artist] = {}
     for scheme, (colour, marker) in source.looks.items():
         figures = source.figures[scheme]
-        point = (figures["control_bytes"], figures[source.headline.key])
-        (entries[scheme],) = axes.plot(*point, color=colour, marker=marker, markersize=7, ls="")
-    caption = "Evaluation means. Higher and further left is better."
-    for bound in source.run.yardsticks().values():
+        if (value := figures[metric.key]) is not None:
+            fill = "white" if source.presentation.caveat.mark(metric.key, [figures]) else colour
+            look: dict[str, Any] = {"color": colour, "marker": marker, "mfc": fill, "ms": 7}
+            (entries[scheme],) = axes.plot(figures["control_bytes"], value, ls="", **look)
+    for bound in bounds:
         entries["upper bound"] = axes.axhline(bound, color=style.INK, ls=(0, (4, 3)), linewidth=0.9)
-        caption += f" {source.presentation.yardstick_caption}"
     most = max(figures["control_bytes"] for figures in source.figures.values()) or 1.0
     axes.set_xlim(-0.04 * most, 1.06 * most)
-    style.start_at_zero(axes)
+    if metric.key in source.presentation.logarithmic and style.spans_decades(
+        axes.dataLim.intervaly
+    ):
+        style.make_logarithmic(axes, "y")
+    else:
+        style.start_at_zero(axes)
     style.add_legend(figure, entries)
-    yield Plate("against-overhead", "What the signaling buys", caption, figure)
+    return figure

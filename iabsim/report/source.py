@@ -26,6 +26,8 @@ class Source:
         self.presentation = system_type(run.summary["system"]).presentation
         self.figures = run.summary["schemes"]
         self.headline = Metric(**run.summary["metrics"][0])
+        metrics = {metric["key"]: Metric(**metric) for metric in run.summary["metrics"]}
+        self.cost = metrics.get(self.presentation.cost or "")
         self.looks = scheme_looks(self.figures, self.presentation)
         self._table_paths = {name: run.table_path(name) for name in run.tables()}
         self.nodes = run.table("nodes")

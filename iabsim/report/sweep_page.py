@@ -95,8 +95,7 @@ def _result_table(results: SweepResults) -> Iterator[Table]:
         "by seed. All are in figures/intervals.csv." + first_of(len(rows), len(pairs), "rows")
     )
     keys = len(results.varied)
-    footnote = results.presentation.caveat.footnote(c for row in rows for c in row[keys + 1 :])
-    caption = f"{caption} {footnote}".rstrip()
+    caption += results.footnotes([text for row in rows for text in row[keys + 1 :]])
     headings += [metric.label for metric in others]
     yield Table("", caption, headings, rows, keys + 1, keys, name="all-results")
 
@@ -108,8 +107,8 @@ def _metric_tables(results: SweepResults) -> Iterator[Table]:
         entries = list(zip(*columns.values(), strict=True))
         values = (map(str, point.values()) for point in results.points.values())
         rows = [[*point, *texts] for point, texts in zip(values, entries, strict=True)]
-        footnote = results.presentation.caveat.footnote(chain.from_iterable(entries))
-        headings, caption = [*results.varied, *columns], f"{caption} {footnote}".rstrip()
+        headings = [*results.varied, *columns]
+        caption += results.footnotes([*chain.from_iterable(entries)])
         return Table("", caption, headings, rows, len(results.varied), name=name)
 
     for name, metric, schemes in results.named_metrics():

@@ -15,10 +15,10 @@ from iabsim.report import style
 from iabsim.report.content import Plate, first_of
 from iabsim.report.signaling import BYTES_LABEL
 from iabsim.report.sweep_labels import distinct_labels
-from iabsim.report.sweep_results import SweepResults
+from iabsim.report.sweep_results import SHAKY_TEXT, SweepResults
 from iabsim.system.contract import Metric
 
-LOG_SCALE_SPAN = 100
+FEW_DECADES, FEW_TICKS = 100, 6  # within these, a logarithmic axis is marked at the values
 MAX_TICK_LABELS = 24
 Y_LABEL_LETTERS = 28  # in a line
 NUDGE_PT = 2.5
@@ -53,9 +53,14 @@ def sweep_plates(results: SweepResults) -> Iterator[Plate]:
             figure = grid.draw(Metric(metric.key, title), others, are_ratios=True)
             caption = f"Ratios of means, with 95% intervals paired by seed.{note}"
             caption += on_marks(results.ratio_mark, metric.key, others)
+            if any(results.is_shaky(point, metric.key) for point in results.points):
+                caption += f" At some points, {SHAKY_TEXT}"
             yield Plate(f"{name}-ratio", title, caption, figure)
-        if metric == results.metrics[0] and results.schemes_with(BYTES_KEY):
-            yield grid.against_overhead(metric, schemes)
+        is_cost = metric.key == results.presentation.cost
+        if (is_cost or metric == results.metrics[0]) and results.schemes_with(BYTES_KEY):
+            marks = on_marks(results.mark, metric.key, schemes)
+            plate = grid.against_overhead(metric, schemes, is_cost)
+            yield plate._replace(caption=plate.caption + marks)
 
 
 class Grid:
@@ -127,30 +132,37 @@ class Grid:
             style.add_legend(figure, entries)
         return figure
 
-    def against_overhead(self, headline: Metric, schemes: list[str]) -> Plate:
+    def against_overhead(self, metric: Metric, schemes: list[str], is_cost: bool) -> Plate:
         """A mark for each scheme at each point. The marks grow along the varied key."""
         results = self._results
-        figure, panels = self._new_panels(BYTES_LABEL, headline.label)
+        figure, panels = self._new_panels(BYTES_LABEL, metric.label)
         places = sorted(self._places.values())
         sizes_pt = dict(zip(places, np.linspace(*MARKER_SIZES_PT, len(places)), strict=True))
         entries: dict[str, Artist] = {}
-        all_bytes: list[float] = []
+        all_bytes, means = list[float](), list[float]()
         for axes, points in zip(panels, self.panels.values(), strict=False):
             for scheme in schemes:
                 costs = [results.mean(point, scheme, BYTES_KEY) for point in points]
-                gains = [results.mean(point, scheme, headline.key) for point in points]
+                gains = [results.mean(point, scheme, metric.key) for point in points]
                 x, look = [cost.mean for cost in costs], results.looks[scheme]
                 line, spreads = "-" if self._is_ordered else "", [c.half_width for c in costs]
                 entries[scheme] = style.plot_intervals(axes, x, gains, look, ls=line, xerr=spreads)
                 areas = [sizes_pt[self._x(point)] ** 2 for point in points]
                 y = [gain.mean for gain in gains]
-                axes.scatter(x, y, areas, color=look.colour, marker=look.marker, linewidths=0)
-                all_bytes += x
+                marks = [results.mark(point, scheme, metric.key) for point in points]
+                fills = ["white" if mark else look.colour for mark in marks]
+                axes.scatter(x, y, areas, fills, marker=look.marker, ec=look.colour, zorder=3)
+                all_bytes, means = all_bytes + x, means + y
         if style.spans_decades(all_bytes):
             style.make_logarithmic(panels[0], "x")
-        style.start_at_zero(panels[0])
+        if metric.key in results.presentation.logarithmic and style.spans_decades(means):
+            style.make_logarithmic(panels[0], "y")
+        else:
+            style.start_at_zero(panels[0])
+            _bound_y(panels[0], means, are_ratios=False)
         style.add_legend(figure, entries)
-        caption = "Means over seeds, with 95% intervals. Higher and further left is better."
+        better = "Lower" if is_cost else "Higher"
+        caption = f"Means over seeds, with 95% intervals. {better} and further left is better."
         if len(places) > 1:
             first, *_, last = _labelled(sorted(self._places, key=self._places.__getitem__), 24)
             caption += (
@@ -158,6 +170,9 @@ class Grid:
                 f"{', '.join(first)}, and the largest is {', '.join(last)}."
             )
         caption += first_of(style.MAX_PANELS, len(self.panels), "panels")
+        if is_cost:
+            title = f"{metric.label} against overhead"
+            return Plate(f"{metric.key}-against-overhead", title, caption, figure)
         return Plate("against-overhead", "What the signaling buys", caption, figure)
 
     def _new_panels(self, x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
@@ -178,8 +193,10 @@ class Grid:
             _name_ticks(axes, [[scheme] for scheme in schemes])
         elif not self._is_scale:
             _name_ticks(axes, list(self._places))
-        elif len(values) > 2 and values[0] > 0 and values[-1] >= LOG_SCALE_SPAN * values[0]:
+        elif _grow_by_factors(values):
             style.make_logarithmic(axes, "x")
+            if values[-1] < FEW_DECADES * values[0] and len(values) <= FEW_TICKS:
+                axes.set_xticks(values)
         elif all(6 * (b - a) >= values[-1] - values[0] for a, b in pairwise(values)):
             axes.set_xticks(values)  # few and far enough apart
         elif all(isinstance(value, int) for value in values):
@@ -194,6 +211,14 @@ def _bound_y(axes: Axes, means: list[float], are_ratios: bool) -> None:
     if not any(mean < 0 for mean in means):
         low = max(low, -0.03 * high)
     axes.set_ylim(low, high)
+
+
+def _grow_by_factors(values: list[float]) -> bool:
+    """Whether these rising values lie more evenly on a logarithmic axis than on a linear one."""
+    if len(values) < 3 or not style.spans_decades(values):
+        return False
+    widest_gaps = [np.diff(places).max() / np.ptp(places) for places in (np.log(values), values)]
+    return bool(widest_gaps[0] < widest_gaps[1])
 
 
 def _name_ticks(axes: Axes, ticks: Sequence[Sequence[Any]]) -> None:

@@ -13,6 +13,9 @@ from iabsim.report.style import scheme_looks
 from iabsim.system.contract import CONTROL_METRICS, Metric
 from iabsim.tables import Row
 
+SHAKY_MARK = "†"
+SHAKY_TEXT = "the reference's own interval reaches zero, so the ratio's is unreliable. Add seeds."
+
 
 def table_values(point: dict[str, Any]) -> dict[str, Any]:
     return {key: for_a_table(value) for key, value in point.items()}
@@ -87,7 +90,20 @@ class SweepResults:
         return self.mark(point, scheme, key) or self.mark(point, self.reference, key)
 
     def ratio_text(self, point: int, scheme: str, key: str) -> str:
-        return f"{self.ratio(point, scheme, key):.3f}{self.ratio_mark(point, scheme, key)}"
+        marks = SHAKY_MARK * self.is_shaky(point, key) + self.ratio_mark(point, scheme, key)
+        return f"{self.ratio(point, scheme, key):.3f}{marks}"
+
+    def is_shaky(self, point: int, key: str) -> bool:
+        """Whether the intervals of ratios cannot be trusted here."""
+        mean, half_width, _ = self.mean(point, self.reference, key)
+        return 0 < abs(mean) <= half_width
+
+    def footnotes(self, texts: list[str]) -> str:
+        """What the marks in these entries of a table mean, after a space."""
+        shaky = f"{SHAKY_MARK} Here {SHAKY_TEXT}" * any(SHAKY_MARK in text for text in texts)
+        return "".join(
+            f" {note}" for note in (shaky, self.presentation.caveat.footnote(texts)) if note
+        )
 
     def _by_seed(self, point: int, scheme: str, key: str) -> dict[int, float]:
         rows = self._rows.get((point, scheme), {})

@@ -143,6 +143,8 @@ class Presentation(NamedTuple):
     caveat: Caveat = Caveat("", (), "")
     logarithmic: tuple[str, ...] = ()  # figures that a sweep draws so, if they span enough
     with_ratios: tuple[str, ...] = ()  # figures that a sweep also gives as ratios, as its first
+    # A figure for which less is better. If a run has it, it is drawn wherever the first one is.
+    cost: str | None = None
     per_superframe: tuple[str, ...] = ()  # figures that count events, and whose axes say so
     closing: tuple[str, ...] = ()  # figures that a sweep prints besides the first few
     reference_scheme: str | None = None  # what a sweep's ratios refer to, if it has that scheme

@@ -36,7 +36,7 @@ def test_each_remark_comes_once_before_the_runs_and_is_kept(cli, tmp_path):
     [
         ("tiny", "hl", "mobility.speed_m_s=1,9", 'mobility.model is "waypoint"'),
         ("tiny", "hl", "mobility={pause_s=1},{pause_s=2}", 'mobility.model is "waypoint"'),
-        ("tiny", "hl", "training.episodes=1,2", "lists maddqn or maddqn-plus"),
+        ("tiny", "hl", "training.episodes=1,2", "lists a scheme that learns"),
         ("tiny", "hl", "control.link_states=packed,local", "lists maddqn"),
         ("tiny", "joint", "backhaul.floor_blocks=0,1", "lists matched or maddqn-plus"),
         ("tiny", "maddqn", "training.sit_out_penalty=0,1", "lists maddqn-plus"),

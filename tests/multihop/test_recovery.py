@@ -6,7 +6,9 @@ import pytest
 from recovery import recovery_superframes, recovery_table
 from support import episode_of, sized
 
+import iabsim
 from iabsim.iab.routing.beacons import SbsChooses
+from iabsim.kernel.port import Port
 
 ROUTINGS = ["best-snr", "wired-first", "widest-path", "central"]
 SMALL = {"topology.sbs": 8, "topology.ues": 2, "backhaul.blockage_loss_db": 80.0}
@@ -20,6 +22,20 @@ def test_a_subtree_is_soon_served_again(routing, fault, loss, most):
     counts = recovery_superframes(routing, 2, SMALL | {"control.loss": loss}, fault)
     assert counts
     assert max(counts) <= most
+
+
+def test_a_beacon_that_the_mbs_lost_is_sent_again(tmp_path, monkeypatch):
+    keys = {"schemes": ["sl"], "topology.sbs": 12, "topology.ues": 24, "topology.radius_m": 80}
+    keys |= {"backhaul.routing": "widest-path", "evaluation.superframes": 50}
+    keys |= {"control.loss": 0.4, "control.retries": 1}
+
+    def starved(name):
+        notes = iabsim.run("dense", keys, out=tmp_path / name).unserved()
+        return sum("has not heard of that cell's path" in note["text"] for note in notes)
+
+    repaired = starved("repaired")
+    monkeypatch.setattr(Port, "unconfirmed", lambda *_: ())
+    assert 5 * repaired < starved("unaware")
 
 
 def test_the_count_includes_the_wait_for_a_failed_link():

@@ -67,7 +67,7 @@ def test_delays_have_ratios_too_which_an_overloaded_reference_marks(tmp_path, pl
     table.to_csv(tmp_path / "results.csv", index=False)
 
     tables = {table.name: table.rows for table in read_page(tmp_path).latex_tables}
-    assert tables["delay_mean_ms-ratio"] == [["1", "0.250 ± 0.000"], ["2", "0.250 ± 0.000*"]]
+    assert tables["delay_mean_ms-ratio"] == [["1", "0.250 ± 0.000†"], ["2", "0.250 ± 0.000†*"]]
     plates = plates_of(tmp_path)
     assert "Hollow markers" in plates["delay_mean_ms-ratio"].caption
     low, high = plates["delay_mean_ms"].figure.axes[0].get_ylim()  # the interval reaches -293
@@ -75,10 +75,18 @@ def test_delays_have_ratios_too_which_an_overloaded_reference_marks(tmp_path, pl
     assert plates["rate-ratio"].figure.axes[0].get_ylim()[1] >= 1.01
 
 
+@pytest.mark.parametrize(
+    ("values", "scale"), [([200, 500, 1000, 10_000], "log"), ([1, 10, 20, 30], "linear")]
+)
+def test_the_axis_spreads_its_values_evenly(values, scale, tmp_path, plates_of):
+    (axes,) = plates_of(make_sweep(tmp_path, [{"x": x} for x in values]))["rate"].figure.axes
+    assert (axes.get_xscale(), list(axes.get_xticks())) == (scale, values)
+
+
 def test_ratios_pair_only_the_seeds_that_both_have(tmp_path):
     make_sweep(tmp_path, [{}], {"sl": [None, 40, 60], "hl": [10, 20, 30]})
     assert table_rows(tmp_path) == [
-        ["sl", "2", "50.0 ± 127.1", "2.000 ± 0.000"],
+        ["sl", "2", "50.0 ± 127.1", "2.000 ± 0.000†"],
         ["hl", "3", "20.0 ± 24.8", "1"],
     ]
 

@@ -13,6 +13,7 @@ from support import STEADY, deployment_of, episode_of, lived, scoring_policy, si
 import iabsim
 from iabsim.errors import UsageError
 from iabsim.iab.world.traffic import files, flows
+from iabsim.report.page import read_page
 from iabsim.system.stages import TRAINING
 
 SMALL = sized(8, 4) | {"evaluation.superframes": 40, "traffic.model": "files"}
@@ -119,6 +120,16 @@ def test_impossible_traffic_is_refused_on_loading(keys, complaint):
 def test_traffic_keys_without_a_model_get_a_remark():
     (remark,) = iabsim.load({}, {"traffic.rate_mbps": 100}).remarks
     assert remark == 'traffic.rate_mbps has no effect unless traffic.model is not "full-buffer".'
+
+
+def test_the_learning_curve_has_the_delay_of_a_flow_that_only_crosses_its_hops(run):
+    keys = ONE_CELL | {"schemes": ["maddqn"], "traffic.model": "constant", "traffic.rate_mbps": 1}
+    keys |= {"training.episodes": 1, "training.superframes_per_episode": 200}
+    keys |= {"training.epsilon_start": 1.0, "traffic.hop_latency_ms": 5000}
+    done = run(keys | {"evaluation.superframes": 2})
+    assert done.table("learning")[0]["delay_mean_ms"] == pytest.approx(10_000, rel=0.01)
+    names = {plate.name for part in read_page(done.path).parts for plate in part.plates}
+    assert names >= {"learning-delay_mean_ms", "delay_mean_ms-against-overhead"}
 
 
 @pytest.mark.parametrize("model", ["files", "constant"])

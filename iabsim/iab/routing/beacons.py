@@ -98,7 +98,9 @@ class SbsChooses(Routing):
     def _look(self, station: Router) -> Steps[None]:
         """Measure, move to another parent if that is called for, and say what has changed."""
         now = station.superframe
-        if self._neighbours.measure(station):
+        # A cell whose path the MBS does not know may be granted nothing.
+        lackers = (*station.unconfirmed(m.BEACON), *station.unconfirmed(m.NO_PATH))
+        if self._neighbours.measure(station) or self.network.relaying.mbs in lackers:
             self._speak_at = now
         self._release(station, self._neighbours.off)
         self._look_at = now + (self.chooses_every_superframes or self._refresh)

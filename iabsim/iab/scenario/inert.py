@@ -120,7 +120,7 @@ NEEDS: Needs = {
     "training.topology": [RANDOM_TOPOLOGY],
 }
 
-LEARNER = lists("maddqn", "maddqn-plus")
+LEARNER = lists("maddqn", "maddqn-plus")._replace(wording="schemes lists a scheme that learns")
 PAPER_LEARNER = lists("maddqn")
 LINK_LEARNER = Condition(
     f'{PAPER_LEARNER.wording}, or maddqn-plus has a network other than "auto"',

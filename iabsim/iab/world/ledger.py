@@ -40,7 +40,7 @@ class Ledger:
         self._ue_names = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self._is_evaluation = deployment.stage == EVALUATION
         self._detailed_superframes = deployment.scenario.evaluation.detailed_superframes
-        self._traffic = TrafficLedger(deployment, plane) if plane and self._is_evaluation else None
+        self._traffic = TrafficLedger(deployment, plane) if plane else None
         self._pending: list[tuple[Allocation, Rates]] = []
         self._ue_sums: Floats = np.zeros((3, deployment.ue_count))
         self._station_sums: Floats = np.zeros((5, len(self._station_names)))
@@ -61,13 +61,13 @@ class Ledger:
         dark_ues: Callable[[], dict[int, Note]],
         backhaul: Backhaul | None,
     ) -> None:
+        self._latest = draws, allocation.superframe
+        if self._traffic:
+            self._traffic.enter()
         if self._is_evaluation:
-            self._latest = draws, allocation.superframe
             if not self._all_were_on:
                 self._was_ever_on |= draws.ue_is_on[allocation.superframe]
                 self._all_were_on = bool(self._was_ever_on.all())
-            if self._traffic:
-                self._traffic.enter()
             if self._superframes < self._detailed_superframes:
                 hops = backhaul.hops if backhaul else self._star_hops
                 self._associations.enter(draws, allocation, rates, dark_ues(), hops)
@@ -84,9 +84,17 @@ class Ledger:
         self._effective_gbps += figures["throughput_gbps"] * figures["effective_fraction"]
 
     def curve_point(self) -> Row:
-        return curve_point(
+        point = curve_point(
             self.total_gbps, self._effective_gbps, self._effective, self._superframes
         )
+        if self._traffic:
+            point["delay_mean_ms"] = self._evaluated_traffic().figures["delay_mean_ms"]
+        return point
+
+    def _evaluated_traffic(self) -> Evaluated:
+        assert self._traffic
+        draws, last = self._latest
+        return self._traffic.evaluated(draws.ue_is_on[last])
 
     def _add_pending(self) -> None:
         if not self._pending:
@@ -125,8 +133,7 @@ class Ledger:
             "associations": self._associations.rows(),
         }
         if self._traffic:
-            draws, last = self._latest
-            more_figures, more_tables = self._traffic.evaluated(draws.ue_is_on[last])
+            more_figures, more_tables = self._evaluated_traffic()
             more_tables["ues"] = [
                 a | b for a, b in zip(tables["ues"], more_tables["ues"], strict=True)
             ]

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from iabsim.arrays import Ints
-from iabsim.iab.rules import NO_CELL
+from iabsim.iab.rules import NO_CELL, NO_DONOR
 from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.commitments import Agreement, Commitments
 from iabsim.iab.world.deployment import STATION, Deployment
@@ -76,8 +76,8 @@ REASONS = {
         "its cell, {station}, has no path to a donor: {detail}",
     ),
     "no-backhaul": (
-        "Its share of the backhaul is zero.",
-        "attached to {station}, with no backhaul granted for it",
+        "Its share of the backhaul is zero. The sentence says if the MBS knows no path there.",
+        "attached to {station}, with no backhaul granted for it{detail}",
     ),
     "over-capacity": ("Its cell admitted more than N_s UEs.", "its cell, {station}, {detail}"),
     "over-grant": ("Its cell claimed more than its grant.", "its cell, {station}, {detail}"),
@@ -151,6 +151,8 @@ class Inquiry:
         for other, kind, _ in self._failures.get(address, ()):
             if other == mbs != station:  # the MBS's own cell needs no radio to hear it
                 return "cell-message-lost", station, kind
+        if is_admitted and self._backhaul and self._backhaul.routes.donors[station] == NO_DONOR:
+            return "no-backhaul", station, ", and the MBS has not heard of that cell's path"
         return "no-backhaul" if is_admitted else "not-admitted", station, ""
 
     def _hears_any(self, ue: int) -> bool:

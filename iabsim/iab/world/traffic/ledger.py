@@ -1,4 +1,4 @@
-"""An evaluation's traffic: what was offered, delivered and dropped, and how long it took."""
+"""An episode's traffic: what was offered, delivered and dropped, and how long it took."""
 
 from itertools import chain
 from typing import Any
@@ -11,6 +11,7 @@ from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.traffic.files import FileQueues
 from iabsim.iab.world.traffic.histogram import Histogram
 from iabsim.iab.world.traffic.plane import DataPlane
+from iabsim.system.stages import EVALUATION
 from iabsim.system.trial import Evaluated
 from iabsim.tables import Row
 
@@ -31,7 +32,7 @@ class TrafficLedger:
         self._names = [deployment.roster.names[address] for address in deployment.ue_addresses]
         self._loads_gbps = deployment.scenario.traffic.loads_gbps(ues)
         detailed = deployment.scenario.evaluation.detailed_superframes
-        self._detailed_until_ms = detailed * plane.superframe_ms
+        self._detailed_until_ms = detailed * plane.superframe_ms * (deployment.stage == EVALUATION)
         self._histogram = Histogram()
         self._mbit = np.zeros((3, ues))  # offered, delivered and dropped
         self._sums = np.zeros((3, ues))  # over pieces: Mbit, Mbit times delay, and Mbit over delay
@@ -73,7 +74,7 @@ class TrafficLedger:
         self._pending, self._pending_mbit, self._pending_numbers = [], [], 0
 
     def evaluated(self, is_on: Bools) -> Evaluated:
-        """The figures and tables of the evaluation. `is_on` says which UEs are on at its end. Data
+        """The figures and tables of the episode. `is_on` says which UEs are on at its end. Data
         that is still queued then counts with the delay that it would probably have had."""
         plane, files = self._plane, self._files
         self._add_pending(are_delivered=True)
