@@ -25,9 +25,9 @@ def test_a_subtree_is_soon_served_again(routing, fault, loss, most):
 
 
 def test_a_beacon_that_the_mbs_lost_is_sent_again(tmp_path, monkeypatch):
-    keys = {"schemes": ["sl"], "topology.sbs": 12, "topology.ues": 24, "topology.radius_m": 80}
-    keys |= {"backhaul.routing": "widest-path", "evaluation.superframes": 50}
-    keys |= {"control.loss": 0.4, "control.retries": 1}
+    keys = {"schemes": ["a3"], "topology.sbs": 8, "topology.ues": 10, "topology.radius_m": 100}
+    keys |= {"backhaul.routing": "widest-path", "backhaul.los_decay_m": 100, "seed": 5}
+    keys |= {"control.loss": 0.3, "control.retries": 1, "evaluation.superframes": 50}
 
     def starved(name):
         notes = iabsim.run("dense", keys, out=tmp_path / name).unserved()
