@@ -267,7 +267,8 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
         assert all(map(_close, last.ue_gbps, untroubled.ue_gbps)), "service did not return"
         return
     places = math.inf if episode.is_direct else network.sbs_count * network.max_ues_per_sbs
-    if network.ue_count <= places:
+    # A UE that changes cell holds two places for a moment, and so may take the last from another.
+    if network.ue_count + network.planning.ues_move <= places:
         for ue in np.flatnonzero(ue_is_on[FAULTY_SUPERFRAMES:].all(0)):
             assert last.ue_cells[ue] >= 0, f"ue{ue} never found a cell"
     elif (
