@@ -121,13 +121,13 @@ class Grid:
             if are_ratios:
                 axes.axhline(1, color=style.MUTED, linewidth=0.9, zorder=1)
             self._mark_x(axes, schemes)
+        if metric.format.endswith("%"):
+            panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+            style.start_at_zero(panels[0])
         if metric.key in self._results.presentation.logarithmic and style.spans_decades(means):
             style.make_logarithmic(panels[0], "y")
         else:
             _bound_y(panels[0], means, are_ratios)
-        if metric.format.endswith("%"):
-            panels[0].yaxis.set_major_formatter(PercentFormatter(1))
-            style.start_at_zero(panels[0])
         if self._keys:
             style.add_legend(figure, entries)
         return figure
