@@ -58,6 +58,7 @@ class LinkLayer:
             for message, ack in timetable.acks.items()
         }
         self.arrivals = Arrivals(self._by_code, self._alarm)
+        self._enqueue_when_due = self._enqueue  # one object, which the clock recognises at a glance
         self._serves_at_once = False
         self.queue: list[Any] = []  # flat, frame after frame
         self.log = SuperframeLog()
@@ -91,25 +92,33 @@ class LinkLayer:
         self._clock.at(arrival_ns, hand_over)
 
     def _serve_queue(self, _: object) -> None:
-        free_ns = self._medium.catch_up()
-        if not (self._allows_runs and self._send_as_a_run(free_ns)):
-            self._send_one_by_one()
-        self.queue.clear()
+        queue, free_ns = self.queue, self._medium.catch_up()
+        is_long = self._allows_runs and len(queue) >= SHORTEST_RUN * FRAME_LENGTH
+        length = self._run_length() if is_long else 0
+        if length and self._send_as_a_run(queue[:length] if queue[length:] else queue, free_ns):
+            del queue[:length]
+            if not queue:
+                return
+        self._send_one_by_one()
+        queue.clear()
 
-    def _send_as_a_run(self, free_ns: int) -> bool:
-        """Send the whole queue in one pass, and return whether that could be done.
+    def _run_length(self) -> int:
+        """How much of the queue can go out as a run. Where messages can be lost or are
+        acknowledged, a run has no broadcast, repeat or acknowledgement."""
+        queue = self.queue
+        if self._by_code[queue[2]].listeners:
+            return 0
+        if not (self._medium.is_lossy or self._settings.explicit_acks):
+            return len(queue)
+        if any(queue[4::FRAME_LENGTH]):
+            return 0
+        dsts = queue[1::FRAME_LENGTH]
+        return FRAME_LENGTH * dsts.index(EVERYONE) if EVERYONE in dsts else len(queue)
 
-        It cannot if a message is late or listened for. Nor, where messages can be lost or are
-        acknowledged, if one is a broadcast, a repeat or an acknowledgement.
-        """
-        queue, medium, acks = self.queue, self._medium, self._settings.explicit_acks
-        if self._by_code[queue[2]].listeners or len(queue) < SHORTEST_RUN * FRAME_LENGTH:
-            return False
-        if (medium.is_lossy or acks) and (
-            EVERYONE in queue[1::FRAME_LENGTH] or any(queue[4::FRAME_LENGTH])
-        ):
-            return False
-        run = Run(queue, free_ns, self._settings)
+    def _send_as_a_run(self, frames: list[Any], free_ns: int) -> bool:
+        """Send these in one pass, unless one is late or listened for. Returns whether it did."""
+        medium = self._medium
+        run = Run(frames, free_ns, self._settings)
         for code in run.kinds:
             boxes = self._by_code[code]
             if boxes.listeners or run.last_arrival_ns > boxes.due_ns:
@@ -118,7 +127,7 @@ class LinkLayer:
         if medium.is_lossy:
             times_ns = run.edges_ns(self._clock.origin_ns)
             run.lost = medium.loss.strikes_among(run.srcs, run.dsts, times_ns)
-        if acks:
+        if self._settings.explicit_acks:
             self._acknowledge_or_repeat(run)
         elif run.lost:
             self._repeat_the_lost(run)
@@ -137,18 +146,20 @@ class LinkLayer:
     def _acknowledge_or_repeat(self, run: Run) -> None:
         by_code, fates, arrivals_ns = self._by_code, run.column("fate"), run.column("received_ns")
         rows = zip(run.srcs, run.dsts, run.codes, run.payloads, fates, arrivals_ns, strict=True)
+        acks, at, enqueue = self._acks, self._clock.at, self._enqueue_when_due
         for src, dst, code, payload, fate, arrival_ns in rows:
             boxes = by_code[code]
             exchange = Exchange(src, dst, boxes, payload, boxes.due_ns, 0, fate == DELIVERED)
             if fate == DELIVERED:
-                self._acknowledge(exchange, arrival_ns)
+                ack_code, ack_payload = acks[code]
+                at(arrival_ns, enqueue, (dst, src, ack_code, ack_payload, exchange))
             else:
                 self._retry_once_missed(exchange, arrival_ns)
 
     def _acknowledge(self, exchange: Exchange, arrival_ns: int) -> None:
         code, payload = self._acks[exchange.boxes.code]
         frame = (exchange.dst, exchange.src, code, payload, exchange)
-        self._clock.at(arrival_ns, self._enqueue, frame)
+        self._clock.at(arrival_ns, self._enqueue_when_due, frame)
 
     def _frames(self) -> Iterator[Frame]:
         items = iter(self.queue)
@@ -156,18 +167,18 @@ class LinkLayer:
 
     def _send_one_by_one(self) -> None:
         """And with them, the acknowledgements and repeats that come due before anything else."""
-        self._transmit(chain(self._frames(), self._clock.take_over(self._enqueue)))
+        self._transmit(chain(self._frames(), self._clock.take_over(self._enqueue_when_due)))
 
     def _transmit(self, frames: Iterator[Frame]) -> None:
         entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
         medium, origin_ns, acks = self._medium, self._clock.origin_ns, self._settings.explicit_acks
         send, strikes, is_lossy = medium.send, medium.loss.strikes, medium.is_lossy
-        by_code, post = self._by_code, self.arrivals.add
+        by_code, post, catch_up = self._by_code, self.arrivals.add, medium.catch_up
         for src, dst, code, payload, exchange in frames:
             boxes = by_code[code]
             size, attempt, latest_ns = len(payload) + header_bytes, 0, None
             if exchange:
-                medium.catch_up()  # time may have moved on to it
+                catch_up()  # time may have moved on to it
                 if exchange.boxes is boxes:
                     # A repeat that cannot arrive in time would only delay the next window.
                     attempt, latest_ns = exchange.attempt, exchange.due_ns
@@ -258,7 +269,7 @@ class LinkLayer:
         else:
             exchange.attempt += 1
             frame = (src, dst, boxes.code, exchange.payload, exchange)
-            self._clock.at(retry_ns, self._enqueue, frame)
+            self._clock.at(retry_ns, self._enqueue_when_due, frame)
 
     def _give_up(self, src: int, dst: int, boxes: Mailboxes, exchange: Exchange | None) -> None:
         """Under ideal acknowledgements, the sender of a broadcast knows who still lacks it."""

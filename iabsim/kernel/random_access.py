@@ -63,11 +63,9 @@ class RandomAccessLinkLayer(LinkLayer):
         self._waiting: dict[int, dict[int, list[Frame]]] = {}  # by opportunity and by terminal
         self._contenders: dict[int, list[Frame]] = {}  # of the opportunity that has just come
 
-    def _send_as_a_run(self, free_ns: int) -> bool:
-        if self._contenders or not self.queue:
-            return False
+    def _run_length(self) -> int:
         is_scheduled = self._contending.isdisjoint(self.queue[2::FRAME_LENGTH])
-        return is_scheduled and super()._send_as_a_run(free_ns)
+        return super()._run_length() if is_scheduled and not self._contenders else 0
 
     def _send_one_by_one(self) -> None:
         self._transmit(self._frames_in_turn())

@@ -50,4 +50,4 @@ class ThreeStateModel:
 
     def probabilities(self, distance_m: Floats) -> tuple[Floats, Floats]:
         reachable = np.exp(np.minimum(0.0, self.outage_offset - distance_m / self.outage_decay_m))
-        return reachable * np.exp(-distance_m / self.los_decay_m), reachable
+        return reachable * np.exp(distance_m / -self.los_decay_m), reachable

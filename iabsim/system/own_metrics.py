@@ -32,7 +32,7 @@ class OwnMetrics:
     """One episode's records."""
 
     def __init__(self, metrics: Sequence[Mean]) -> None:
-        self._metrics = metrics
+        self._totals = {metric.key for metric in metrics if isinstance(metric, Total)}
         self._now: dict[str, list[float]] = {metric.key: [] for metric in metrics}
         self._sums = dict.fromkeys(self._now, 0.0)
         self._counts = dict.fromkeys(self._now, 0)
@@ -52,12 +52,12 @@ class OwnMetrics:
     def close_superframe(self, counts: bool) -> dict[str, float | None]:
         """Return this superframe's figures. They join the episode's only if `counts` is true."""
         figures = {}
-        for metric in self._metrics:
-            key, values = metric.key, self._now[metric.key]
-            total, weight = sum(values, 0.0), 1 if isinstance(metric, Total) else len(values)
+        for key, values in self._now.items():
+            total, weight = sum(values, 0.0), 1 if key in self._totals else len(values)
             figures[key] = total / weight if weight else None
-            self._sums[key] += counts * total
-            self._counts[key] += counts * weight
+            if counts:
+                self._sums[key] += total
+                self._counts[key] += weight
             values.clear()
         return figures
 

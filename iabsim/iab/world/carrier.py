@@ -4,12 +4,11 @@ While nobody commits to anything new, the rates of many superframes are worked o
 """
 
 from collections.abc import Collection, Iterator
-from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Bools, Ints
+from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.commitments import Agreement, Commitments, agree
 from iabsim.iab.world.deployment import Deployment
@@ -17,6 +16,7 @@ from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.links import Links
 from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
 from iabsim.iab.world.routes import Routes
+from iabsim.kernel.encoding import new_tuple
 
 FIRST_LOOK_AHEAD = 8  # superframes; it doubles for as long as nothing changes
 
@@ -31,11 +31,8 @@ class Setting(NamedTuple):
     links: Links | None
 
 
-class Outcome(NamedTuple):
-    allocation: Allocation
-    rates: Rates
-    by_ue_gbps: list[float]
-    last_station: Ints  # of each attached UE, before this superframe
+# The attached UEs and their rates, every UE's throughput, and each attached UE's station before.
+Outcome = tuple[Allocation, Rates, list[float], Ints]
 
 
 class Carrier:
@@ -81,21 +78,26 @@ class Carrier:
         varies = mesh and (self._deployment.relaying.is_in_band or mesh.steady_snr is None)
         if count == 1 or varies:
             allocation = Allocation(now, *held, handed_over)
-            yield Outcome(allocation, *self._carried(draws, now, allocation), before)
+            rates, by_ue_gbps = self._carried(draws, now, allocation)
+            yield allocation, rates, by_ue_gbps.tolist(), before
             return
         handovers = np.zeros((count, len(before)), bool)
         handovers[0] = handed_over
         span = Allocation(np.arange(now, now + count)[:, None], *held, handovers)
         rates, by_ue_gbps = self._carried(draws, now, span)
-        for row, by_row in enumerate(map(Rates, *rates[:4], repeat(rates.carried))):
-            allocation = Allocation(now + row, *held, handovers[row])
-            yield Outcome(allocation, by_row, by_ue_gbps[row], held[1] if row else before)
+        (ue, station, share), (access, backhaul, throughput, sinr, carried) = held, rates
+        for row in range(count):
+            allocation = new_tuple(Allocation, (now + row, ue, station, share, handovers[row]))
+            by_row = new_tuple(
+                Rates, (access[row], backhaul[row], throughput[row], sinr[row], carried)
+            )
+            yield allocation, by_row, by_ue_gbps[row].tolist(), station if row else before
 
-    def _carried(self, draws: Draws, now: int, allocation: Allocation) -> tuple[Rates, Any]:
-        """The attached UEs' rates, and every UE's throughput as a list, or one for each row."""
+    def _carried(self, draws: Draws, now: int, allocation: Allocation) -> tuple[Rates, Floats]:
+        """The attached UEs' rates, and every UE's throughput."""
         links = self._links
         relayed = Relayed(links, draws.mesh.snr_in(now), 0) if links and draws.mesh else None
         rates = rates_of(self._deployment, draws, allocation, relayed)
         by_ue_gbps = np.zeros((*rates.throughput_gbps.shape[:-1], self._deployment.ue_count))
         by_ue_gbps.T[allocation.ue] = rates.throughput_gbps.T
-        return rates, by_ue_gbps.tolist()
+        return rates, by_ue_gbps

@@ -82,7 +82,7 @@ class Watches:
             own_db[~own.is_drawn] = -np.inf
         holds = self._holds(snr_db, own_db, self._thresholds_db[ues, None])
         is_ripe = holds
-        if (samples := self._samples[ues, None]).max() > 1:
+        if max((samples := self._samples[ues, None]).flat) > 1:
             if holds.any():
                 steps = np.arange(1, len(holds) + 1, dtype=np.int32)[:, None, None]
                 runs = steps - np.maximum.accumulate(np.where(holds, -self._runs[ues], steps))
