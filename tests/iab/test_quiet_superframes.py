@@ -46,9 +46,11 @@ def test_a_commitment_made_after_the_data_phase_is_news_in_the_next_superframe()
     draws, carrying = draws_of(deployment, 2), carrier.Carrier(deployment)
     committed.admissions, committed.grants = {0: {0: 1.0}}, {1: {0: 1.0}}
     setting = carrier.Setting(committed, frozenset(), set(), None, None)
-    assert carrying.carry(draws, 0, setting).by_ue_gbps == [0]
+    _, _, by_ue_gbps, _ = carrying.carry(draws, 0, setting)
+    assert by_ue_gbps == [0]
     committed.attachments[0] = 0
-    assert carrying.carry(draws, 1, setting).by_ue_gbps[0] > 1
+    _, _, by_ue_gbps, _ = carrying.carry(draws, 1, setting)
+    assert by_ue_gbps[0] > 1
 
 
 def test_an_sbs_is_given_just_the_links_that_differ_from_what_it_measured_last(monkeypatch):

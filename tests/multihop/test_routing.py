@@ -118,9 +118,9 @@ def test_an_old_parent_that_misses_the_beacon_keeps_the_child_until_the_refresh(
     assert unserved(episode) == [3]
 
 
-def test_an_mbs_that_misses_the_beacon_believes_the_old_tree_until_the_refresh():
+def test_an_mbs_that_misses_the_beacon_believes_the_old_tree_for_one_more_superframe():
     episode = moving_without((3, "sbs2", "mbs", "beacon"))
-    assert [frame.relays.believed_parents[2] for frame in episode.superframes] == [0] * 11 + [1] * 2
+    assert [frame.relays.believed_parents[2] for frame in episode.superframes] == [0] * 5 + [1] * 8
     assert all(episode.superframes[5].ue_gbps)
 
 
