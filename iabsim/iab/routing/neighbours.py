@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.routing import Router
 from iabsim.iab.rules import NO_PARENT
+from iabsim.kernel.encoding import new_tuple
 
 
 class Candidate(NamedTuple):
@@ -100,9 +101,10 @@ class Neighbours:
         if offers and not chosen:
             room = min(max(room, min(offer.fewest_hops for offer in offers)), most - 1)
             chosen = [offer for offer in offers if offer.fewest_hops <= room]
-        new = tuple.__new__  # quicker than calling the class
         return [
-            new(Candidate, (n, snr_db[n], min(snr_db[n], weakest_db), len(path) + 1, n == parent))
+            new_tuple(
+                Candidate, (n, snr_db[n], min(snr_db[n], weakest_db), len(path) + 1, n == parent)
+            )
             for n, path, _, weakest_db, _, _ in chosen
         ]
 

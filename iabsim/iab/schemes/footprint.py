@@ -8,7 +8,6 @@ from iabsim.iab.schemes.a3.scheme import A3
 from iabsim.iab.schemes.da import Da
 from iabsim.iab.schemes.joint import Joint
 from iabsim.iab.schemes.maddqn.scheme import PaperProtocol
-from iabsim.iab.schemes.maddqn_plus.scheme import MaddqnPlus
 from iabsim.iab.schemes.matched import Matched
 from iabsim.iab.schemes.max_weight import MaxWeight
 from iabsim.iab.schemes.mbs_only import MbsOnly
@@ -42,7 +41,7 @@ def scheme_bytes(scheme: type, network: Network, links: LinkCounts) -> int:
         matching_bytes = (JOINT_LINK_BYTES if is_joint else MAX_WEIGHT_LINK_BYTES) * links.every
         grant_bytes = _grant_bytes(network, is_weighted=network.has_queues and not is_joint)
         return working_bytes + RATE_LINK_BYTES * links.every + max(matching_bytes, grant_bytes)
-    if issubclass(scheme, Matched | MaddqnPlus):
+    if issubclass(scheme, Matched):
         return working_bytes + _grant_bytes(network, is_weighted=False)
     return working_bytes
 

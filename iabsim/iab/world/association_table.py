@@ -8,7 +8,7 @@ import numpy as np
 
 from iabsim.arrays import Ints
 from iabsim.iab.world.deployment import Deployment
-from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.draws import STATE_NAMES, Draws
 from iabsim.iab.world.rates import Allocation, Rates
 from iabsim.iab.world.reasons import NO_DATA
 from iabsim.iab.world.traffic.plane import DataPlane
@@ -16,7 +16,6 @@ from iabsim.radio.units import to_db
 from iabsim.tables import Row
 from iabsim.trace.records import Note
 
-STATE_NAMES = np.array(["outage", "nlos", "los"], object)
 RATES = ("access_gbps", "backhaul_gbps", "throughput_gbps")
 PENDING_ROWS = 5000  # they are put together this many at a time, column by column
 

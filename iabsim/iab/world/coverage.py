@@ -7,6 +7,7 @@ from iabsim.errors import UsageError
 from iabsim.iab.rules import NO_PARENT
 from iabsim.iab.world.channel import CHUNK_LINKS
 from iabsim.iab.world.deployment import Deployment
+from iabsim.iab.world.draws import STATE_NAMES
 from iabsim.iab.world.relaying import mean_gain
 from iabsim.radio.geometry import distances_m
 from iabsim.radio.units import from_db, noise_dbm, to_db
@@ -15,7 +16,6 @@ from iabsim.tables import Row
 
 MAX_POINTS = 2_000_000
 MAX_POINT_LINKS = 500_000_000
-STATES = np.array(["outage", "nlos", "los"])
 MOST_NAMED = 10
 
 
@@ -27,7 +27,7 @@ def survey(deployment: Deployment, nodes: list[Row], step_m: float) -> Survey:
     cell, state, snr, sinr = map(np.concatenate, parts)
     names = np.array(deployment.stations.names, object)[deployment.cells]
     columns: dict[str, Array] = {"x_m": xy_m[:, 0], "y_m": xy_m[:, 1]}
-    columns |= {"cell": np.where(state > 0, names[cell], ""), "link": STATES[state]}
+    columns |= {"cell": np.where(state > 0, names[cell], ""), "link": STATE_NAMES[state]}
     for name, ratio in (("snr_db", snr), ("sinr_db", sinr)):
         columns[name] = np.where(state > 0, to_db(ratio).round(4), np.nan)
     outage, nlos, los = np.bincount(state, minlength=3) / len(state)

@@ -8,6 +8,7 @@ from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.world.mesh import MeshDraws
 
 OUTAGE, NLOS, LOS = range(3)
+STATE_NAMES = np.array(["outage", "nlos", "los"], object)
 
 
 class Link(NamedTuple):

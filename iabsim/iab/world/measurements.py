@@ -10,6 +10,7 @@ from iabsim.arrays import Floats, Ints
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import OUTAGE, Draws
 from iabsim.iab.world.efficiency import Efficiency
+from iabsim.kernel.encoding import new_tuple
 from iabsim.radio.units import to_db
 
 TOP_EFFICIENCY = 15  # bit/s/Hz
@@ -106,7 +107,7 @@ class Measurements:
         edges, (sbs, snr_db, sinr_db) = self._links
         row = superframe * self._ues + ue
         start, stop = edges[row], edges[row + 1]
-        return tuple.__new__(Links, (sbs[start:stop], snr_db[start:stop], sinr_db[start:stop]))
+        return new_tuple(Links, (sbs[start:stop], snr_db[start:stop], sinr_db[start:stop]))
 
     @cached_property
     def _links(self) -> tuple[list[int], Links]:

@@ -10,10 +10,9 @@ from iabsim.iab.schemes.maddqn.game import reward_gbps
 from iabsim.iab.schemes.maddqn.link_states import Listener
 from iabsim.iab.schemes.maddqn.options import PaperOptions
 from iabsim.kernel.emulator import Program
+from iabsim.kernel.encoding import new_tuple
 from iabsim.kernel.timetable import DATA
 from iabsim.system.agent import Transition
-
-new_tuple = tuple.__new__  # a named tuple's own constructor takes three times as long
 
 
 def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> Program:
