@@ -7,8 +7,8 @@ are filled at those moments, and any other message costs no SimPy event.
 from bisect import bisect, insort
 from collections.abc import Callable, Sequence
 
-from iabsim.kernel.log import Run
 from iabsim.kernel.mailboxes import Mailboxes
+from iabsim.kernel.runs import Run
 
 # When it arrives, its sender, its bytes, the code of its kind, and its receivers.
 Letter = tuple[int, int, bytes, int, Sequence[int]]
@@ -22,9 +22,11 @@ class Arrivals:
         self._broadcasts = {boxes.code for boxes in by_code if boxes.message.is_broadcast}
         self._letters: list[Letter] = []  # in the order of their arrival
         self._runs: list[Run] = []  # whose messages need no times of their own, if they land whole
+        self._runs_end_ns = 0  # when the last of those arrives
 
-    def add_run(self, run: Run) -> None:
+    def add_run(self, run: Run, last_arrival_ns: int) -> None:
         """Nobody may be listening for any of its messages."""
+        self._runs_end_ns = last_arrival_ns
         self._runs.append(run)
 
     def add(
@@ -41,18 +43,19 @@ class Arrivals:
                 if dst in boxes.listeners:
                     self._alarm(arrival_ns, boxes, dst)
 
-    def are_pending(self) -> bool:
-        return bool(self._letters or self._runs)
-
-    def land(self, now_ns: int) -> None:
-        """Put all that has arrived by now into the mailboxes, oldest first."""
+    def land(self, now_ns: int) -> bool:
+        """Put all that has arrived by now into the mailboxes, oldest first. Returns whether any
+        message is still on its way."""
         letters, by_code = self._letters, self._by_code
         if self._runs:
-            last_ns = self._runs[-1].last_arrival_ns
+            last_ns = self._runs_end_ns
             if last_ns > now_ns or (letters and letters[0][0] <= last_ns):
                 self._break_up_runs()
             for run in self._runs:
-                self._land_whole(run)
+                run.land(by_code)
+                if not self._broadcasts.isdisjoint(run.kinds):
+                    for code in run.kinds & self._broadcasts:
+                        by_code[code].spread_broadcasts()
             self._runs.clear()
         if letters:
             arrived = bisect(letters, (now_ns + 1,))
@@ -64,19 +67,7 @@ class Arrivals:
                 else:
                     boxes.deliver_to_all(receivers, received)
             del letters[:arrived]
-
-    def _land_whole(self, run: Run) -> None:
-        by_code, kind = self._by_code, -1
-        for src, dst, code, payload in run.delivered():
-            if code != kind:  # messages come in runs of one kind
-                kind, boxes = code, by_code[code]
-                mail, known, decode = boxes.mail, boxes.known, boxes.decode
-            if dst in mail:
-                mail[dst].append(known[src].get(payload) or decode(src, payload))
-            else:
-                mail[dst] = [known[src].get(payload) or decode(src, payload)]
-        for code in run.kinds & self._broadcasts:
-            self._by_code[code].spread_broadcasts()
+        return bool(letters)
 
     def _break_up_runs(self) -> None:
         for run in self._runs:

@@ -1,5 +1,6 @@
 """Puts together the medium and the link layer that a timetable calls for."""
 
+from iabsim.kernel.bulk import BulkLinkLayer
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.guests import HostingLinkLayer, HostingMedium
 from iabsim.kernel.link import LinkLayer
@@ -25,4 +26,4 @@ def control_channel(clock: Clock, timetable: Timetable, seed: int) -> LinkLayer:
         return HostingLinkLayer(clock, HostingMedium(clock, timetable, seed), timetable)
     if settings.random_access:
         return RandomAccessLinkLayer(clock, RandomAccessMedium(clock, settings, seed), timetable)
-    return LinkLayer(clock, Medium(clock, settings, seed), timetable)
+    return BulkLinkLayer(clock, Medium(clock, settings, seed), timetable)

@@ -2,11 +2,12 @@
 
 import gc
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from simpy import Event
-from simpy.events import NORMAL
+from simpy.core import StopSimulation
+from simpy.events import NORMAL, URGENT
 
 from iabsim.errors import UsageError
 from iabsim.kernel.channel import control_channel
@@ -20,6 +21,7 @@ from iabsim.kernel.timetable import DATA, START, Layout, Phase, Timetable
 Result = TypeVar("Result")
 Steps = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
 Program = Steps[None]
+Dues = list[tuple[Mailboxes, int]]
 
 OBJECTS_PER_COLLECTION = 100_000
 
@@ -51,7 +53,9 @@ class Emulator:
         names = [START] * from_start + [phase.name for phase in phases]
         mailboxes = [self.link.mailboxes[message] for message in messages]
 
-        def changed_or_switched() -> list[int]:
+        def changed_or_switched() -> Iterable[int]:
+            if self.link.down == self._was_down:
+                return changed()
             return [*changed(), *sorted(self.link.down ^ self._was_down)]
 
         woken = changed_or_switched if from_start else changed
@@ -89,54 +93,64 @@ class Emulator:
         """`observe` is called as each superframe ends."""
         self.clock.superframe = superframes.start
         self.launch(list(programs))
-        keeping_time = self._keep_time(physics, superframes, observe)
-        self.finished = ProgramProcess(self.clock.env, keeping_time)
+        self._timekeeper = self._keep_time(physics, superframes, observe)
+        self.clock.mark(0, URGENT)  # the programs run up to their first wait
+        self._is_running = True
 
     def run(self, until: Event | None = None) -> None:
         """To the end of the episode, or to an earlier event, from which it can go on."""
-        with rarer_garbage_collection():
-            self.clock.env.run(self.finished | until if until else self.finished)
+        if until:
+            until.callbacks.append(StopSimulation.callback)
+        run_to_mark, timekeeper = self.clock.run_to_mark, self._timekeeper
+        with rarer_garbage_collection(), suppress(StopSimulation):
+            while self._is_running:
+                run_to_mark()
+                self._is_running = next(timekeeper, False)
 
     def _keep_time(
         self, physics: Physics, superframes: range, observe: Callable[[int, SuperframeLog], None]
-    ) -> Program:
-        clock, link = self.clock, self.link
+    ) -> Iterator[bool]:
+        """It yields when it has set the clock's mark, and goes on once SimPy has got there."""
+        clock, link, all_news = self.clock, self.link, self._news
         usual, opening = map(self._schedule, (self.timetable.usual, self.timetable.opening))
-        arrivals = link.arrivals
-        needed = {DATA, usual[-1][0], *(news.first_phase for news in self._news), START}
+        arrivals, is_awaited = link.arrivals, clock.is_awaited
         for superframe in superframes:
             clock.begin_superframe(superframe)
             self._was_down = link.down
             link.begin_superframe(physics.begin(superframe))
             is_astir = True  # whether anything is under way, which only a busy phase can change
-            for phase, deadline_ns, dues in usual if superframe else opening:
-                is_busy = is_astir or phase in needed or clock.deadlines[phase].callbacks
+            for phase, deadline_ns, dues, is_needed in usual if superframe else opening:
+                is_busy = is_astir or is_needed or is_awaited(phase)
                 if is_busy and phase != START:
                     priority = NORMAL if deadline_ns > clock.woken_ns else LAST
-                    if reached := clock.reach(deadline_ns, priority):
-                        yield reached
+                    if not clock.reach(deadline_ns, priority):
+                        yield True
                 if phase == DATA:
                     physics.settle(link.log)
                 for boxes, due_ns in dues:
                     boxes.due_ns = due_ns
                 if is_busy:  # a phase in which nothing happens costs no event
-                    arrivals.land(deadline_ns)
+                    has_mail_to_come = arrivals.land(deadline_ns)
                     clock.announce(phase, deadline_ns)
-                    for news in self._news:
-                        news.end_phase(phase)
-                    is_astir = clock.is_astir() or arrivals.are_pending()
-            if reached := clock.reach(clock.woken_ns, LAST):
-                yield reached
+                    for news in all_news:
+                        if news.is_used or is_needed:
+                            news.end_phase(phase)
+                    is_astir = has_mail_to_come or clock.is_astir()
+            if not clock.reach(clock.woken_ns, LAST):
+                yield True
             observe(superframe, link.log)
 
-    def _schedule(self, layout: Layout) -> list[tuple[str, int, list[tuple[Mailboxes, int]]]]:
-        """Each moment at which programs wake, with the messages that then get a new deadline."""
-        mailboxes = self.link.mailboxes
-        schedule = [(START, 0, [(boxes, layout.due_ns(m, 0)) for m, boxes in mailboxes.items()])]
+    def _schedule(self, layout: Layout) -> list[tuple[str, int, Dues, bool]]:
+        """Each moment at which programs wake, the messages that then get a new deadline, and
+        whether the moment matters even if nobody waits for it."""
+        mailboxes, last = self.link.mailboxes, layout.windows[-1].phase.name
+        needed = {DATA, last, *(news.first_phase for news in self._news)}
+        dues = [(boxes, layout.due_ns(message, 0)) for message, boxes in mailboxes.items()]
+        schedule = [(START, 0, dues, True)]
         for position, (phase, _, _) in enumerate(layout.windows):
             messages = (load.message for load in phase.loads)
             dues = [(mailboxes[m], layout.due_ns(m, position + 1)) for m in messages]
-            schedule.append((phase.name, layout.deadlines_ns[position], dues))
+            schedule.append((phase.name, layout.deadlines_ns[position], dues, phase.name in needed))
         return schedule
 
 

@@ -5,7 +5,7 @@ import reprlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -95,14 +95,17 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
     pack = Packer(use_single_float=True).pack
     types = [list if field.is_list else field.element for field in fields]
     lists = [(place, field.element) for place, field in enumerate(fields) if field.is_list]
-    head = (code,)
+    head, places = (code,), list(enumerate(types))
 
     def with_care(values: tuple[Any, ...]) -> bytes:
         return pack((code, *conformed(fields, values)))
 
     def quickly(values: tuple[Any, ...]) -> bytes:
-        if [*map(type, values)] != types:
+        if len(values) != len(types):
             return with_care(values)
+        for place, wanted in places:
+            if type(values[place]) is not wanted:
+                return with_care(values)
         for place, element in lists:
             for one in values[place]:
                 if type(one) is not element:
@@ -113,13 +116,27 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
             return with_care(values)
 
     def one_real_number(values: tuple[Any, ...]) -> bytes:
-        if len(values) == 1 and type(value := values[0]) is float and abs(value) <= LARGEST_FLOAT:
-            return pack((code, value))
+        match values:
+            case [value] if type(value) is float and -LARGEST_FLOAT <= value <= LARGEST_FLOAT:
+                return pack((code, value))
         return with_care(values)
 
     if _are_few(fields):
-        return lru_cache(MOST_REMEMBERED_PAYLOADS)(quickly)
+        return _Remembered(quickly).__getitem__
     return one_real_number if types == [float] else quickly
+
+
+class _Remembered(dict[tuple[Any, ...], bytes]):
+    """Payloads by their values. A look-up here takes half as long as one in `lru_cache`."""
+
+    def __init__(self, encode: Encoder) -> None:
+        self._encode = encode
+
+    def __missing__(self, values: tuple[Any, ...]) -> bytes:
+        if len(self) >= MOST_REMEMBERED_PAYLOADS:
+            self.clear()
+        self[values] = payload = self._encode(values)
+        return payload
 
 
 def _scaling_encoder(fields: Sequence[Field], code: int) -> Encoder:

@@ -25,8 +25,6 @@ class HostingLoss(LossProcess):
         src, dst = self._hosts.get(src, src), self._hosts.get(dst, dst)
         return src != dst and self._of_hosts.strikes(src, dst, time_ns)
 
-    strikes_among = LossProcess.strikes_in_turn
-
 
 class HostingMedium(Medium):
     def __init__(self, clock: Clock, timetable: Timetable, seed: int) -> None:

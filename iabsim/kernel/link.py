@@ -3,7 +3,8 @@
 A transmission's fate is settled when it leaves the queue, and `arrivals.py` takes it from there.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, filterfalse, repeat
 from typing import Any
@@ -14,18 +15,15 @@ from iabsim.kernel.log import (
     DELIVERED,
     DUPLICATE,
     EVERYONE,
-    FRAME_LENGTH,
     LATE,
     LOST,
     RECEIVER_DOWN,
-    Run,
     SuperframeLog,
 )
 from iabsim.kernel.mailboxes import Mailboxes
 from iabsim.kernel.medium import Medium
+from iabsim.kernel.messages import Message
 from iabsim.kernel.timetable import ACK_PAYLOAD_BYTES, Timetable
-
-SHORTEST_RUN = 3  # fewer messages are sent sooner one by one
 
 
 @dataclass(slots=True)
@@ -53,6 +51,9 @@ class LinkLayer:
             for code, message in enumerate(timetable.messages)
         }
         self._by_code = list(self.mailboxes.values())
+        self.sendable: defaultdict[str, dict[Message, Mailboxes]] = defaultdict(dict)  # by role
+        for message, boxes in self.mailboxes.items():
+            self.sendable[message.sender][message] = boxes
         self._acks = {  # by the code of what it confirms, an acknowledgement's code and payload
             self.mailboxes[message].code: (self.mailboxes[ack].code, self.mailboxes[ack].encode(()))
             for message, ack in timetable.acks.items()
@@ -65,10 +66,10 @@ class LinkLayer:
         self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
         self._clock, self._medium = clock, medium
         self._timetable, self._settings = timetable, timetable.settings
+        self._is_plain = not (medium.is_lossy or self._settings.explicit_acks)
 
     def begin_superframe(self, down: frozenset[int]) -> None:
         self.down, self.log = down, SuperframeLog()
-        self._allows_runs = self._medium.is_punctual and not down
         self._medium.begin_superframe()
         for boxes in self._by_code:
             if boxes.mail or boxes.failing or boxes.failed:
@@ -79,11 +80,19 @@ class LinkLayer:
         if not self._serves_at_once:
             self._clock.soon(self._serve_queue)
 
+    def bundle(self, boxes: Mailboxes, src: int, receivers: Collection[int], values: bytes) -> bool:
+        """Queue a message for each receiver in one step, if that can be done. Returns whether."""
+        return False
+
+    @property
+    def _is_awake(self) -> bool:
+        return bool(self.queue)
+
     def _alarm(self, arrival_ns: int, boxes: Mailboxes, address: int) -> None:
         def hand_over(_: object) -> None:
             self.arrivals.land(arrival_ns)
             # Its answer needs no event of its own, unless others are already waiting to send.
-            self._serves_at_once = is_alone = not self.queue
+            self._serves_at_once = is_alone = not self._is_awake
             self.arrivals.hand_over(boxes, address)
             self._serves_at_once = False
             if is_alone and self.queue:
@@ -92,69 +101,9 @@ class LinkLayer:
         self._clock.at(arrival_ns, hand_over)
 
     def _serve_queue(self, _: object) -> None:
-        queue, free_ns = self.queue, self._medium.catch_up()
-        is_long = self._allows_runs and len(queue) >= SHORTEST_RUN * FRAME_LENGTH
-        length = self._run_length() if is_long else 0
-        if length and self._send_as_a_run(queue[:length] if queue[length:] else queue, free_ns):
-            del queue[:length]
-            if not queue:
-                return
+        self._medium.catch_up()
         self._send_one_by_one()
-        queue.clear()
-
-    def _run_length(self) -> int:
-        """How much of the queue can go out as a run. Where messages can be lost or are
-        acknowledged, a run has no broadcast, repeat or acknowledgement."""
-        queue = self.queue
-        if self._by_code[queue[2]].listeners:
-            return 0
-        if not (self._medium.is_lossy or self._settings.explicit_acks):
-            return len(queue)
-        if any(queue[4::FRAME_LENGTH]):
-            return 0
-        dsts = queue[1::FRAME_LENGTH]
-        return FRAME_LENGTH * dsts.index(EVERYONE) if EVERYONE in dsts else len(queue)
-
-    def _send_as_a_run(self, frames: list[Any], free_ns: int) -> bool:
-        """Send these in one pass, unless one is late or listened for. Returns whether it did."""
-        medium = self._medium
-        run = Run(frames, free_ns, self._settings)
-        for code in run.kinds:
-            boxes = self._by_code[code]
-            if boxes.listeners or run.last_arrival_ns > boxes.due_ns:
-                return False
-        medium.hold_until(run.end_ns)
-        if medium.is_lossy:
-            times_ns = run.edges_ns(self._clock.origin_ns)
-            run.lost = medium.loss.strikes_among(run.srcs, run.dsts, times_ns)
-        if self._settings.explicit_acks:
-            self._acknowledge_or_repeat(run)
-        elif run.lost:
-            self._repeat_the_lost(run)
-        self.log.parts.append(run)
-        self.arrivals.add_run(run)
-        return True
-
-    def _repeat_the_lost(self, run: Run) -> None:
-        for row, arrival_ns in run.losses():
-            boxes = self._by_code[run.codes[row]]
-            exchange = Exchange(
-                run.srcs[row], run.dsts[row], boxes, run.payloads[row], boxes.due_ns
-            )
-            self._retry_once_missed(exchange, arrival_ns)
-
-    def _acknowledge_or_repeat(self, run: Run) -> None:
-        by_code, fates, arrivals_ns = self._by_code, run.column("fate"), run.column("received_ns")
-        rows = zip(run.srcs, run.dsts, run.codes, run.payloads, fates, arrivals_ns, strict=True)
-        acks, at, enqueue = self._acks, self._clock.at, self._enqueue_when_due
-        for src, dst, code, payload, fate, arrival_ns in rows:
-            boxes = by_code[code]
-            exchange = Exchange(src, dst, boxes, payload, boxes.due_ns, 0, fate == DELIVERED)
-            if fate == DELIVERED:
-                ack_code, ack_payload = acks[code]
-                at(arrival_ns, enqueue, (dst, src, ack_code, ack_payload, exchange))
-            else:
-                self._retry_once_missed(exchange, arrival_ns)
+        self.queue.clear()
 
     def _acknowledge(self, exchange: Exchange, arrival_ns: int) -> None:
         code, payload = self._acks[exchange.boxes.code]
@@ -167,7 +116,10 @@ class LinkLayer:
 
     def _send_one_by_one(self) -> None:
         """And with them, the acknowledgements and repeats that come due before anything else."""
-        self._transmit(chain(self._frames(), self._clock.take_over(self._enqueue_when_due)))
+        frames = self._frames()
+        if not self._is_plain:
+            frames = chain(frames, self._clock.take_over(self._enqueue_when_due))
+        self._transmit(frames)
 
     def _transmit(self, frames: Iterator[Frame]) -> None:
         entries, down, header_bytes = self.log.open_rows(), self.down, self._settings.header_bytes
@@ -225,15 +177,18 @@ class LinkLayer:
             return LATE
         settings, src, boxes = self._settings, exchange.src, exchange.boxes
         audience = boxes.audience(src) if exchange.lacking is None else exchange.lacking
-        reached = [dst for dst in audience if dst not in self.down] if self.down else audience
+        reached, missed = audience, []
+        if self.down:
+            reached = [dst for dst in audience if dst not in self.down]
         if self._medium.is_lossy:
-            srcs, times_ns = [src] * len(reached), repeat(self._clock.origin_ns + sent_ns)
-            if struck := self._medium.loss.strikes_among(srcs, reached, times_ns):
+            receptions = zip(repeat(src), reached, repeat(self._clock.origin_ns + sent_ns))
+            if struck := self._medium.loss.strikes_among(len(reached), receptions):
                 reached = reached.copy()
-                for place in reversed(struck):
-                    del reached[place]
-        lacking = set(audience).difference(reached) if len(reached) < len(audience) else ()
-        exchange.lacking = missed = [dst for dst in audience if dst in lacking] if lacking else []
+                missed = [*map(reached.pop, reversed(struck))][::-1]
+        if self.down:
+            lacking = self.down.union(missed)
+            missed = [dst for dst in audience if dst in lacking]
+        exchange.lacking = missed
         self.arrivals.add(boxes, src, tuple(reached), exchange.payload, arrival_ns)
         if missed:
             self.log.missed.append((len(self.log), missed))
@@ -258,7 +213,7 @@ class LinkLayer:
         """An acknowledgement would queue behind the traffic that the sender can hear. The sender
         allows for that, so a busy channel alone never causes a retransmission."""
         settings = self._settings
-        ack_ns = (ACK_PAYLOAD_BYTES + settings.header_bytes) * settings.ps_per_byte // 1000
+        ack_ns = settings.airtime_ns(ACK_PAYLOAD_BYTES)
         wait_ns = ack_ns + settings.latency_ns + settings.jitter_ns
         self._retry(timer.value, self._medium.catch_up() + wait_ns)
 
@@ -280,8 +235,11 @@ class LinkLayer:
                 boxes.give_up(src, lacker)
 
     def _enqueue(self, timer: Timer) -> None:
+        self._join_queue(timer.value)
+
+    def _join_queue(self, frame: Frame) -> None:
         is_first = not self.queue
-        self.queue += timer.value
+        self.queue += frame
         if is_first and self._clock.is_quiet():
             self._serve_queue(None)
         elif is_first:

@@ -1,11 +1,7 @@
 """What the control channel did in one superframe."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, compress
-from operator import not_
-from typing import Any, NamedTuple
-
-from iabsim.kernel.settings import ChannelSettings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 COLUMNS = ("sent_ns", "received_ns", "src", "dst", "code", "payload", "bytes", "attempt", "fate")
 FRAME_LENGTH = 5  # see Frame in link.py
@@ -24,8 +20,11 @@ FATES = (
 )
 
 
-# What the overhead is counted from: the senders, codes, payloads' lengths, attempts and fates.
-Counted = tuple[Iterable[int], Iterable[int], Iterable[int], Iterable[int], Iterable[int]]
+# What the overhead is counted from. An entry has a sender, a code and its payload's length. Unless
+# every entry is one first attempt that is delivered, the last part has their attempts, their fates,
+# and how many transmissions each stands for; or None in place of any of these that is as usual.
+Unusual = tuple[Sequence[int] | None, Sequence[int] | None, list[int] | None]
+Counted = tuple[Iterable[int], Iterable[int], Iterable[int], Unusual | None]
 COUNTED_SLICES = [
     slice(COLUMNS.index(name), None, len(COLUMNS))
     for name in ("src", "code", "payload", "attempt", "fate")
@@ -38,6 +37,16 @@ class Failure(NamedTuple):
     src: int
     dst: int
     code: int
+
+
+class Part(Protocol):
+    """Consecutive transmissions."""
+
+    def __len__(self) -> int: ...
+
+    def column(self, name: str) -> Sequence[Any]: ...
+
+    def counted(self) -> Counted: ...
 
 
 class Rows:
@@ -54,79 +63,7 @@ class Rows:
 
     def counted(self) -> Counted:
         srcs, codes, payloads, attempts, fates = map(self.entries.__getitem__, COUNTED_SLICES)
-        return srcs, codes, map(len, payloads), attempts, fates
-
-
-class Run:
-    """Messages that go out back to back, for the first time, and are delivered unless they are
-    lost. Their times follow from their sizes, and are only worked out if somebody asks."""
-
-    def __init__(self, frames: list[Any], start_ns: int, settings: ChannelSettings) -> None:
-        """`frames` is flat, as the link layer's queue is."""
-        self._start_ns, self._settings = start_ns, settings
-        self.srcs, self.dsts = frames[::FRAME_LENGTH], frames[1::FRAME_LENGTH]
-        self.codes, self.payloads = frames[2::FRAME_LENGTH], frames[3::FRAME_LENGTH]
-        self.kinds, self._lengths = set(self.codes), [*map(len, self.payloads)]
-        self.end_ns = start_ns + self._airtime_ns(self._lengths)
-        self.last_arrival_ns = self.end_ns + settings.latency_ns
-        self.lost: Sequence[int] = ()  # rows, in order
-
-    def __len__(self) -> int:
-        return len(self.srcs)
-
-    def column(self, name: str) -> Sequence[Any]:
-        match name:
-            case "bytes":
-                header_bytes = self._settings.header_bytes
-                return [length + header_bytes for length in self._lengths]
-            case "sent_ns":
-                return list(self.edges_ns(0))[:-1]
-            case "received_ns":
-                return list(self.edges_ns(self._settings.latency_ns))[1:]
-            case "attempt":
-                return bytes(len(self.srcs))
-            case "fate":
-                return self._fates()
-        columns = {"src": self.srcs, "dst": self.dsts, "code": self.codes, "payload": self.payloads}
-        return columns[name]
-
-    def counted(self) -> Counted:
-        zeros = bytes(len(self.srcs))
-        return self.srcs, self.codes, self._lengths, zeros, self._fates() if self.lost else zeros
-
-    def _fates(self) -> bytearray:
-        fates = bytearray(len(self.srcs))  # DELIVERED is 0
-        for row in self.lost:
-            fates[row] = LOST
-        return fates
-
-    def delivered(self, *more: Sequence[Any]) -> Iterable[Any]:
-        """Of each message that arrives: its src, dst, code and payload, and `more` columns."""
-        rows = zip(self.srcs, self.dsts, self.codes, self.payloads, *more)  # noqa: B905
-        return compress(rows, map(not_, self._fates())) if self.lost else rows
-
-    def edges_ns(self, offset_ns: int) -> Iterator[int]:
-        """When each one begins and when the last ends, that much later."""
-        yield from accumulate(self._airtimes_ns(self._lengths), initial=self._start_ns + offset_ns)
-
-    def losses(self) -> Iterator[tuple[int, int]]:
-        """Each row that is lost, and when it would have arrived."""
-        first, arrival_ns = 0, self._start_ns + self._settings.latency_ns
-        for row in self.lost:
-            arrival_ns += self._airtime_ns(self._lengths[first : row + 1])
-            first = row + 1
-            yield row, arrival_ns
-
-    def _airtimes_ns(self, lengths: list[int]) -> list[int]:
-        header_bytes, ps_per_byte = self._settings.header_bytes, self._settings.ps_per_byte
-        return [(length + header_bytes) * ps_per_byte // 1000 for length in lengths]
-
-    def _airtime_ns(self, lengths: list[int]) -> int:
-        """Of the messages whose payloads have these lengths, together."""
-        settings = self._settings
-        if settings.ps_per_byte % 1000:  # each one's airtime is rounded down
-            return sum(self._airtimes_ns(lengths))
-        return (sum(lengths) + len(lengths) * settings.header_bytes) * settings.ps_per_byte // 1000
+        return srcs, codes, map(len, payloads), (attempts, fates, None)
 
 
 class SuperframeLog:
@@ -135,7 +72,7 @@ class SuperframeLog:
     __slots__ = ("missed", "overlapped", "parts")
 
     def __init__(self) -> None:
-        self.parts: list[Rows | Run] = []
+        self.parts: list[Part] = []
         self.missed: list[tuple[int, list[int]]] = []  # a broadcast's row, and who lacks it
         self.overlapped: list[int] = []  # the rows that collided within another's airtime
 
@@ -156,8 +93,6 @@ class SuperframeLog:
 
     def failures(self, rows: int) -> list[Failure]:
         """Among the first `rows` transmissions. A late broadcast fails for EVERYONE."""
-        if all(isinstance(part, Run) and not part.lost for part in self.parts):
-            return []
         fates = self.column("fate")[:rows]
         if not (any(fates) or self.missed):
             return []

@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 from iabsim.kernel.encoding import MOST_REMEMBERED_PAYLOADS, Decoder, encoder, new_tuple
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
+
+BUNDLED_PAYLOAD_BYTES = 3  # msgpack takes a byte each for the array, the code and a value below 128
 
 
 class SharedMail(dict[int, list[Any]]):
@@ -32,14 +36,20 @@ class Mailboxes:
         is_shared = message.is_broadcast and any(field.is_list for field in self.fields)
         decoder = Decoder(self.fields, self._senders, as_tuples=is_shared)
         self.known, self.decode = decoder.known, decoder.decode
-        self._receivers = [at for role in message.receivers for at in roster.members[role]]
-        self._receiver_index = {at: index for index, at in enumerate(self._receivers)}
+        self.receivers = [at for role in message.receivers for at in roster.members[role]]
+        self._receiver_index = {at: index for index, at in enumerate(self.receivers)}
         # By what a program may give as the receiver.
         self.destinations = (
-            {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self._receivers))
+            {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self.receivers))
         )
+        types = [list if field.is_list else field.element for field in self.fields]
+        is_one_number = len(types) == 1 and (types[0] is int or issubclass(types[0], IntEnum))
+        # Only messages of one whole number can travel in bundles.
+        self.bundled_indices = set(self.destinations) - {EVERYONE} if is_one_number else set()
+        self.known_by_value: defaultdict[int, dict[int, Any]] = defaultdict(dict)  # within senders
         self.due_ns = -1
         self.mail: dict[int, list[Any]] = SharedMail() if is_shared else {}  # by address, decoded
+        self.wakes_nodes = False  # whether programs sleep until mail comes, and wake in its order
         self.listeners: dict[int, Callable[..., None]] = {}
         # By sender: the receivers that never confirmed, in this superframe and in the last.
         self.failing: defaultdict[int, list[int]] = defaultdict(list)
@@ -55,11 +65,16 @@ class Mailboxes:
         if type(value) is int and 0 <= value < MOST_REMEMBERED_PAYLOADS:
             self.payloads[value] = self.encode((value,))
 
+    @cached_property
+    def bundled_payloads(self) -> list[bytes]:
+        """By value."""
+        return [self.encode((value,)) for value in range(128)]
+
     def audience(self, src: int) -> list[int]:
         """Of a broadcast: every node of its receiving roles but the sender."""
         if self.message.sender in self.message.receivers:
-            return [dst for dst in self._receivers if dst != src]
-        return self._receivers
+            return [dst for dst in self.receivers if dst != src]
+        return self.receivers
 
     def receivers_of(self, src: int, dst: int) -> list[int]:
         return self.audience(src) if dst == EVERYONE else [dst]

@@ -3,7 +3,7 @@
 from random import Random
 
 from iabsim.kernel.clock import Clock
-from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.loss import LossesDrawnAhead, LossProcess
 from iabsim.kernel.settings import ChannelSettings
 
 
@@ -22,6 +22,8 @@ class Medium:
         self._latency_ns, self._jitter_ns = settings.latency_ns, settings.jitter_ns
         self._random = Random(seed)
         self.loss = LossProcess(settings.loss, settings.burst_ns, self._random)  # ask it if lossy
+        if self.is_lossy and not (settings.burst_ns or settings.jitter_ns):
+            self.loss = LossesDrawnAhead(settings.loss, self._random)
         self._free_ns = 0
 
     def begin_superframe(self) -> None:
@@ -33,9 +35,11 @@ class Medium:
             self._free_ns = now_ns
         return self._free_ns
 
-    def send(self, size_bytes: int, latest_arrival_ns: int | None) -> tuple[int, int] | None:
+    def send(
+        self, size_bytes: int, latest_arrival_ns: int | None, ready_ns: int = 0
+    ) -> tuple[int, int] | None:
         """When it is sent and when it arrives; None, and nothing sent, if that is too late."""
-        sent_ns = self._free_ns
+        sent_ns = self._free_ns if self._free_ns > ready_ns else ready_ns
         free_ns = sent_ns + size_bytes * self._ps_per_byte // 1000
         arrival_ns = free_ns + self._latency_ns
         if latest_arrival_ns is not None and arrival_ns > latest_arrival_ns:

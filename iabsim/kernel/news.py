@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from simpy import Event
+from simpy.events import NORMAL
 
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.mailboxes import Mailboxes
+from iabsim.kernel.process import Moment
 
 
 class News:
@@ -26,9 +28,10 @@ class News:
         self.first_phase, self._phases = phases[0], set(phases)
         self._clock, self._mailboxes, self._changed = clock, mailboxes, changed
         self._mails = [boxes.mail for boxes in mailboxes]
-        self._sleepers: dict[int, Event] = {}  # by address
+        self._sleepers: dict[int, Moment] = {}  # by address
         self._alarms: dict[int, int | None] = {}  # by address, the superframe
         self._alarmed: defaultdict[int, list[int]] = defaultdict(list)  # by superframe
+        self.is_used = False  # whether any program has waited for it
         self._last_superframe: int | None = None  # the latest whose first phase has ended
 
     def wait(self, address: int, superframe: int | None) -> Event:
@@ -38,17 +41,27 @@ class News:
             superframe = max(superframe, now + (self._last_superframe == now))
             if self._alarms.get(address) != superframe:
                 self._alarmed[superframe].append(address)
+        if not self.is_used:
+            self.is_used = True
+            for boxes in self._mailboxes:
+                boxes.wakes_nodes = True
         self._alarms[address] = superframe
-        self._sleepers[address] = event = self._clock.env.event()
+        self._sleepers[address] = event = Moment(self._clock.env)
         return event
 
     def end_phase(self, phase: str) -> None:
         if phase == self.first_phase:
             self._last_superframe = now = self._clock.superframe
-            if self._alarms:  # and else no program uses it
-                due = [at for at in self._alarmed.pop(now, ()) if self._alarms[at] == now]
-                failed = [at for boxes in self._mailboxes if boxes.failed for at in boxes.failed]
-                self._wake([*due, *self._changed(), *failed], phase)
+            if self.is_used:
+                woken = []
+                for address in self._alarmed.pop(now, ()):
+                    if self._alarms[address] == now:
+                        woken.append(address)
+                woken += self._changed()
+                for boxes in self._mailboxes:
+                    if boxes.failed:
+                        woken += boxes.failed
+                self._wake(woken, phase)
         elif self._sleepers and any(self._mails) and phase in self._phases:
             self._wake([], phase)
 
@@ -57,4 +70,4 @@ class News:
             addresses += mail
         for address in addresses:
             if event := self._sleepers.pop(address, None):
-                event.succeed(phase)
+                self._clock.trigger(event, NORMAL, phase)

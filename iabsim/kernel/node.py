@@ -28,7 +28,7 @@ class Node:
         self.index = index
         self.address = roster.members[role][index]
         self.name = roster.names[roster.hosts.get(self.address, self.address)]
-        self.until: Callable[[str], Event] = clock.deadlines.__getitem__
+        self.until: Callable[[str], Event] = clock.until
         self.pause = clock.pause
         self._clock, self._link = clock, emulator.link
         self._port = port = Port(emulator.link, role, self.address, self.name)

@@ -13,11 +13,13 @@ from iabsim.kernel.messages import Message
 class Port:
     """One class for all roles: Python speeds up a method that only ever meets one type."""
 
+    __slots__ = ("_address", "_link", "_mailboxes", "_name", "_queue", "_role", "_sendable")
+
     def __init__(self, link: LinkLayer, role: str, address: int, name: str) -> None:
         self._link = link
         self._role, self._address, self._name = role, address, name
         self._queue, self._mailboxes = link.queue, link.mailboxes
-        self._sendable = {m: boxes for m, boxes in link.mailboxes.items() if m.sender == role}
+        self._sendable = link.sendable[role]
 
     def send(self, receiver: int, message: Message, *fields: Any) -> None:
         """Send `message` to the node with the index `receiver` in the message's receiving role.
@@ -44,12 +46,15 @@ class Port:
     def send_each(self, message: Message, receivers: Collection[int], values: Any) -> None:
         """Send a `message` with one field to each index in `receivers`.
 
-        The receiver `r` gets `values[r]`. It is quicker than a loop of `send`.
+        The receiver `r` gets `values[r]`. It is quicker than a loop of `send`, and quickest if
+        `values` is `bytes`.
         """
         if not receivers:
             return
         try:
             boxes, src = self._sendable[message], self._address
+            if type(values) is bytes and self._link.bundle(boxes, src, receivers, values):
+                return
             dst, payloads, code = boxes.destinations, boxes.payloads, boxes.code
             frames: list[Any] = []
             for at in receivers:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
+from iabsim.kernel.bulk import BulkLinkLayer
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.link import Exchange, Frame, LinkLayer
 from iabsim.kernel.log import COLLIDED, EVERYONE, FRAME_LENGTH, UNSENT
@@ -49,7 +50,7 @@ class RandomAccessMedium(Medium):
         return max(self._free_ns, not_before_ns) + airtime_ns + self._latency_ns
 
 
-class RandomAccessLinkLayer(LinkLayer):
+class RandomAccessLinkLayer(BulkLinkLayer):
     """Windows may be too short here. So nothing is transmitted that could not arrive in time, or
     the queue would grow for ever, and make everything late."""
 
@@ -63,7 +64,11 @@ class RandomAccessLinkLayer(LinkLayer):
         self._waiting: dict[int, dict[int, list[Frame]]] = {}  # by opportunity and by terminal
         self._contenders: dict[int, list[Frame]] = {}  # of the opportunity that has just come
 
+    bundle = LinkLayer.bundle
+
     def _run_length(self) -> int:
+        if self._settings.explicit_acks:  # which may have to contend, or come too late to be sent
+            return 0
         is_scheduled = self._contending.isdisjoint(self.queue[2::FRAME_LENGTH])
         return super()._run_length() if is_scheduled and not self._contenders else 0
 

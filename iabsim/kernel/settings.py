@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iabsim.kernel.messages import Message
 
@@ -86,6 +86,19 @@ class ChannelSettings:
     def ps_per_byte(self) -> int:
         """Airtime is `bytes * ps_per_byte // 1000` nanoseconds, so that time stays an integer."""
         return round(8e6 / self.rate_mbps)
+
+    def airtime_ns(self, payload_bytes: Any) -> Any:
+        """Of one message, or of each in an array."""
+        return (payload_bytes + self.header_bytes) * self.ps_per_byte // 1000
+
+    def airtimes_ns(self, payload_bytes: list[int]) -> list[int]:
+        by_length = {length: self.airtime_ns(length) for length in set(payload_bytes)}
+        return [by_length[length] for length in payload_bytes]
+
+    def total_airtime_ns(self, payload_bytes: list[int]) -> int:
+        if (ps_per_byte := self.ps_per_byte) % 1000:  # each one's airtime is rounded down
+            return sum(self.airtimes_ns(payload_bytes))
+        return (sum(payload_bytes) + len(payload_bytes) * self.header_bytes) * ps_per_byte // 1000
 
     @cached_property
     def retry_chances(self) -> list[float]:

@@ -2,18 +2,30 @@
 
 import json
 import struct
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from iabsim.kernel.log import COLLIDED, DUPLICATE, LATE, LOST, RECEIVER_DOWN, UNSENT, SuperframeLog
+from iabsim.kernel.log import (
+    COLLIDED,
+    DUPLICATE,
+    LATE,
+    LOST,
+    RECEIVER_DOWN,
+    UNSENT,
+    SuperframeLog,
+    Unusual,
+)
 from iabsim.kernel.timetable import Timetable
 from iabsim.trace.overhead import FIRST_MEASURES, FORMAT, MEASURES, Groups, OverheadReport
 
 Counts = NDArray[np.int64]
 VALUE_BITS = 40  # a histogram key is (group and measure, value)
 AIRTIME = MEASURES.index("airtime_ms")
+# Transmissions of one sort add to the same measures: by (is an ack, is a repeat, fate).
+SORTS = (2, 2, UNSENT + 1)
 
 
 class Tally:
@@ -49,118 +61,120 @@ class Tally:
         self._clear()
 
     def _clear(self) -> None:
-        self._rows: list[int] = []  # by superframe, how many
+        # An entry stands for one transmission, or for several that are counted alike.
+        self._entries: list[int] = []  # by superframe, how many
         self._senders: list[int] = []
         self._payload_bytes: list[int] = []
+        self._codes: list[int] = []
+        self._unusual: list[tuple[int, Unusual]] = []  # with the entry at which each begins
         self._overlapped: list[int] = []
-        self._codes, self._attempts, self._fates = bytearray(), bytearray(), bytearray()
-
-    @property
-    def pending_transmissions(self) -> int:
-        return len(self._codes)
+        self.pending_transmissions = 0
 
     def add(self, log: SuperframeLog) -> None:
-        before = len(self._codes)
+        all_codes = self._codes
+        before, more = len(all_codes), 0
         for part in log.parts:
-            senders, codes, payload_bytes, attempts, fates = part.counted()
+            senders, codes, payload_bytes, unusual = part.counted()
+            if unusual:
+                self._unusual.append((len(all_codes), unusual))
+                more += sum(sizes) - len(sizes) if (sizes := unusual[2]) else 0
             self._senders += senders
             self._payload_bytes += payload_bytes
-            self._codes.extend(codes)
-            self._attempts.extend(attempts)
-            self._fates.extend(fates)
-        if log.overlapped:
+            all_codes += codes
+        if log.overlapped:  # under random access, where each entry is one transmission
             self._overlapped += [before + row for row in log.overlapped]
-        self._rows.append(rows := len(self._codes) - before)
-        self.transmissions += rows
+        self._entries.append(entries := len(all_codes) - before)
+        self.pending_transmissions += entries + more
+        self.transmissions += entries + more
 
     def flush(self) -> list[list[float]]:
         """Count the superframes added since the last flush; return each one's MEASURES."""
-        rows = np.array(self._rows, np.intp)
-        count = len(busy := np.flatnonzero(rows))  # a silent superframe adds to no histogram
-        superframe = np.repeat(np.arange(count), rows[busy])
-        measured = self._measured()
-        measures = [place for place, name in enumerate(MEASURES) if measured[name].any()]
-        weights = [measured[MEASURES[place]].astype(float) for place in measures]
-
-        def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
-            """By (measure, superframe, group)."""
-            slot = superframe * groups + group
-            totals = [np.bincount(slot, values, count * groups) for values in weights]
-            return np.reshape(totals, (len(measures), count, groups))
-
-        by_kind = sums(np.frombuffer(self._codes, np.uint8), len(self._is_ack)) @ self._members.T
-        by_node = sums(_as_array(self._senders), self._nodes)
-        values = np.concatenate([by_kind, by_node], axis=2).astype(np.int64)
-        columns = np.arange(len(self._groups)) * len(MEASURES) + np.reshape(measures, (-1, 1, 1))
+        rows = np.array(self._entries, np.intp)
+        busy = np.flatnonzero(rows)  # a silent superframe adds to no histogram
+        measures, values = self._measured(rows[busy])
+        columns = np.arange(len(self._groups))[:, None] * len(MEASURES) + measures
         # Zeros are left out, and implied by the number of superframes.
         self._add_to_histograms(((columns.astype(np.int64) << VALUE_BITS) + values)[values > 0])
         self.superframes += len(rows)
         self._clear()
         by_superframe = np.zeros((len(rows), len(MEASURES)), np.int64)
-        by_superframe[busy[:, None], np.array(measures, int)] = values[..., 0].T
+        by_superframe[busy[:, None], measures] = values[:, 0]
         totals: list[Any] = by_superframe.tolist()
         for row in totals:
             row[AIRTIME] /= 1e6
         return totals
 
-    def _measured(self) -> dict[str, NDArray[Any]]:
-        """By measure, what each pending transmission adds to it."""
-        codes, attempts, fates = (
-            np.frombuffer(column, np.uint8) for column in (self._codes, self._attempts, self._fates)
-        )
-        is_ack, is_repeat, is_sent = self._is_ack.take(codes), attempts > 0, fates != UNSENT
-        is_first = is_sent & ~(is_ack | is_repeat)
-        payload_bytes, header_bytes = _as_array(self._payload_bytes), self._settings.header_bytes
-        sizes = (payload_bytes + header_bytes) * is_sent
-        airtime_ns = sizes * self._settings.ps_per_byte // 1000
+    def _measured(self, rows: Counts) -> tuple[Counts, Counts]:
+        """The measures that the pending transmissions add to, and their sums by (superframe, group,
+        measure). `rows` has the number of entries in each superframe."""
+        settings, codes = self._settings, np.asarray(bytearray(self._codes))
+        lengths, (attempts, fates, sizes) = _as_array(self._payload_bytes), self._details()
+        sort = (self._is_ack.take(codes) * np.uint8(2) + (attempts > 0)) * SORTS[2] + fates
+        sorts = np.flatnonzero(np.bincount(sort)) if sort.any() else np.zeros(1, np.intp)
+        airtime_ns = settings.airtime_ns(lengths)
         airtime_ns[self._overlapped] = 0
-        return {
-            "messages": is_sent,
-            "bytes": sizes,
-            "payload_bytes": is_first * payload_bytes,
-            "header_bytes": is_first * header_bytes,
-            "ack_bytes": is_ack * sizes,
-            "retransmission_bytes": is_repeat * sizes,
-            "airtime_ms": airtime_ns,  # in ns until reported
-            "lost": (fates == LOST) | (fates == RECEIVER_DOWN),
-            "late": (fates == LATE) | ~is_sent,
-            "duplicates": fates == DUPLICATE,
-            "collided": fates == COLLIDED,
-        }
+        amounts = sizes, sizes * lengths, sizes * airtime_ns
+        shares = _shares(sorts, settings.header_bytes)
+        measures = np.flatnonzero(shares.any(0))
+        place = np.bincount(sorts, np.arange(len(sorts))).astype(np.intp).take(sort)
+
+        def sums(group: NDArray[Any], groups: int) -> NDArray[np.float64]:
+            slots = len(rows) * groups
+            slot = np.repeat(np.arange(len(rows)) * groups, rows) + group + place * slots
+            totals = [np.bincount(slot, values, len(sorts) * slots) for values in amounts]
+            by_slot = np.reshape(totals, (len(shares), slots)).T @ shares[:, measures]
+            return by_slot.reshape(len(rows), groups, len(measures))
+
+        by_kind = self._members @ sums(codes, len(self._is_ack))
+        by_node = sums(_as_array(self._senders), self._nodes)
+        return measures, np.concatenate([by_kind, by_node], axis=1).astype(np.int64)
+
+    def _details(self) -> list[NDArray[Any]]:
+        """Each entry's attempt, its fate, and how many transmissions it stands for."""
+        attempts, fates = bytearray(entries := len(self._codes)), bytearray(entries)
+        sized: list[int] = []
+        sizes: list[int] = []
+        for first, (own_attempts, own_fates, own_sizes) in self._unusual:
+            if own_attempts:
+                attempts[first : first + len(own_attempts)] = own_attempts
+            if own_fates:
+                fates[first : first + len(own_fates)] = own_fates
+            if own_sizes:
+                sized += range(first, first + len(own_sizes))
+                sizes += own_sizes
+        (all_sizes := np.ones(entries))[_as_array(sized)] = _as_array(sizes)
+        return [np.asarray(attempts), np.asarray(fates), all_sizes]
 
     def _add_to_histograms(self, keys: Counts) -> None:
-        new_keys, new_counts = np.unique(keys, return_counts=True)
-        keys, places = np.unique(np.concatenate([self._keys, new_keys]), return_inverse=True)
-        counts = np.bincount(places, np.concatenate([self._counts, new_counts]), len(keys))
-        self._keys, self._counts = keys, counts.astype(np.int64)
+        keys, counts = np.unique(keys, return_counts=True)
+        places = self._keys.searchsorted(keys)
+        is_new = np.append(self._keys, -1)[places] != keys
+        self._counts[places[~is_new]] += counts[~is_new]
+        self._keys = np.insert(self._keys, places[is_new], keys[is_new])
+        self._counts = np.insert(self._counts, places[is_new], counts[is_new])
 
     def report(self) -> OverheadReport:
         """By grouping, group and measure: the total, mean, 95th percentile and maximum."""
-        columns = len(self._groups) * len(MEASURES)
-        edges = np.searchsorted(self._keys, np.arange(columns + 1) << VALUE_BITS).tolist()
         report: dict[str, Groups] = {"total": {}, "kind": {}, "link": {}, "node": {}}
-        for column in range(columns):
-            group, measure = divmod(column, len(MEASURES))
-            grouping, name = self._groups[group]
-            span = slice(edges[column], edges[column + 1])
-            figures = self._statistics(self._keys[span] % 2**VALUE_BITS, self._counts[span])
-            if measure == AIRTIME:
-                figures = {statistic: value / 1e6 for statistic, value in figures.items()}
-            report[grouping].setdefault(name, {})[MEASURES[measure]] = figures
+        statistics = self._statistics()
+        for grouping, name in self._groups:
+            figures = report[grouping][name] = dict(zip(MEASURES, statistics, strict=False))
+            figures["airtime_ms"] = {key: ns / 1e6 for key, ns in figures["airtime_ms"].items()}
         return cast(OverheadReport, {"format": FORMAT, "superframes": self.superframes, **report})
 
-    def _statistics(self, values: Counts, counts: Counts) -> dict[str, float]:
-        if not len(values):
-            return {"total": 0, "mean": 0.0, "p95": 0, "max": 0}
-        total = int(values @ counts)
-        rank = -(-95 * self.superframes // 100) - (self.superframes - int(counts.sum()))
-        p95 = int(values[np.searchsorted(counts.cumsum(), rank)]) if rank > 0 else 0
-        return {
-            "total": total,
-            "mean": total / self.superframes,
-            "p95": p95,
-            "max": int(values[-1]),
-        }
+    def _statistics(self) -> Iterator[dict[str, float]]:
+        """Of each measure of each group, in turn."""
+        columns, superframes = len(self._groups) * len(MEASURES), self.superframes
+        edges = np.searchsorted(self._keys, np.arange(columns + 1) << VALUE_BITS)
+        values, ends = self._keys % 2**VALUE_BITS, edges[1:]
+        counted, sums = (np.append(0, c.cumsum()) for c in (self._counts, values * self._counts))
+        # The 95th percentile has this many superframes above it, and is 0 unless more are listed.
+        rank = counted[ends] - (superframes - -(-95 * superframes // 100))
+        values = np.append(0, values)  # so that a column's last is at its end
+        p95 = values[counted.searchsorted(rank)] * (rank > counted[edges[:-1]])
+        most = values[ends] * (ends > edges[:-1])
+        for total, high, top in np.column_stack([np.diff(sums[edges]), p95, most]).tolist():
+            yield {"total": total, "mean": total / max(superframes, 1), "p95": high, "max": top}
 
     def state(self) -> dict[str, NDArray[Any]]:
         totals = np.array([self.superframes, self.transmissions])
@@ -180,6 +194,29 @@ class Tally:
         order = np.argsort(keys)
         self._keys, self._counts = keys[order], state["counts"][order]
         self.superframes, self.transmissions = state["totals"].tolist()
+
+
+def _shares(sorts: Counts, header_bytes: int) -> NDArray[np.float64]:
+    """What the number, the payloads' length and the airtime of these sorts of transmission add to
+    each measure: by (which of the three, and within it the sort; measure)."""
+    is_ack, is_repeat, fate = np.unravel_index(sorts, SORTS)
+    number, payload_bytes, airtime_ns = np.eye(3)[..., None]
+    is_sent = fate != UNSENT
+    is_first, size = is_sent & (is_ack + is_repeat == 0), payload_bytes + number * header_bytes
+    shares = {
+        "messages": number * is_sent,
+        "bytes": size * is_sent,
+        "payload_bytes": payload_bytes * is_first,
+        "header_bytes": number * header_bytes * is_first,
+        "ack_bytes": size * is_sent * is_ack,
+        "retransmission_bytes": size * is_sent * is_repeat,
+        "airtime_ms": airtime_ns * is_sent,  # in ns until reported
+        "lost": number * ((fate == LOST) | (fate == RECEIVER_DOWN)),
+        "late": number * ((fate == LATE) | ~is_sent),
+        "duplicates": number * (fate == DUPLICATE),
+        "collided": number * (fate == COLLIDED),
+    }
+    return np.column_stack([shares[name].ravel() for name in MEASURES])
 
 
 def _as_array(numbers: list[int]) -> Counts:

@@ -4,7 +4,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.loss import LossesDrawnAhead, LossProcess
 
 
 def strikes(loss, burst_ns, count, step_ns=1000):
@@ -32,3 +32,12 @@ def test_a_burst_takes_both_directions_of_one_pair_and_no_other():
     ).T
     assert (out == back).all()
     assert np.mean(out == other) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("loss", [0.0001, 0.05, 1.0])
+def test_losses_that_are_drawn_ahead_are_those_of_the_same_stream(loss):
+    process, sizes, stream = LossesDrawnAhead(loss, Random(3)), Random(1), Random(3)
+    for number in (4096, *sizes.choices([0, 1, 2, 300, 5000], k=40)):
+        expected = [place for place in range(number) if stream.random() < loss]
+        assert process.strikes_among(number, ()) == expected
+        assert process.strikes(0, 1, 0) == (stream.random() < loss)

@@ -4,15 +4,15 @@ from itertools import product
 
 import pytest
 from kernel.radio import no_radio
-from simpy.events import NORMAL
 
 from iabsim.kernel.clock import Clock
 from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.link import LinkLayer
-from iabsim.kernel.log import COLUMNS, LOST, Run
+from iabsim.kernel.log import COLUMNS, LOST
 from iabsim.kernel.messages import Message
 from iabsim.kernel.node import Node
 from iabsim.kernel.process import ProgramProcess
+from iabsim.kernel.runs import Run
 from iabsim.kernel.settings import ChannelSettings, Role, Roster
 from iabsim.kernel.timetable import DATA, START, Phase, Timetable
 
@@ -54,12 +54,6 @@ def play(**settings):
     return logs, learnt
 
 
-def always_wait(clock, time_ns, priority):
-    return (
-        clock.env.timeout(time_ns - clock.now_ns) if priority == NORMAL else clock.later(priority)
-    )
-
-
 def told(logs):
     return [([log.column(name) for name in COLUMNS], log.failures(len(log))) for log in logs]
 
@@ -78,10 +72,10 @@ def test_the_shortcuts_change_nothing(monkeypatch, acks, channel, retries):
     runs = [part for log in logs for part in log.parts if isinstance(part, Run)]
     assert any(LOST in run.column("fate") for run in runs)
 
-    monkeypatch.setattr(LinkLayer, "_send_as_a_run", lambda *_: False)
+    monkeypatch.setattr("iabsim.kernel.channel.BulkLinkLayer", LinkLayer)
     monkeypatch.setattr(Clock, "take_over", lambda *_: iter(()))
     monkeypatch.setattr(Clock, "is_quiet", lambda _: False)
-    monkeypatch.setattr(Clock, "reach", always_wait)
+    monkeypatch.setattr(Clock, "reach", Clock.mark)
     plain_logs, plain_learnt = play(**settings)
     assert told(logs) == told(plain_logs)
     assert learnt == plain_learnt
@@ -133,3 +127,17 @@ def test_a_program_that_waits_for_what_is_over_goes_on_at_once():
     clock.env.run()
     assert woken == [7, 7]
     assert not process.is_alive
+
+
+def test_a_program_can_wait_for_the_first_of_two_phases():
+    clock, woken = Clock(["early", "late"]), []
+
+    def program():
+        yield clock.until("late") | clock.until("early")
+        woken.append(clock.now_ns)
+
+    ProgramProcess(clock.env, program())
+    clock.at(7, lambda _: clock.announce("early", 7))
+    clock.at(9, lambda _: clock.announce("late", 9))
+    clock.env.run()
+    assert woken == [7]

@@ -1,13 +1,15 @@
 """Lets a test or a simulation decide which transmissions are lost."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from unittest.mock import patch
 
-from iabsim.kernel.loss import LossProcess
+from iabsim.kernel.loss import LossesDrawnAhead, LossProcess
 
 
-def scripted_loss(strikes: Callable[..., bool]) -> AbstractContextManager[Any]:
+@contextmanager
+def scripted_loss(strikes: Callable[..., bool]) -> Iterator[None]:
     """Within it, `strikes(process, src, dst, time_ns)` is asked about every reception."""
-    return patch.multiple(LossProcess, strikes=strikes, strikes_among=LossProcess.strikes_in_turn)
+    in_turn = {"strikes": strikes, "strikes_among": LossProcess.strikes_among}
+    with patch.multiple(LossProcess, **in_turn), patch.multiple(LossesDrawnAhead, **in_turn):
+        yield
