@@ -78,12 +78,12 @@ class SteadyNetwork:
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
         # The same list object means the same values: see Learner.best_actions.
         if self._frozen is None or self._frozen[0] is not weights:
-            self._frozen = (weights, *self._table_and_level(weights))
+            self._frozen = (weights, *self.table_and_level(weights))
         _, table, level = self._frozen
         terms = self._dense.outputs(weights[:-3], inputs.features)[..., 1:]
         return add_scaled(level, highest(_log_worths(table, inputs, terms)), self.levels)
 
-    def _table_and_level(self, weights: Weights) -> list[Any]:
+    def table_and_level(self, weights: Weights) -> list[Any]:
         """What a choice needs besides the layers, as tensors or as arrays, like the weights."""
         tensors = [torch.as_tensor(weight, device=weight.device) for weight in weights[-3:]]
         gains, risks = self._by_level(tensors).unbind(1)
@@ -100,9 +100,13 @@ class SteadyNetwork:
         """Q if granted; what refusals take from that; and the usual worth less the best."""
         table, outputs = _table(weights), self._dense.outputs(weights[:-3], inputs.features)
         value, terms = outputs.split_with_sizes([1, self.options], -1)
-        log_worths = _log_worths(table, inputs, terms)
-        worth = log_worths.gather(2, (actions // self.levels)[..., None])[..., 0].exp()
-        surprise = weights[-1][..., 0].exp() - log_worths.detach().amax(-1).exp()
+        # Only the chosen option's worth has a gradient, so the others' are worked out apart.
+        option = (actions // self.levels)[..., None]
+        entry = (inputs.categories.gather(2, option) * self.options + option)[..., 0]
+        own_term = outputs.gather(2, option + 1)[..., 0]
+        worth = add_scaled(table.flatten(1).gather(1, entry), own_term, TERM_GAIN).exp()
+        best = _log_worths(table.detach(), inputs, terms.detach()).amax(-1)
+        surprise = weights[-1][..., 0].exp() - best.exp()
         level = actions % self.levels
         gain = self._shapes[0].to(level.device).take(level)
         risk = self._by_level(weights)[:, 1].gather(1, level)

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from struct import Struct
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,12 +36,11 @@ class Ddqn(Agent):
     thinks_with_others = True  # every UE must have observed before the first one chooses
 
     def __init__(self, team: "DdqnTeam", ue: int) -> None:
-        game, packer = team.game, Struct(f"{team.game.scalars}f")
-        self._team, self._ue, self._ues = team, ue, game.network.ue_count
-        self._width, self._levels = game.width, game.levels
-        self._pack_scalars, self._scalar_bytes = packer.pack_into, packer.size
-        self._row, self._place, self._keeps_rows = 0, ue, team.is_training
-        self._links, self._scalars, self._actions, self._rewards_gbps, self._explored = team.cells
+        self._team, self._ue, self._ues = team, ue, team.game.network.ue_count
+        self._row, self._levels, self._keeps_rows = 0, team.game.levels, team.is_training
+        self._write, size_bytes, others = team.writing
+        self._offset, self._row_bytes = ue * size_bytes, self._ues * size_bytes
+        self._actions, self._rewards_gbps, self._explored = others
 
     @staticmethod
     @abstractmethod
@@ -55,15 +53,13 @@ class Ddqn(Agent):
 
     def take_in(self, ue: Any, links: bytes | bytearray, scalars: Sequence[float]) -> int:
         """Store an observation (line 7). `links` has as many bytes as the game's `width`."""
-        place, pack_scalars = self._place, self._pack_scalars
-        self._links[(start := place * self._width) : start + self._width] = links
-        pack_scalars(self._scalars, place * self._scalar_bytes, *scalars)
+        self._write(self._offset, *scalars, links)
         return self._next_row()
 
     def _next_row(self) -> int:
         row = self._row
         if self._keeps_rows:
-            self._row, self._place = row + 1, self._place + self._ues
+            self._row, self._offset = row + 1, self._offset + self._row_bytes
         self._team.choices = None
         return row
 
@@ -101,7 +97,7 @@ class DdqnTeam(Team):
 
     def policy(self, links: Ints, scalars: Floats) -> Ints:
         """The action with the highest Q-value, by (UE, sample)."""
-        return self.learner.best_actions(self.game.encode(links, scalars))
+        return self.game.best_actions(self.learner, links, scalars)
 
     def running(self, stage: str, episode: int) -> AbstractContextManager[None]:
         from iabsim.learning.isolation import full_precision  # imports torch
@@ -115,16 +111,16 @@ class DdqnTeam(Team):
         self._picks = self.game.own_exploration(self._seed, episode) if self.is_training else None
         explores = np.zeros((steps, self._ues), bool) if self._picks is None else self._picks < 1
         self.explored_alone: list[list[bool]] = explores.tolist()
-        self.cells: list[Any] = [array.reshape(-1).data for array in self.lived]
+        self.writing = self.lived.for_writing()
         self.choices: list[int] | None = None
         return [self._agent_type(self, ue) for ue in range(self._ues)]
 
     def choose(self, row: int) -> list[int]:
-        links, scalars = self.lived.links[0, row], self.lived.scalars[0, row]
-        actions = self.policy(links[:, None], scalars[:, None]).ravel()
+        links = self.lived.links[0, row, :, None]
+        actions = self.policy(links, self.lived.scalars[0, row, :, None]).ravel()
         if self._picks is not None:
             picks = self._picks[row]
-            actions = np.where(picks < 1, self.game.random_actions(links, picks), actions)
+            actions = np.where(picks < 1, self.game.random_actions(links[:, 0], picks), actions)
         self.choices = actions.tolist()
         return self.choices
 

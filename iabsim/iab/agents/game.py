@@ -79,6 +79,10 @@ class Game(ABC):
 
         return Learner(self.q_network(), self.encode_packed, self.replay(), self.settings(), rngs)
 
+    def best_actions(self, learner: Any, links: Ints, scalars: Floats) -> Ints:
+        """By (UE, sample). `learner` is the one that this game made."""
+        return learner.best_actions(self.encode(links, scalars))
+
     def replay(self) -> Replay:
         return Replay(self.replay_rows)
 

@@ -30,7 +30,8 @@ class LinkGame(Game):
         self.typical_gbps = typical_gbps(network)
         self.is_dense = scheme_options.network == "dense"
         self.packed_bytes = -(-self.options * self.link_bits // 8)
-        self.features_per_option = self.link_features().shape[1]
+        values, self.features_per_option = (features := self.link_features()).shape
+        self.is_one_hot = np.array_equal(features, np.eye(values)[:, 1:])
         self.features = self.options * self.features_per_option + self.scalars
         outputs = self.options * self.levels if self.is_dense else self.options + 1
         self.layer_sizes = [self.features, *self.training.hidden, outputs]
@@ -88,9 +89,11 @@ class LinkGame(Game):
         return packed
 
     def unpack(self, packed: Array, options: Ints) -> Array:
+        """From bytes by (UE, sample, byte) and options by (UE, place), to (UE, place, sample)."""
         byte, place = np.divmod(options, 8 // self.link_bits)
-        shifts = (place * self.link_bits).astype(np.uint8)
-        return (packed[..., byte] >> shifts) & (2**self.link_bits - 1)
+        links = np.ascontiguousarray(packed.mT)[np.arange(len(packed))[:, None], byte]
+        links >>= (place * self.link_bits).astype(np.uint8)[..., None]
+        return links & (2**self.link_bits - 1)
 
     def encode_packed(self, rows: Arrays) -> Inputs:
         values, features, _ = self._by_byte
@@ -102,10 +105,13 @@ class LinkGame(Game):
         values = links.astype(np.intp)
         return self._inputs(values, self._by_byte[2].take(values, 0), scalars, links.shape[2])
 
+    def scalar_inputs(self, scalars: Floats) -> Array:
+        return scalars * self._scales
+
     def _inputs(self, values: Array, features: Array, scalars: Floats, options: int) -> Inputs:
         ues, samples, _ = scalars.shape
         link_inputs = features.reshape(ues, samples, -1)[..., : options * self.features_per_option]
-        inputs = np.concatenate([link_inputs, scalars * self._scales], axis=2)
+        inputs = np.concatenate([link_inputs, self.scalar_inputs(scalars)], axis=2)
         return Inputs(inputs, values.reshape(ues, samples, -1)[..., :options])
 
     @cached_property

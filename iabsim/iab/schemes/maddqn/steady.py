@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from iabsim.arrays import Arrays, Bools, Floats
+from iabsim.arrays import Arrays, Bools, Floats, Ints
 from iabsim.iab.agents.experience import Experience
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.schemes.maddqn.agent import BETA
@@ -15,6 +15,7 @@ from iabsim.iab.world.draws import LOS
 
 if TYPE_CHECKING:
     from iabsim.learning.dqn import Learner
+    from iabsim.learning.narrowing import NarrowingLearner
     from iabsim.learning.steady import SteadyNetwork
 
 MOST_REFUSED = 0.01  # an episode's weights are kept only if a smaller share was refused
@@ -53,6 +54,9 @@ class SteadyGame(PaperGame):
 
         settings = replace(self.settings(), centred=False)  # it centres its errors instead
         return NarrowingLearner(self.q_network(), self, self.replay(), settings, rngs)
+
+    def best_actions(self, learner: "NarrowingLearner", links: Ints, scalars: Floats) -> Ints:
+        return learner.choose(links, scalars)
 
     def table_bytes(self) -> int:
         """Each UE's gain and risk at every level, and their gradients."""
