@@ -26,7 +26,7 @@ class HeldUniforms:
         keep = self._renewals.random(draws.shape, np.float32) >= np.float32(renewal_probability)
         for values, is_kept in zip(draws, keep, strict=True):
             if self._held is not None:
-                np.putmask(values, is_kept, self._held)
+                np.copyto(values, self._held, "same_kind", is_kept)
             self._held = values
         return draws
 

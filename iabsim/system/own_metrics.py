@@ -36,6 +36,8 @@ class OwnMetrics:
         self._now: dict[str, list[float]] = {metric.key: [] for metric in metrics}
         self._sums = dict.fromkeys(self._now, 0.0)
         self._counts = dict.fromkeys(self._now, 0)
+        self._superframes = 0
+        self._if_none = {key: 0.0 if key in self._totals else None for key in self._now}
 
     def record(self, key: str, value: Any) -> None:
         if key not in self._now:
@@ -51,15 +53,18 @@ class OwnMetrics:
 
     def close_superframe(self, counts: bool) -> dict[str, float | None]:
         """Return this superframe's figures. They join the episode's only if `counts` is true."""
-        figures = {}
+        figures = self._if_none.copy()
         for key, values in self._now.items():
-            total, weight = sum(values, 0.0), 1 if key in self._totals else len(values)
-            figures[key] = total / weight if weight else None
-            if counts:
-                self._sums[key] += total
-                self._counts[key] += weight
-            values.clear()
+            if values:
+                total, weight = sum(values, 0.0), 1 if key in self._totals else len(values)
+                figures[key] = total / weight
+                if counts:
+                    self._sums[key] += total
+                    self._counts[key] += len(values)
+                values.clear()
+        self._superframes += counts
         return figures
 
     def means(self) -> dict[str, float | None]:
-        return {key: self._sums[key] / n if n else None for key, n in self._counts.items()}
+        counts = self._counts | dict.fromkeys(self._totals, self._superframes)
+        return {key: self._sums[key] / n if n else None for key, n in counts.items()}

@@ -93,15 +93,15 @@ class Ue(Node[World]):
         Call it before the data phase. It holds for this superframe only, or with `lasting`, until
         the UE attaches again. Data flows only if the cell also admits the UE.
         """
-        cells = self._world.deployment.column_of
-        if cell not in cells and cell != NO_CELL:
+        world = self._world
+        if cell not in (cells := world.deployment.column_of) and cell != NO_CELL:
             raise UsageError(
                 f"{self.name} attached to {cell!r:.40}. Give a cell from {min(cells)} to "
                 f"{max(cells)}, or NO_CELL."
             )
-        self._world.committed.attachments[self.index] = cell
-        if lasting or self._world.standing:
-            self._world.stand().attachments[self.index] = cell if lasting else NO_CELL
+        world.committed.attachments[self.index] = cell
+        if lasting or world.standing:
+            world.stand().attachments[self.index] = cell if lasting else NO_CELL
 
 
 class Station(Node[World]):
@@ -157,18 +157,20 @@ class Station(Node[World]):
         self._world.committed.refusing.add(self._world.deployment.station_at[self.address])
 
     def _checked(self, shares: dict[int, float], nodes: int) -> dict[int, float]:
-        if not hasattr(shares, "items"):
+        try:
+            entries = shares.items()
+        except AttributeError:
             raise UsageError(
                 f"{self.name} committed to {shares!r:.40}. Give a dictionary from each index to "
                 "its share, such as {3: 0.25}."
-            )
-        for index, share in shares.items():
+            ) from None
+        for index, share in entries:
             if not (0 <= index < nodes and share >= 0.0):
                 raise UsageError(
                     f"{self.name} committed the share {share} to node {index}. Give shares of at "
                     f"least 0, to indices from 0 to {nodes - 1}."
                 )
-        return dict(shares)
+        return {**shares}
 
 
 class Sbs(Station):

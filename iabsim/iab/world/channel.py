@@ -4,7 +4,7 @@ Nothing here depends on a scheme or on what nodes do, so every scheme meets the 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -158,9 +158,11 @@ class ChannelDraws:
             draws = draws._replace(columns=np.broadcast_to(self._near.columns, shape))
         deployment = self._deployment
         moving = deployment.clear_links(draws.ue_xy_m, deployment.cells) if self._paths else None
+        moved_m, all_are_on = self._move_to(draws.ue_xy_m), is_on.all()
         for start in range(0, count, chunk):
             span = slice(start, start + chunk)
-            self._fill_links(draws, span, self._still_clear if moving is None else moving[span])
+            is_clear = self._still_clear if moving is None else moving[span]
+            self._fill_links(draws, span, moved_m[span], is_clear, all_are_on)
         return draws
 
     def _places_in(self, superframes: Ints) -> Floats:
@@ -171,17 +173,18 @@ class ChannelDraws:
         places, self._places_ahead = np.split(self._places_ahead, [count])
         return places
 
-    def _fill_links(self, draws: Draws, span: slice, is_clear: Bools | None) -> None:
-        ue_xy_m, ue_is_on = draws.ue_xy_m[span], draws.ue_is_on[span]
-        cell_is_on = draws.station_is_on[span][:, self._deployment.cells]
-        moved_m, is_new = self._move_to(ue_xy_m), None
+    def _fill_links(
+        self, draws: Draws, span: slice, moved_m: Floats, is_clear: Bools | None, all_are_on: Any
+    ) -> None:
+        ue_xy_m, is_new = draws.ue_xy_m[span], None
         if self._near and self._paths and draws.columns is not None:
             is_new, draws.columns[span] = self._near.follow(ue_xy_m[0]), self._near.columns
         los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m, is_clear)
         uniforms = self._state_uniforms(moved_m)
-        if not (ue_is_on.all() and cell_is_on.all()):
+        if not all_are_on:
+            cell_is_on = draws.station_is_on[span][:, self._deployment.cells]
             by_link = cell_is_on[:, self._near.columns] if self._near else cell_is_on[:, None]
-            uniforms = np.where(ue_is_on[:, :, None] & by_link, uniforms, 2)
+            uniforms = np.where(draws.ue_is_on[span, :, None] & by_link, uniforms, 2)
         # A cell that takes a slot goes on with the slot's random processes, which are like any.
         # It begins in outage, so that nothing measured of the last one carries over.
         if is_new is not None and is_new.any():
@@ -212,7 +215,7 @@ class ChannelDraws:
             return np.zeros(ue_xy_m.shape[:2])
         steps_m = np.diff(ue_xy_m, axis=0, prepend=[self._last_xy_m])
         self._last_xy_m = ue_xy_m[-1]
-        return np.linalg.norm(steps_m, axis=-1)
+        return np.sqrt(steps_m[..., 0] ** 2 + steps_m[..., 1] ** 2)
 
     def _state_uniforms(self, moved_m: Floats) -> Floats:
         """By (superframe, UE, cell). A link is in LOS if its draw is below the chance of LOS."""

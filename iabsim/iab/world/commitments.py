@@ -23,9 +23,9 @@ class Commitments:
         self.refusing: set[int] = set()  # the stations whose demands broke (22) or (23)
 
     def copy(self) -> "Commitments":
-        copy = Commitments(0)
+        copy = object.__new__(Commitments)
         copy.attachments, copy.admissions = self.attachments.copy(), self.admissions.copy()
-        copy.grants = self.grants.copy()
+        copy.grants, copy.refusing = self.grants.copy(), set()
         return copy
 
     def __eq__(self, other: object) -> bool:
@@ -82,18 +82,19 @@ def agree(
             granted = {cell: share for cell, share in granted.items() if cell not in pool}
     max_ues, is_wired = stations.max_ues, stations.is_wired
     for station, admitted in committed.admissions.items():
-        if station in down:
+        if down and station in down:
             continue
         if len(admitted) > max_ues[station]:
             text = f"admitted {len(admitted)} UEs, more than N_s = {max_ues[station]:.0f}"
             breaches[station] = Breach("over-capacity", text)
             continue
-        is_alone, is_donor = is_wired[station] and not routes, is_wired[station] and routes
-        claim, grant = sum(admitted.values()), 1 if is_alone else granted.get(station, 0)
-        if claim > grant + ROUNDING and station in lasting:
-            admitted, claim = {ue: share * grant / claim for ue, share in admitted.items()}, grant
-        is_granted = claim <= grant + ROUNDING
-        if is_donor:  # its UEs need no grant; in-band, one keeps time free for them
+        claim = sum(admitted.values())
+        grant = 1 if is_wired[station] and not routes else granted.get(station, 0)
+        if not (is_granted := claim <= grant + ROUNDING) and station in lasting:
+            admitted = {ue: share * grant / claim for ue, share in admitted.items()}
+            is_granted = True
+        # A donor's UEs need no grant. In-band, one keeps time free for them.
+        if routes and is_wired[station]:
             is_granted &= deployment.relaying.is_in_band
         elif not is_granted and mbs not in down:
             text = f"claimed {claim:.6g} of the band, more than its grant of {grant:.6g}"

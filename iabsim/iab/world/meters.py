@@ -63,7 +63,7 @@ class Watches:
         # For each cell, the samples in a row for which it has held, as the stretch ends.
         self._runs = np.zeros((ues, 1 if kind is Weak else cells), np.int32)
         self._due = [NEVER] * ues  # the place in the stretch at which it fires
-        self._firing: defaultdict[int, list[tuple[int, Bools]]] = defaultdict(list)  # by place
+        self.firing: defaultdict[int, list[tuple[int, Bools]]] = defaultdict(list)  # by place
 
     def set(self, ue: int, column: int, threshold_db: float, samples: int) -> None:
         self.is_set[ue], self._runs[ue] = True, 0
@@ -94,13 +94,11 @@ class Watches:
             place, slot = divmod(found, is_ripe.shape[2])
             self._due[ue] = first + place if is_ripe[place, row, slot] else NEVER
             if self._due[ue] != NEVER:
-                self._firing[first + place].append((ue, is_ripe[place, row].copy()))
+                self.firing[first + place].append((ue, is_ripe[place, row].copy()))
 
     def fire(self, draws: Draws, place: int) -> dict[int, list[int]]:
         """By UE, the columns of the cells for which its event holds. It is then no longer set."""
-        if place not in self._firing:
-            return {}
-        fired = {ue: ripe for ue, ripe in self._firing.pop(place) if self._due[ue] == place}
+        fired = {ue: ripe for ue, ripe in self.firing.pop(place) if self._due[ue] == place}
         for ue in fired:
             self.clear(ue)
         if self._is_of_one_cell:
@@ -166,5 +164,6 @@ class Meters:
                 ues = np.flatnonzero(watches.is_set) if new_draws else np.array(sorted(new))
                 watches.look_ahead(self._draws, self._snr_db, now, ues)
                 new.clear()
-            for ue, columns in watches.fire(self._draws, now).items():
-                self.fired.setdefault(ue, {})[kind] = columns
+            if now in watches.firing:
+                for ue, columns in watches.fire(self._draws, now).items():
+                    self.fired.setdefault(ue, {})[kind] = columns

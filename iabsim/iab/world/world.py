@@ -22,6 +22,7 @@ from iabsim.iab.world.routes import Routes
 from iabsim.iab.world.traffic.files import FileQueues
 from iabsim.iab.world.traffic.plane import DataPlane
 from iabsim.iab.world.traffic.slow_files import SlowFiles
+from iabsim.kernel.encoding import new_tuple
 from iabsim.kernel.log import SuperframeLog
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
@@ -105,8 +106,11 @@ class World:
         """The addresses to wake: UEs whose events fired, cells that lost a lasting UE as it
         switched off, and the MBS if its routing has published new routes."""
         deployment, addresses = self.deployment, self.deployment.ue_addresses
-        woken = [addresses[ue] for meters in self._meters.values() for ue in meters.fired]
-        if self.standing and (gone := self.off - self._was_off):
+        woken: list[int] = []
+        for meters in self._meters.values():
+            if meters.fired:
+                woken += map(addresses.__getitem__, meters.fired)
+        if self.off and self.standing and (gone := self.off - self._was_off):
             ues = {addresses.index(at) for at in gone if at in addresses}
             cells, held = (
                 deployment.roster.members[deployment.serving_role],
@@ -123,7 +127,7 @@ class World:
         lasting = self.standing.admissions.keys() if self.standing else NO_STATIONS
         routes = (self._read_routes or backhaul.routes) if backhaul else None
         links = backhaul.settle(self.off) if backhaul else None
-        setting = Setting(self.committed, self.off, lasting, routes, links)
+        setting = new_tuple(Setting, (self.committed, self.off, lasting, routes, links))
         allocation, rates, by_ue_gbps, before = self._carrier.carry(draws, self.now, setting)
         agreement = self._carrier.agreement
         if backhaul:
@@ -157,7 +161,7 @@ class World:
         }
         if handovers and deployment.stage == EVALUATION:
             self._figures["ping_pongs"] = self._ping_pongs.count(
-                self._superframe, allocation, before
+                self._superframe, agreement, before, allocation.handed_over
             )
         if self.plane:
             self._figures |= self.plane.figures()
@@ -181,10 +185,11 @@ class World:
             self.deployment.stations.is_wired,
             stood.grants.get(self.deployment.mbs, {}),
         )
+        attachments, admissions = stood.attachments, stood.admissions
         waiting = [
             not (
-                stood.attachments[ue] == station
-                and ue in stood.admissions.get(station, ())
+                attachments[ue] == station
+                and ue in admissions.get(station, ())
                 and (is_wired[station] or station in granted)
             )
             for ue, station in zip(agreement.ues, agreement.stations, strict=True)

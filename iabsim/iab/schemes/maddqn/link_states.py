@@ -1,6 +1,7 @@
 """The three ways in which a UE can learn its link states: both ends, and what each costs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,22 +28,25 @@ def reporter(sbs: Sbs, network: Network, mode: str) -> Callable[[], None]:
     told = bytes(network.ue_count)  # a UE starts out assuming outage
     behind: list[int] = []  # the UEs that were off when their link changed
     padding = bytes(-network.ue_count % 4)
+    unconfirmed, send_each = sbs.unconfirmed, sbs.send_each
 
     def report_changes() -> None:
         nonlocal told, behind
         states, changed = sbs.link_states(), sbs.changed_links()
-        unsure = sbs.unconfirmed(m.LINK_STATE)
+        unsure = unconfirmed(m.LINK_STATE)
         if not (unsure or behind) and sbs.hears_all():
-            sbs.send_each(m.LINK_STATE, changed, told := states)
+            send_each(m.LINK_STATE, changed, told := states)
             return
         beliefs, owed, behind = bytearray(told), sorted({*changed, *unsure, *behind}), []
         for ue in unsure:
             beliefs[ue] = UNKNOWN
         for ue in owed:
-            if beliefs[ue] != states[ue] and sbs.hears(ue):
+            if beliefs[ue] == states[ue]:
+                continue
+            if sbs.hears(ue):
                 sbs.send(ue, m.LINK_STATE, states[ue])
                 beliefs[ue] = states[ue]
-            elif beliefs[ue] != states[ue]:
+            else:
                 behind.append(ue)
         told = bytes(beliefs)
 
@@ -61,23 +65,26 @@ class Listener:
     outage, until the silence ends or that SBS reports again.
     """
 
+    __slots__ = ("_collect", "_ue", "down", "infers_outages", "links", "silent", "update")
+
     def __init__(self, ue: Ue, network: Network, mode: str) -> None:
         self.update = {"packed": self._hear_all, "local": self._measure}.get(
             mode, self._hear_changes
         )
         self.down: Collection[int] = ()  # the silent SBSs that the MBS has named
-        self._silent: dict[int, int] = {}  # by SBS, the state that it reported last
-        self._infers_outages = mode == "on-change"
+        self.silent: dict[int, int] = {}  # by SBS, the state that it reported last
+        self.infers_outages = mode == "on-change"
         self._ue, self.links = ue, bytearray(network.sbs_count)
-        self._collect, self._collect_shared = ue.collect, ue.collect_shared
+        self._collect = ue.collect
 
     def _hear_changes(self) -> None:
-        links, changes = self.links, self._collect(m.LINK_STATE)
-        for sbs, state in changes:
+        links, collect = self.links, self._collect
+        for sbs, state in (changes := collect(m.LINK_STATE)):
             links[sbs] = state
-        for sbs, _ in changes if self._silent else ():
-            if self._silent.pop(sbs, None) is not None:
-                self.down = set(self.down) - {sbs}
+        if self.silent:
+            for sbs, _ in changes:
+                if self.silent.pop(sbs, None) is not None:
+                    self.down = set(self.down) - {sbs}
 
     def _hear_all(self) -> None:
         byte, shift = self._ue.index // 4, 2 * (self._ue.index % 4)
@@ -88,17 +95,13 @@ class Listener:
     def _measure(self) -> None:
         self.links[:] = self._ue.link_states().tobytes()
 
-    def note_silence(self, unanswered_sbs: int | None) -> None:
-        """As a superframe ends: the SBS that left a request unanswered, and any the MBS names."""
-        if not self._infers_outages:
-            return
-        notices = self._collect_shared(m.SILENT_CELLS)
-        if not (notices or self._silent or unanswered_sbs is not None):
-            return
-        for sbs, state in self._silent.items():
+    def note_silence(self, notices: Sequence[Any], unanswered_sbs: int | None) -> None:
+        """As a superframe ends: the SBSs that the MBS names, and any that left a request
+        unanswered. With neither, and none `silent`, there is nothing to note."""
+        for sbs, state in self.silent.items():
             self.links[sbs] = state
         self.down = {sbs for _, cells in notices for sbs in cells}
         suspects = self.down if unanswered_sbs is None else {*self.down, unanswered_sbs}
-        self._silent = {sbs: self.links[sbs] for sbs in suspects}
+        self.silent = {sbs: self.links[sbs] for sbs in suspects}
         for sbs in suspects:
             self.links[sbs] = m.LinkState.OUTAGE

@@ -1,6 +1,7 @@
 """The MBS of Section IV-C, with the network controller that it hosts in training."""
 
 from collections import defaultdict
+from itertools import compress
 
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
@@ -50,13 +51,13 @@ def run_mbs(mbs: Mbs, network: Network, options: PaperOptions, episode: int) -> 
         # It adds up the cells' reports, and says whether the total is whole.
         yield mbs.until("cell-report")
         reports = mbs.collect(m.CELL_REPORT)
-        whole = {report.sender for report in reports if report.complete}
-        is_complete = all(sbs in whole for sbs, blocks in cell_blocks.items() if blocks)
-        mbs.broadcast(
-            m.THROUGHPUT_FEEDBACK,
-            sum([report.throughput_gbps for report in reports], 0.0),
-            is_complete,
-        )
+        total_gbps, whole = 0.0, set()
+        for sbs, cell_gbps, _, is_complete in reports:
+            total_gbps += cell_gbps
+            if is_complete:
+                whole.add(sbs)
+        granted = compress(cell_blocks, cell_blocks.values())
+        mbs.broadcast(m.THROUGHPUT_FEEDBACK, total_gbps, whole.issuperset(granted))
         if silent:
             mbs.broadcast(m.SILENT_CELLS, silent)
         if reports_buffers:

@@ -1,5 +1,7 @@
 """The SBS of Section IV-C."""
 
+from collections.abc import Iterable
+
 from iabsim.iab import messages as m
 from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import MBS, Sbs
@@ -30,7 +32,15 @@ def run_sbs(sbs: Sbs, network: Network, options: PaperOptions) -> Program:
                 send(MBS, m.BACKHAUL_DEMAND, 0)  # or the MBS would take it to be down
         else:
             yield until("request")
-            admitted = _accept_all_or_none(sbs, network)
+            admitted = {}
+            for ue, blocks in collect(m.ACCESS_REQUEST):
+                admitted[ue] = blocks
+            if cell_admits(len(admitted), network.max_ues_per_sbs):  # all or none
+                for ue in admitted:
+                    send(ue, m.ACCESS_ACCEPT)
+            else:
+                _reject(sbs, admitted)
+                admitted = {}
             send(MBS, m.BACKHAUL_DEMAND, sum(admitted.values()))
             if not admitted:
                 continue
@@ -38,26 +48,24 @@ def run_sbs(sbs: Sbs, network: Network, options: PaperOptions) -> Program:
             is_granted = bool(collect(m.BACKHAUL_GRANT))
         if not admitted:
             continue
-        sbs.admit({ue: is_granted * blocks / network.blocks for ue, blocks in admitted.items()})
+        shares = {}
+        for ue, blocks in admitted.items():
+            shares[ue] = blocks / network.blocks if is_granted else 0.0
+        sbs.admit(shares)
 
         # Pass the UEs' throughput on to the MBS.
         yield until("report")
-        reports: dict[int, float] = dict(collect(m.THROUGHPUT_REPORT))
-        is_complete = len(reports) == len(admitted)
-        send(MBS, m.CELL_REPORT, sum(reports.values(), 0.0), list(reports), is_complete)
+        total_gbps, reporters = 0.0, []
+        for ue, own_gbps in collect(m.THROUGHPUT_REPORT):
+            total_gbps += own_gbps
+            reporters.append(ue)
+        send(MBS, m.CELL_REPORT, total_gbps, reporters, len(reporters) == len(admitted))
 
 
-def _accept_all_or_none(sbs: Sbs, network: Network) -> dict[int, int]:
-    """Answer the window's requests; return the blocks that each admitted UE wants."""
-    requests: dict[int, int] = dict(sbs.collect(m.ACCESS_REQUEST))
-    if cell_admits(len(requests), network.max_ues_per_sbs):
-        for ue in requests:
-            sbs.send(ue, m.ACCESS_ACCEPT)
-        return requests
+def _reject(sbs: Sbs, ues: Iterable[int]) -> None:
     sbs.note_violation()
-    for ue in requests:
+    for ue in ues:
         sbs.send(ue, m.ACCESS_REJECT, m.Reason.OVERLOADED)
-    return {}
 
 
 def _hear_controller(sbs: Sbs) -> int | None:

@@ -22,7 +22,12 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     told = [0.0, 0.0, 0.0, *agent.fingerprint]  # line 4: beta, R, R_i, the episode and epsilon
     has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
     thinks_with_others, update_links = agent.thinks_with_others, listener.update
-    until, send, collect = ue.until, ue.send, ue.collect
+    until, pause, send, collect = ue.until, ue.pause, ue.send, ue.collect
+    collect_shared, infers_outages, links = (
+        ue.collect_shared,
+        listener.infers_outages,
+        listener.links,
+    )
     if hears_of_queue := options.reports_buffers(network):
         agent.queue = (0.0, 0.0)
     step = None  # the last superframe's observation, action, reward and mode
@@ -31,7 +36,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         yield until("relay" if is_controlled else "observe")
         update_links()
         explores, assigned = _hear_controller(ue, told) if is_controlled else (False, None)
-        observation = agent.take_in(ue, listener.links, told)
+        observation = agent.take_in(ue, links, told)
 
         # Remember (lines 13 and 14): this observation completes the last superframe's step.
         if step:
@@ -39,7 +44,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
 
         # Choose (line 8), and ask that SBS for access and backhaul blocks.
         if thinks_with_others:
-            yield ue.pause()
+            yield pause()
         sbs, blocks = action = assigned or agent.choose(observation)
         acts = assigned or not explores  # with its assignment lost, it keeps quiet
         if asks := acts and sbs not in listener.down:
@@ -51,7 +56,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
             ue.attach(sbs)
         beta = None
         for use in (
-            ue.collect_shared(m.DONORS_FEEDBACK) if has_donors else collect(m.ALLOCATION_FEEDBACK)
+            collect_shared(m.DONORS_FEEDBACK) if has_donors else collect(m.ALLOCATION_FEEDBACK)
         ):
             told[BETA] = beta = use.betas[use.places[sbs]] if has_donors else use.beta
 
@@ -65,12 +70,17 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
         yield until("feedback")
         total_gbps = reward = None
         queue: Sequence[float] = ()
-        for report in collect(m.BUFFER_REPORT) if hears_of_queue else ():
-            agent.queue = queue = report.queue_mb, report.wait_ms
+        if hears_of_queue:
+            for report in collect(m.BUFFER_REPORT):
+                agent.queue = queue = report.queue_mb, report.wait_ms
         for feedback in collect(m.THROUGHPUT_FEEDBACK):
             if feedback.complete:
                 told[TOTAL_GBPS] = total_gbps = feedback.total_gbps
-        listener.note_silence(sbs if not (accepted or rejected) and asks and ue.is_on else None)
+        if infers_outages:
+            notices = collect_shared(m.SILENT_CELLS)
+            is_unanswered = not (accepted or rejected) and asks and ue.is_on
+            if notices or is_unanswered or listener.silent:
+                listener.note_silence(notices, sbs if is_unanswered else None)
         if not is_training:
             continue
         reason = rejected[-1].reason if rejected else None
@@ -85,7 +95,7 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
 
     # Learn (lines 17 to 22). The last observation has the links as they were last reported.
     if is_training:
-        observation = agent.take_in(ue, listener.links, told)
+        observation = agent.take_in(ue, links, told)
         if step:
             agent.remember(Transition(*step, observation))
         agent.learn()
