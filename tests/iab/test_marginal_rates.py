@@ -52,6 +52,12 @@ def with_one_more(counts, ue, change=1):
     return [count + change * (other == ue) for other, count in enumerate(counts)]
 
 
+def test_under_shared_power_the_ues_of_a_cell_take_equal_blocks_in_turn():
+    network = network_of({"backhaul.blocks": 100, "backhaul.power": "shared"})
+    grants = Granter(network, 0, False).grant(np.zeros(3, int), np.full(3, 500.0), np.array([9.0]))
+    assert grants.blocks.tolist() == [34, 33, 33]
+
+
 @pytest.mark.parametrize("blocks", [60, 300, 5000])
 @pytest.mark.parametrize("seed", range(4))
 def test_with_band_to_spare_each_ue_gets_just_the_blocks_for_its_access_rate(seed, blocks):

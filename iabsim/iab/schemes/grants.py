@@ -58,8 +58,8 @@ class Granter:
         most.
 
         A block's worth falls slowly as its cell's share of the band grows, and to nothing once its
-        UE's backhaul matches its access rate. The UEs of one cell take blocks in turn. So do all
-        the UEs whose links are at the cap on efficiency, since their blocks are worth the same.
+        UE's backhaul matches its access rate. The UEs of one cell take blocks in turn. So do any
+        UEs whose blocks are worth the same, as under shared power or at the cap on efficiency.
         `weights` multiply the worth of each UE's blocks.
         """
         block_ghz, total_blocks = self._band_ghz / self._blocks, self._blocks
@@ -96,7 +96,7 @@ class Granter:
         price_gbps = 0.0
         if len(owner) > total_blocks:
             priority = worth_gbps + is_floor * FLOOR_PRIORITY * (self.floor_blocks - turn)
-            if self._law.is_capped:
+            if self._law.is_capped or self._shares_power:
                 ranked = np.lexsort((turn, -priority))
             else:
                 ranked = np.argpartition(-priority, total_blocks)

@@ -59,7 +59,9 @@ class Joint(MbsChooses):
 
         blocks = np.zeros(network.ue_count, int)
         if plans:
-            cells, ues, grants = max(plans, key=lambda plan: plan[2].throughput_gbps)
+            # Of equal plans the first wins, or rounding would choose, and differ between processors.
+            enough_gbps = max(plan[2].throughput_gbps for plan in plans) - MIN_GAIN_GBPS
+            cells, ues, grants = next(p for p in plans if p[2].throughput_gbps >= enough_gbps)
             blocks[ues] = grants.blocks
         return self.without_the_unfed(cells, blocks)
 
