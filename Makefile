@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Where a library's newest release has no wheel, an older wheel is better than compiling it.
 PIP_INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
 .PHONY: install install-dev run test lint
@@ -9,10 +8,8 @@ install: .venv/installed
 
 install-dev: .venv/installed-dev
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(PIP_INSTALL) --no-deps --constraint constraints.txt torch 2>/dev/null || \
-		echo "Could not install the tested $$(cat constraints.txt) here; taking another release."
 	$(PIP_INSTALL) --editable .
 	touch $@
 

@@ -127,7 +127,7 @@ def coverage(
     *,
     step_m: float = 5.0,
     out: str | Path | None = None,
-) -> "Coverage":
+) -> Coverage:
     """Map the signal of the best cell at every outdoor point, and return the `Coverage`.
 
     - `scenario`, `overrides`: as for `load`.

@@ -12,7 +12,7 @@ SYSTEMS = {"iab": "iabsim.iab.system:Iab", "symbiotic": "iabsim.symbiotic.system
 DEFAULT_SYSTEM = "iab"
 
 
-def system_type(name: object) -> type["System"]:
+def system_type(name: object) -> type[System]:
     if not isinstance(name, str) or name not in SYSTEMS:
         raise UsageError(f"system: there is no system '{name}'. {suggest(str(name), SYSTEMS)}")
     module, _, attribute = SYSTEMS[name].partition(":")

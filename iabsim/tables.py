@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from io import BytesIO, TextIOWrapper
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,9 +21,9 @@ def write_rows(
     file: TextIO, rows: Iterable[Mapping[str, Any]], columns: Iterable[str], **same: str
 ) -> None:
     """Write a header and the rows. `same` gives first columns that are alike in every row."""
-    names, writer, rows = list(columns), csv.writer(file, lineterminator="\n"), iter(rows)
+    names, writer = list(columns), csv.writer(file, lineterminator="\n")
     writer.writerow([*same, *names])
-    while some := list(islice(rows, ROWS_AT_ONCE)):
+    for some in batched(rows, ROWS_AT_ONCE, strict=False):
         cells = [[_as_text(text)] * len(some) for text in same.values()]
         cells += [_with_texts_kept([row.get(name) for row in some]) for name in names]
         writer.writerows(zip(*cells, strict=True))

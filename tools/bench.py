@@ -31,6 +31,8 @@ Rows = Iterator[tuple[str, str, str]]  # the path, what was measured, and the ra
 
 FEW_TURNS, MANY_TURNS = 3, 11
 PEERS = {"AIMM-simulator": "2.0.3", "mobile-env": "2.1.0", "HandoverLab": "2.8.0"}
+# It asks for pygame, which has no wheel for this Python. pygame-ce stands in, and only draws.
+MOBILE_ENV_NEEDS = ["gymnasium", "matplotlib", "pandas", "pygame-ce", "shapely", "svgpath2mpl"]
 OTHER_SCHEMES = [
     "hl",
     "sl",
@@ -117,9 +119,11 @@ class Bench(Lab):
         """Against the `plain` scheme, with no changes."""
         return compare(partial(self.rate, plain, {}), partial(self.rate, scheme, changes), turns)
 
-    def run_command(self, scenario: str, keys: Keys, *options: str) -> tuple[float, float]:
-        settings = settings_of(keys)
-        return measured_command("run", scenario, *settings, "--out", self.new_folder(), *options)
+    def run_command(
+        self, scenario: str, keys: Keys, *options: str, out: Path | None = None
+    ) -> tuple[float, float]:
+        out = out or self.new_folder()
+        return measured_command("run", scenario, *settings_of(keys), "--out", out, *options)
 
     def peer_rate(self, name: str, steps: int) -> float:
         python = self._peers / "bin" / "python"
@@ -127,8 +131,11 @@ class Bench(Lab):
             venv.create(self._peers, with_pip=True)
         installed = f"lib/*/site-packages/{name.lower().replace('-', '_')}-{PEERS[name]}.dist-info"
         if not any(self._peers.glob(installed)):
-            wanted = [f"{peer}=={version}" for peer, version in PEERS.items()]
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
+            install = [python, "-m", "pip", "install", "--quiet", f"{name}=={PEERS[name]}"]
+            if name == "mobile-env":
+                subprocess.run([*install[:-1], *MOBILE_ENV_NEEDS], check=True)
+                install.append("--no-deps")
+            subprocess.run(install, check=True)
         line = [python, Path(__file__).with_name("peers.py"), name, str(self.scaled(steps))]
         return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
 
@@ -229,9 +236,8 @@ def city(bench: Bench) -> Rows:
         small_rate = repeated(partial(bench.rate, "a3", {}, more, 200), 10)
         before = small_rate()
         keys = HUNDRED_TIMES | more | {"schemes": ["a3"], "evaluation.superframes": superframes}
-        settings = settings_of(bench.keys(keys))
         out = bench.new_folder()
-        wall_s, peak_mb = measured_command("run", "dense", *settings, "--out", out, "--no-report")
+        wall_s, peak_mb = bench.run_command("dense", bench.keys(keys), "--no-report", out=out)
         large_s = iabsim.Run(out).summary["schemes"]["a3"]["evaluation_wall_s"]
         measured = f"{large_s:.0f} s of the command's {wall_s:.0f} s, {peak_mb:,.0f} MB"
         ratio = (
@@ -243,11 +249,8 @@ def city(bench: Bench) -> Rows:
 def length(bench: Bench) -> Rows:
     results = []
     for superframes in (bench.scaled(1000), bench.scaled(10_000)):
-        out, settings = (
-            bench.new_folder(),
-            ["trace.record=evaluation", f"evaluation.superframes={superframes}"],
-        )
-        options = [f"--set={setting}" for setting in settings]
+        out = bench.new_folder()
+        options = settings_of({"trace.record": "evaluation", "evaluation.superframes": superframes})
         _, peak_mb = measured_command(
             "evaluate", bench.trained("maddqn", {}).path, *options, "--out", out, "--no-report"
         )

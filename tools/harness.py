@@ -7,14 +7,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import iabsim
 from iabsim.tables import Row
 
 Keys = dict[str, Any]
 Table = Iterable[Sequence[Any]]  # the headings, and then each row
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A small parent for each command, since a child's peak memory starts from its parent's.
 MEASURE = """
@@ -57,7 +56,7 @@ def print_tables(tables: Iterable[Table]) -> None:
         print(flush=True)
 
 
-def by_name(*functions: Function) -> dict[str, Function]:
+def by_name[Function: Callable[..., Any]](*functions: Function) -> dict[str, Function]:
     return {function.__name__: function for function in functions}
 
 

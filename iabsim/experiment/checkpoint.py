@@ -58,7 +58,7 @@ def load_checkpoint(path: Path, shape: dict[str, Any]) -> Checkpoint:
             f"There is no {path}: that run did not train this scheme, or the file was removed. "
             "Restore it, or train with `iabsim run`."
         ) from None
-    except (ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error):
+    except ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error:
         raise UsageError(
             f"{path} is damaged, or holds more than plain arrays (iabsim never loads a pickle, "
             "which could run code). Restore the file, or delete it and train again."

@@ -26,7 +26,7 @@ class ClusterLost(UsageError):
 
 
 @contextmanager
-def connect(address: str, tell: Callable[[str], None]) -> Iterator["ClusterWorkers"]:
+def connect(address: str, tell: Callable[[str], None]) -> Iterator[ClusterWorkers]:
     try:
         from distributed import Client
     except ImportError:

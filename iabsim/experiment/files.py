@@ -48,7 +48,7 @@ def object_in(path: Path, *keys: str) -> dict[str, Any]:
     """The JSON object in the file, if it has these keys. Otherwise an empty dictionary."""
     try:
         content = read_json(path)
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return {}
     return content if isinstance(content, dict) and content.keys() >= set(keys) else {}
 

@@ -262,7 +262,7 @@ class Run:
             return "It has no one-time set-up."
         return None
 
-    def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> "Trace":
+    def open_trace(self, scheme: str | None = None, stage: str = "evaluation") -> Trace:
         from iabsim.trace.reader import Trace  # which `iabsim overhead` does without
 
         path = self._stage_file(scheme, stage, "trace.msgpack")
@@ -291,7 +291,7 @@ class Run:
         nodes: Iterable[str] = (),
         kinds: Iterable[str] = (),
         stage: str = "evaluation",
-    ) -> Iterator["Transmission"]:
+    ) -> Iterator[Transmission]:
         """Yield each transmission of `scheme` in `stage`. To narrow them down, give `superframes`
         as a number or a range, `nodes` as a list of their names, or `kinds` as names of messages.
         With `nodes`, you get what those nodes sent or could hear."""
@@ -304,7 +304,7 @@ class Run:
         superframes: int | range | None = None,
         nodes: Iterable[str] = (),
         stage: str = "evaluation",
-    ) -> Iterator["Unserved"]:
+    ) -> Iterator[Unserved]:
         """Yield the reason for each node and superframe in which the node carried no data.
         `scheme`, `superframes`, `nodes` and `stage` are as for `trace`.
         """
@@ -317,7 +317,7 @@ class Run:
         superframes: int | range | None = None,
         nodes: Iterable[str] = (),
         stage: str = "evaluation",
-    ) -> Iterator["Unserved"]:
+    ) -> Iterator[Unserved]:
         """Yield where each slow file spent its time, in the order they ended. `scheme`,
         `superframes`, `nodes` and `stage` are as for `trace`.
         """
@@ -331,7 +331,7 @@ class Run:
         nodes: Iterable[str],
         kinds: Iterable[str],
         stage: str,
-    ) -> Iterator["Superframe"]:
+    ) -> Iterator[Superframe]:
         span = range(superframes, superframes + 1) if isinstance(superframes, int) else superframes
         nodes, kinds = ([names] if isinstance(names, str) else names for names in (nodes, kinds))
         trace = self.open_trace(scheme, stage)

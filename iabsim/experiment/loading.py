@@ -41,7 +41,7 @@ class Loaded(NamedTuple):
         """Return every key with its value, as the text of a scenario file."""
         return tomli_w.dumps(self.resolved_keys())
 
-    def changed(self, overrides: Mapping[str, Any]) -> "Loaded":
+    def changed(self, overrides: Mapping[str, Any]) -> Loaded:
         """Return a copy of this scenario with `overrides` applied, such as `{"seed": 2}`."""
         return build(self.given, overrides, self.name, self.folder, self.dropped)
 

@@ -23,7 +23,7 @@ IMPORT_MACHINERY = ("importlib._bootstrap", "_frozen_importlib")  # how its modu
 # A file that these modules open is not counted as the scheme's, even if the scheme called them.
 _BYSTANDERS = (*IMPORT_MACHINERY, "linecache", __name__)
 
-_watching: list["OwnFiles"] = []
+_watching: list[OwnFiles] = []
 
 
 class OwnFiles:

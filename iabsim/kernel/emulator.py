@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from simpy import Event
 from simpy.core import StopSimulation
@@ -18,8 +18,7 @@ from iabsim.kernel.news import News
 from iabsim.kernel.process import ProgramProcess
 from iabsim.kernel.timetable import DATA, START, Layout, Phase, Timetable
 
-Result = TypeVar("Result")
-Steps = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
+type Steps[Result] = Generator[Event, Any, Result]  # part of a program, to be run with `yield from`
 Program = Steps[None]
 Dues = list[tuple[Mailboxes, int]]
 

@@ -112,7 +112,7 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
                     return with_care(values)
         try:
             return pack(head + values)
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             return with_care(values)
 
     def one_real_number(values: tuple[Any, ...]) -> bytes:

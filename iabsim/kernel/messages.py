@@ -38,7 +38,7 @@ class Message:
     def fields_as_sent(self, nr_measurements: bool) -> list[Field]:
         return self._nr_fields if nr_measurements else self.fields
 
-    def load(self, count: float, *largest_fields: Any) -> "Load":
+    def load(self, count: float, *largest_fields: Any) -> Load:
         """Return a `Load` for a `Phase`: room for `count` such messages, from all nodes together.
 
         `largest_fields` are the values of the largest message that you expect, one for each field.
@@ -84,7 +84,7 @@ class Load(NamedTuple):
     opening_messages: float = 0  # in an episode's first superframe, if that has more
     nr_saving_bytes: float = 0  # of the payload, if its measurements travel as NR's do
 
-    def in_nr(self) -> "Load":
+    def in_nr(self) -> Load:
         size = self.payload_bytes - self.nr_saving_bytes
         return self._replace(payload_bytes=size, nr_saving_bytes=0)
 

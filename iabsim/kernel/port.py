@@ -36,7 +36,7 @@ class Port:
         encode = boxes.encode
         try:
             payload = encode(fields)
-        except (WrongValue, TypeError):
+        except WrongValue, TypeError:
             payload = encode(self._conformed(message, fields))
         queue = self._queue
         if not queue:
@@ -59,7 +59,7 @@ class Port:
             frames: list[Any] = []
             for at in receivers:
                 frames += (src, dst[at], code, payloads[values[at]], None)
-        except (LookupError, TypeError):  # a value is new, or `send` will say what is wrong
+        except LookupError, TypeError:  # a value is new, or `send` will say what is wrong
             for receiver in receivers:
                 self.send(receiver, message, values[receiver])
                 self._sendable[message].remember(values[receiver])

@@ -40,7 +40,7 @@ class ProgramProcess(simpy.Process):
 
     __slots__ = ("program",)
 
-    def __init__(self, env: simpy.Environment, program: Generator[simpy.Event, Any, None]) -> None:
+    def __init__(self, env: simpy.Environment, program: Generator[simpy.Event, Any]) -> None:
         self.program = program
         super().__init__(env, program)
 

@@ -38,7 +38,7 @@ class Learner:
         encode: Callable[[Arrays], Inputs],
         replay: Replay,
         settings: LearnerSettings,
-        rngs: Sequence["np.random.Generator"],
+        rngs: Sequence[np.random.Generator],
     ) -> None:
         np.empty(REUSED_BLOCK_BYTES, np.uint8)
         self.network = network
@@ -58,7 +58,7 @@ class Learner:
         in_numpy = is_small and self.network.chooses_in_numpy and not self._converts
         self._arrays = [weight.numpy() for weight in self.weights] if in_numpy else None
 
-    def _first_weights(self, rngs: Sequence["np.random.Generator"]) -> list[Array]:
+    def _first_weights(self, rngs: Sequence[np.random.Generator]) -> list[Array]:
         """Filled agent by agent, since the draws are twice the size of the weights."""
         stacks: list[Array] = []
         for agent, rng in enumerate(rngs):
@@ -102,7 +102,7 @@ class Learner:
 
     @isolated()
     def learn(
-        self, has_news: Sequence[bool], updates: int, rate: float, rng: "np.random.Generator"
+        self, has_news: Sequence[bool], updates: int, rate: float, rng: np.random.Generator
     ) -> Array:
         """Update the agents that have new data; return each one's mean squared TD error, or NaN."""
         rows = self._draw(rng.random((self.agents, updates, self.settings.minibatch)))

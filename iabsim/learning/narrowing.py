@@ -77,7 +77,7 @@ class NarrowingLearner(SteadyLearner):
         observations: Observations,
         replay: Replay,
         settings: LearnerSettings,
-        rngs: Sequence["np.random.Generator"],
+        rngs: Sequence[np.random.Generator],
     ) -> None:
         super().__init__(network, observations.encode_packed, replay, settings, rngs)
         self._observations = observations

@@ -30,7 +30,7 @@ class QNetwork(Protocol):
     widest: int  # the most values that one sample takes in any layer
     chooses_in_numpy: bool  # whether `best_actions` also takes arrays in place of all tensors
 
-    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+    def initial_weights(self, rng: np.random.Generator) -> list[Array]:
         """One agent's weights."""
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:
@@ -49,7 +49,7 @@ class DenseNetwork:
         self._sizes = [features, *hidden, actions]
         self.widest = max(self._sizes)
 
-    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+    def initial_weights(self, rng: np.random.Generator) -> list[Array]:
         """Uniform within 1 / sqrt(fan-in), as torch.nn.Linear draws them."""
         return [
             rng.uniform(-(fan_in**-0.5), fan_in**-0.5, shape)
@@ -101,7 +101,7 @@ class FactoredNetwork:
         self._frozen: tuple[Weights, Tensor, Tensor] | None = None
         self.widest = self._dense.widest
 
-    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+    def initial_weights(self, rng: np.random.Generator) -> list[Array]:
         *hidden, output, bias = self._dense.initial_weights(rng)
         functions = len(self._basis)
         shared, own = np.zeros((1, functions)), np.zeros((self._options, functions))
@@ -166,7 +166,7 @@ class ScoringNetwork:
         self._declining = declining
         self.widest = options * self._dense.widest
 
-    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+    def initial_weights(self, rng: np.random.Generator) -> list[Array]:
         return self._dense.initial_weights(rng)
 
     def best_actions(self, weights: Weights, inputs: TensorInputs) -> Tensor:

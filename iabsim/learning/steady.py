@@ -53,14 +53,14 @@ class SteadyNetwork:
         self._frozen: tuple[Any, ...] | None = None
         self.widest = self._dense.widest
 
-    def initial_weights(self, rng: "np.random.Generator") -> list[Array]:
+    def initial_weights(self, rng: np.random.Generator) -> list[Array]:
         *hidden, output, bias = self._dense.initial_weights(rng)
         own = np.zeros((self.options, self._categories))
         return [*hidden, 0 * output, 0 * bias, own[:1], own, np.zeros((1, 2))]
 
     def narrowed(
         self, options: Array, features_each: int
-    ) -> tuple["SteadyNetwork", list[dict[int, Array]]]:
+    ) -> tuple[SteadyNetwork, list[dict[int, Array]]]:
         """The network for only these `options`, which are by (agent, place). Each option has
         `features_each` inputs, and all other inputs follow the options'.
 

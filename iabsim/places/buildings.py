@@ -159,7 +159,7 @@ def _polygons(source: Source, geometry: dict[str, Any], place: str) -> Iterator[
 def _corners(source: Source, ring: list[Any], place: str) -> Floats:
     try:
         corners = np.array([corner[:2] for corner in ring])
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         corners = np.array([])
     is_numeric = corners.shape[1:] == (2,) and corners.dtype.kind in "if"
     if not (is_numeric and (np.abs(corners) < 1e9).all()):

@@ -77,7 +77,7 @@ class City:
         is_outdoors[self._tree.query(shapely.points(xy_m), "intersects")[0]] = False
         return is_outdoors
 
-    def random_outdoors(self, rng: "np.random.Generator", count: int, radius_m: float) -> Floats:
+    def random_outdoors(self, rng: np.random.Generator, count: int, radius_m: float) -> Floats:
         """Uniform points on the disc's open ground. A larger count only appends points."""
         found_m, tried = np.empty((0, 2)), 0
         while len(found_m) < count:
@@ -127,7 +127,7 @@ class City:
 
     def walk(
         self,
-        rng: "np.random.Generator",
+        rng: np.random.Generator,
         start_xy_m: Floats,
         radius_m: float,
         speed_m_s: float,
@@ -151,7 +151,7 @@ class City:
         return np.array(path)
 
     def _goal_in_sight(
-        self, rng: "np.random.Generator", here_m: Floats, radius_m: float
+        self, rng: np.random.Generator, here_m: Floats, radius_m: float
     ) -> Floats | None:
         """A random point that a UE can walk to in a straight line. Each new try looks nearer."""
         goals_m, within_m = uniform_in_disc(rng, GOALS_TRIED, radius_m), radius_m
@@ -196,4 +196,7 @@ def city_of(buildings: Iterable[Footprint]) -> City:
 @lru_cache(maxsize=1)
 def _unpacked(packed: bytes) -> City:
     outlines, courtyards, heights_m = zip(*msgpack.unpackb(packed), strict=True)
-    return City(np.array([*map(shapely.Polygon, outlines, courtyards)]), np.array(heights_m, float))
+    return City(
+        np.array([*map(shapely.Polygon, outlines, courtyards, strict=True)]),
+        np.array(heights_m, float),
+    )

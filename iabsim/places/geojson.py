@@ -29,7 +29,7 @@ class GeoJson:
                 "features in one collection, in UTF-8.",
                 f"line {error.lineno}",
             )
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             source.refuse(
                 "it is too deeply nested, or has a number with too many digits. Export it again."
             )
@@ -93,7 +93,7 @@ class GeoJson:
             authority, *_, code = self._crs["properties"]["name"].split("crs:")[-1].split(":")
             crs = CRS.from_authority(authority, code)
             to_degrees = Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
-        except (ProjError, LookupError, TypeError, ValueError, AttributeError):
+        except ProjError, LookupError, TypeError, ValueError, AttributeError:
             self._source.refuse(f"its crs is {self._crs!s:.100}. Export it in WGS 84 (EPSG:4326).")
         if area.centre_deg:
             return np.column_stack(to_degrees.transform(*given.T.tolist())), True

@@ -36,7 +36,7 @@ class Markup:
                 "that wrote it was stopped, export it again.",
                 f"line {error.lineno}",
             )
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             source.refuse("the encoding that it declares cannot be read. Save it in UTF-8.")
 
     def cells(self) -> Cells:

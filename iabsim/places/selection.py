@@ -14,7 +14,7 @@ class Thinning(NamedTuple):
     key: str
     keep: int | None
     limit: int  # the most nodes of this role
-    rng: "np.random.Generator | None"  # None spreads the sites out instead
+    rng: np.random.Generator | None  # None spreads the sites out instead
 
 
 def clip(nearest_m: Floats, positions: Positions, area: Area, account: list[str]) -> Ints:

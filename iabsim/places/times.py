@@ -86,7 +86,7 @@ def _moments_s(cells: Cells, form: str | None) -> Floats:
             moments.append(
                 datetime.strptime(text, form) if form else datetime.fromisoformat(iso_text)
             )
-        except (ValueError, re.error):
+        except ValueError, re.error:
             if form:
                 cause = f"{text!r:.60} does not fit mobility.time_format. Correct one of them."
                 cells.source.refuse(f"the time {cause}", cells.places[row])

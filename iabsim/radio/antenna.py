@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Floats
+from iabsim.arrays import Floats, Ints
 from iabsim.radio.units import from_db
 
 
@@ -18,7 +18,7 @@ class Sector(NamedTuple):
 def stray_gains(uniforms: Floats, sender: Sector, receiver: Sector) -> Floats:
     """The linear gain of an interfering pair of antennas (Table II), for each uniform draw."""
     gains, edges = _table(sender, receiver)
-    row = np.zeros(uniforms.shape, np.uint8)
+    row: Ints = np.zeros(uniforms.shape, np.uint8)
     for edge in edges:
         row += (uniforms >= edge).view(np.uint8)
     return gains.take(row)

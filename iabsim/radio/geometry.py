@@ -5,7 +5,7 @@ import numpy as np
 from iabsim.arrays import Floats, Ints
 
 
-def uniform_in_disc(rng: "np.random.Generator", count: int, radius_m: float) -> Floats:
+def uniform_in_disc(rng: np.random.Generator, count: int, radius_m: float) -> Floats:
     """Shape (count, 2), uniform over the area. A larger count only appends points."""
     area_share, turn = rng.random((count, 2)).T
     angle = 2 * np.pi * turn

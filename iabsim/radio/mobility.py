@@ -10,7 +10,7 @@ SLACK_S = 1e-7  # three steps of 0.1 s come to more than 0.3 s in floats
 
 
 def random_waypoints(
-    rng: "np.random.Generator",
+    rng: np.random.Generator,
     start_xy_m: Floats,
     radius_m: float,
     speed_m_s: float,

@@ -10,8 +10,8 @@ class HeldUniforms:
 
     def __init__(
         self,
-        values: "np.random.Generator",
-        renewals: "np.random.Generator",
+        values: np.random.Generator,
+        renewals: np.random.Generator,
         shape: tuple[int, ...],
         initial: Floats | None = None,
     ) -> None:
@@ -38,7 +38,7 @@ class GaussMarkov:
     each of the two parts of Rayleigh fading when rho is constant.
     """
 
-    def __init__(self, rng: "np.random.Generator", initial: Floats) -> None:
+    def __init__(self, rng: np.random.Generator, initial: Floats) -> None:
         self._rng = rng
         self._value = initial
 
@@ -57,7 +57,7 @@ class OnOff:
     """Two-state Markov chains with exponential on and off times, started in their steady state."""
 
     def __init__(
-        self, rng: "np.random.Generator", count: int, mean_on_steps: float, mean_off_steps: float
+        self, rng: np.random.Generator, count: int, mean_on_steps: float, mean_off_steps: float
     ) -> None:
         self._rng = rng
         self._on_share = mean_on_steps / (mean_on_steps + mean_off_steps)

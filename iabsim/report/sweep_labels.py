@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 
 from iabsim.trace.text import printable
 
@@ -17,7 +17,8 @@ def distinct_labels(texts: Iterable[str], limit: int) -> dict[str, str]:
     for text, label in labels.items():
         alike.setdefault(label, []).append(text)
     for group in (group for group in alike.values() if group[1:]):
-        shared = len(commonprefix([lines[text] for text in group]))  # noqa: RUF071
+        columns = zip(*(lines[text] for text in group), strict=False)
+        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, columns)))
         labels |= {text: _cut(lines[text], shared, limit) for text in group}
     uses = Counter(label.strip() for label in labels.values())
     return {

@@ -41,7 +41,7 @@ class Design(NamedTuple):
         return dense_weight_count(self.sizes)
 
 
-def new_learner(design: Design, brief: Brief, copies: int = 1) -> "Learner":
+def new_learner(design: Design, brief: Brief, copies: int = 1) -> Learner:
     from iabsim.learning.dqn import Learner  # imports torch
     from iabsim.learning.networks import DenseNetwork
 
@@ -63,7 +63,7 @@ class Dqn(Agent):
 
     depends_on_devices: ClassVar[bool] = False  # whether its design changes with N
 
-    def __init__(self, team: "DqnTeam", brief: Brief, stage: str, episode: int) -> None:
+    def __init__(self, team: DqnTeam, brief: Brief, stage: str, episode: int) -> None:
         self._network = network = brief.network(stage, episode)
         self.learner, self.history = team.learner, History(network)
         self.history.restore(team.remembered)
@@ -124,7 +124,7 @@ class DqnTeam(Team):
         self.remembered: Arrays = {}
 
     @cached_property
-    def learner(self) -> "Learner":
+    def learner(self) -> Learner:
         return new_learner(self.design, self._brief)
 
     def agents(self, stage: str, episode: int) -> list[Dqn]:

@@ -49,7 +49,7 @@ class Agent(ABC):
     network: Any  # the configuration: the `Network` of the scheme's system
     options: Any  # the scheme's options, as attributes
     index: int  # the index of the node that hosts this agent
-    rng: "np.random.Generator"  # a NumPy generator for this agent alone, fixed by the seed
+    rng: np.random.Generator  # a NumPy generator for this agent alone, fixed by the seed
     is_training: bool  # True in a training episode, and False in the evaluation
     episode: int  # the number of the training episode, from 0; it is 0 in the evaluation
     # The chance of exploring in this episode, from `[training]`. In the evaluation it is 0, unless
@@ -93,7 +93,7 @@ class Agent(ABC):
         return
 
     @classmethod
-    def team(cls, brief: "Brief") -> "Team | None":
+    def team(cls, brief: Brief) -> Team | None:
         """A team that computes for all the agents of this class at once, or None.
 
         The built-in learners have one. Without it, each node gets an agent object of its own.

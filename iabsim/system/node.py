@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from simpy import Event
@@ -13,8 +13,6 @@ from iabsim.kernel.emulator import Emulator
 from iabsim.kernel.news import News
 from iabsim.kernel.streams import sealed_stream
 from iabsim.system.own_metrics import OwnMetrics
-
-World = TypeVar("World")
 
 
 class Surroundings(NamedTuple):
@@ -31,7 +29,7 @@ class Surroundings(NamedTuple):
     news: Mapping[str, News]  # by role
 
 
-class Node(node.Node, Generic[World]):
+class Node[World](node.Node):
     """What every node has, as its program sees it: a UE, a station, a user or a device.
 
     Measurements and commitments are passed as copies, so changing a list or an array afterwards
@@ -57,7 +55,7 @@ class Node(node.Node, Generic[World]):
         return agents[self.index] if agents else None
 
     @cached_property
-    def rng(self) -> "np.random.Generator":
+    def rng(self) -> np.random.Generator:
         """A NumPy generator for this node alone. The scenario's seed fixes its numbers, and drawing
         from it never changes the radio channel."""
         return sealed_stream(self._surroundings.seed, *self._stream_key())

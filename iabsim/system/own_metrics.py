@@ -45,7 +45,7 @@ class OwnMetrics:
             raise UsageError(f"The scheme records '{key}', which it has not declared. {fix}")
         try:
             is_finite = math.isfinite(value)
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             is_finite = False
         if not is_finite:
             raise UsageError(f"The scheme records {value!r:.40} as '{key}'. Give a finite number.")

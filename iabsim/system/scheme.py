@@ -66,7 +66,7 @@ class Scheme(ABC):
         return scheme
 
     @classmethod
-    def variant(cls, options: Any) -> "type[Scheme]":
+    def variant(cls, options: Any) -> type[Scheme]:
         """Return the class whose programs run under these `options`. By default it is this class.
 
         Define this class method if an option is to switch to another protocol altogether.
@@ -101,7 +101,7 @@ class Listed(NamedTuple):
     type: type[Scheme]
     given: Mapping[str, Any]  # the options in its table
     # What runs beside the scheme with programs of its own: its routing.
-    companion: "Listed | None" = None
+    companion: Listed | None = None
     options_key: str = ""  # the dotted key of its table of options, if that is not [scheme.NAME]
 
     @property
@@ -110,7 +110,7 @@ class Listed(NamedTuple):
         return f"{self.options_key or f'scheme.{self.name}'}."
 
     @property
-    def parts(self) -> "list[Listed]":
+    def parts(self) -> list[Listed]:
         return [self, self.companion] if self.companion else [self]
 
     @property

@@ -34,7 +34,7 @@ def key(default: Any, meaning: str, **limits: Any) -> Any:
     return Field(default, description=meaning, **limits)
 
 
-def section(model: type["Section"]) -> Any:
+def section(model: type[Section]) -> Any:
     return Field(default_factory=model)
 
 
@@ -306,7 +306,7 @@ class Scenario(Section):
         keys = self.model_dump(include={"topology"}).get("topology", {})
         return {f"topology.{name}": value for name, value in keys.items()} | {"seed": self.seed}
 
-    def remarks_on_topology(self, first: "Scenario") -> list[str]:
+    def remarks_on_topology(self, first: Scenario) -> list[str]:
         """A remark, if agents trained in the scenario `first` now meet another topology."""
         then, now = first.topology_keys(), self.topology_keys()
         changed = " and ".join(key for key in now if key in then and now[key] != then[key])

@@ -33,7 +33,7 @@ class Trace:
             unpacker = self._unpacker(file)
             try:
                 header = unpacker.unpack()
-            except (msgpack.OutOfData, ValueError):
+            except msgpack.OutOfData, ValueError:
                 header = None
             self._first_offset: int = unpacker.tell()
         if isinstance(header, dict) and header.get("format", FORMAT) not in READABLE_FORMATS:

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from iabsim.arrays import Arrays
 from iabsim.kernel.log import (
     COLLIDED,
     DUPLICATE,
@@ -176,13 +177,13 @@ class Tally:
         for total, high, top in np.column_stack([np.diff(sums[edges]), p95, most]).tolist():
             yield {"total": total, "mean": total / max(superframes, 1), "p95": high, "max": top}
 
-    def state(self) -> dict[str, NDArray[Any]]:
+    def state(self) -> Arrays:
         totals = np.array([self.superframes, self.transmissions])
         groups = np.frombuffer(json.dumps(self._groups).encode(), np.uint8)
-        layout = {"groups": groups, "measures": np.array([len(MEASURES)])}
-        return {"keys": self._keys, "counts": self._counts, "totals": totals} | layout
+        layout: Arrays = {"groups": groups, "measures": np.array([len(MEASURES)])}
+        return {"keys": self._keys, "counts": self._counts, "totals": totals, **layout}
 
-    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+    def restore(self, state: Arrays) -> None:
         """Groups are matched by name, since a later version may have more kinds of message.
         Measures are only ever added at the end."""
         then = json.loads(state["groups"].tobytes()) if "groups" in state else self._unnamed_groups

@@ -23,7 +23,7 @@ def fields_text(fields: dict[str, Any]) -> str:
     return " ".join(pairs)
 
 
-def troubles_text(line: "Transmission", watched: Collection[str] = ()) -> str:
+def troubles_text(line: Transmission, watched: Collection[str] = ()) -> str:
     """What went wrong, if anything. Of those who missed a broadcast, `watched` come first."""
     troubles = [f"retry {line['attempt']}"] if line["attempt"] else []
     if reason := line["reason"]:

@@ -124,7 +124,7 @@ def test_wrong_files_name_the_line_and_the_cause(read, content, message):
         ("a.geojson", collection(point(-70, None)), "feature 1: the coordinates"),
         ("a.geojson", collection(point(1, 2), crs="EPSG:3857"), "WGS 84"),
         ("a.geojson", '{\n"type":', "line 2: it is not valid JSON"),
-        ("a.geojson", "[" * 5000, "nested"),
+        ("a.geojson", "[" * 500_000, "nested"),
     ],
     ids=lambda value: value[:20],
 )

@@ -31,7 +31,7 @@ def test_ratio_intervals_cover_the_truth_95_times_in_100():
     rng = np.random.default_rng(1)
     references = rng.normal(80, 8, (1000, 4))
     values = 0.9 * references + rng.normal(0, 2, references.shape)
-    intervals = map(paired_ratio, values, references)
+    intervals = map(paired_ratio, values, references, strict=True)
     covered = np.mean([abs(each.mean - 0.9) <= each.half_width for each in intervals])
     assert covered == pytest.approx(0.95, abs=0.021)  # three standard errors
 

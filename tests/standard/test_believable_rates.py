@@ -170,9 +170,11 @@ def test_scarce_blocks_carry_as_much_as_if_each_were_tried_on_every_cell(law, se
         gains = [carried_gbps(c, n + 1) - carried_gbps(c, n) for c, n in enumerate(tried)]
         tried[gains.index(max(gains))] += 1
     grants = granter_under(law, 100).grant(np.arange(20), np.array(access_gbps), np.array(snr))
-    granted_gbps = sum(map(carried_gbps, range(20), grants.blocks.tolist()))
+    granted_gbps = sum(map(carried_gbps, range(20), grants.blocks.tolist(), strict=True))
     assert grants.throughput_gbps == pytest.approx(granted_gbps)
-    assert granted_gbps == pytest.approx(sum(map(carried_gbps, range(20), tried)), rel=2e-3)
+    assert granted_gbps == pytest.approx(
+        sum(map(carried_gbps, range(20), tried, strict=True)), rel=2e-3
+    )
 
 
 @every_law

@@ -118,7 +118,7 @@ def test_with_every_message_lost_nothing_flows_and_nothing_is_learned(scheme, ke
     before = trial.teams["bs"].learner.read_weights()
     assert {frame.sum_rate for frame in play(trial, 0)} == {0}
     assert learned(trial) == ([], [])
-    assert all(map(np.array_equal, before, trial.teams["bs"].learner.read_weights()))
+    assert all(map(np.array_equal, before, trial.teams["bs"].learner.read_weights(), strict=True))
 
 
 def test_data_flows_only_where_device_and_user_both_heard_the_decision():

@@ -264,7 +264,9 @@ def check_recovery(case: Case, episode: Episode, draws: Draws) -> None:
         assert (last.beliefs == draws.states[-1])[ue_is_on[-1]].all(), "a belief is still wrong"
     if case.scheme not in STANDING:
         untroubled = case.play(faulty=False).superframes[-1]
-        assert all(map(_close, last.ue_gbps, untroubled.ue_gbps)), "service did not return"
+        assert all(map(_close, last.ue_gbps, untroubled.ue_gbps, strict=True)), (
+            "service did not return"
+        )
         return
     places = math.inf if episode.is_direct else network.sbs_count * network.max_ues_per_sbs
     # A UE that changes cell holds two places for a moment, and so may take the last from another.

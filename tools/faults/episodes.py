@@ -57,7 +57,7 @@ class Relays(NamedTuple):
     capacities_gbps: list[float]
 
     @classmethod
-    def of(cls, backhaul: Backhaul) -> "Relays":
+    def of(cls, backhaul: Backhaul) -> Relays:
         held = list(backhaul.parents), list(backhaul.children), backhaul.routes.parents
         carried = backhaul.carried
         return cls(*held, carried.share[0].tolist(), carried.capacity_gbps[0].tolist())

@@ -35,7 +35,7 @@ class Ddqn(Agent):
 
     thinks_with_others = True  # every UE must have observed before the first one chooses
 
-    def __init__(self, team: "DdqnTeam", ue: int) -> None:
+    def __init__(self, team: DdqnTeam, ue: int) -> None:
         self._team, self._ue, self._ues = team, ue, team.game.network.ue_count
         self._row, self._levels, self._keeps_rows = 0, team.game.levels, team.is_training
         self._write, size_bytes, others = team.writing
@@ -92,7 +92,7 @@ class DdqnTeam(Team):
         self._ues = self.game.network.ue_count
 
     @cached_property
-    def learner(self) -> "Learner":
+    def learner(self) -> Learner:
         return self.game.learner([stream(self._seed, "weights", ue) for ue in range(self._ues)])
 
     def policy(self, links: Ints, scalars: Floats) -> Ints:

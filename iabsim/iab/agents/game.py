@@ -57,7 +57,7 @@ class Game(ABC):
         """One training episode in the batched engine."""
 
     @abstractmethod
-    def q_network(self) -> "QNetwork": ...
+    def q_network(self) -> QNetwork: ...
 
     @abstractmethod
     def encode(self, links: Ints, scalars: Floats) -> Inputs:
@@ -74,7 +74,7 @@ class Game(ABC):
     def encode_packed(self, rows: Arrays) -> Inputs:
         return self.encode(rows["links"], rows["scalars"])
 
-    def learner(self, rngs: Sequence["np.random.Generator"]) -> "Learner":
+    def learner(self, rngs: Sequence[np.random.Generator]) -> Learner:
         from iabsim.learning.dqn import Learner  # imports torch
 
         return Learner(self.q_network(), self.encode_packed, self.replay(), self.settings(), rngs)
@@ -119,11 +119,11 @@ class Game(ABC):
         columns = {"links": self.pack(own.links), "scalars": own.scalars, "action": own.actions}
         return columns | {"reward": rewards}
 
-    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+    def review(self, own: Experience, episode: int, learner: Learner) -> None:
         """A hook for what else each UE takes from an episode, before it updates its network."""
         return
 
-    def conclude(self, learner: "Learner") -> None:
+    def conclude(self, learner: Learner) -> None:
         """A hook for what each UE does after the last episode's updates."""
         return
 

@@ -51,7 +51,7 @@ class LinkGame(Game):
     def scalar_scales(self) -> Floats:
         return np.ones(self.scalars)
 
-    def q_network(self) -> "QNetwork":
+    def q_network(self) -> QNetwork:
         from iabsim.learning.networks import DenseNetwork, FactoredNetwork  # imports torch
 
         if self.is_dense:

@@ -59,7 +59,7 @@ class Batched(Engine):
             np.copyto(self._queues, [plane.queues_mb(), plane.waits_ms()], where=is_on)
             if self.rules.rewards_delay:
                 delays_ms = map(plane.delays_ms, range(len(is_on)))
-                worst_ms = list(map(worst_delay_ms, delays_ms, self._queues[1]))
+                worst_ms = list(map(worst_delay_ms, delays_ms, self._queues[1], strict=True))
                 rewards = np.where(is_on, np.negative(worst_ms), np.nan)
         return Played(rewards, outcome.own_gbps[0], bool(outcome.is_effective[0])), self._view()
 

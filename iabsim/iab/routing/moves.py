@@ -36,7 +36,7 @@ class PresentTree:
         if self._is_in_band:
             self.from_cells: Floats = snr * links.access_gains(stations[:, None])[0]
 
-    def move(self, moves: "Moves", tree: int) -> None:
+    def move(self, moves: Moves, tree: int) -> None:
         """Make the tree with this number, one of those that were tried, the present tree."""
         sbs = moves.movers[tree]
         self.parents[sbs] = moves.parents[tree, sbs]

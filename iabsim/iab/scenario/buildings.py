@@ -18,7 +18,7 @@ MAP_MARGIN = 1.1  # buildings are kept a little beyond the nodes, to fill a map 
 MAX_WALLS_TIMES_STATIONS = 30_000_000
 
 
-def city_in(topology: Topology) -> "City | None":
+def city_in(topology: Topology) -> City | None:
     """The buildings as solids, or None if there are none. `topology` has its files read in."""
     if not topology.buildings:
         return None
@@ -86,7 +86,7 @@ def _check_sizes(topology: Topology) -> None:
         )
 
 
-def _remarks_on_stations(city: "City", topology: Topology) -> list[str]:
+def _remarks_on_stations(city: City, topology: Topology) -> list[str]:
     remarks, listed = [], topology.sbs if isinstance(topology.sbs, list) else []
     heights_m = np.array([topology.sbs_height_m] * len(listed) + [topology.mbs_height_m])
     antennas, mounts = city.mount(np.array([*listed, [0.0, 0.0]]), heights_m)
@@ -100,7 +100,7 @@ def _remarks_on_stations(city: "City", topology: Topology) -> list[str]:
     return remarks
 
 
-def _remarks_on_ues(city: "City", scenario: Keys) -> list[str]:
+def _remarks_on_ues(city: City, scenario: Keys) -> list[str]:
     topology, tracks = scenario.topology, scenario.mobility.tracks
     if not isinstance(topology.ues, list):
         return []

@@ -160,7 +160,7 @@ class Training(sections.Training):
         return RECIPES.get(str(keys.get("recipe")), RECIPES["tuned"]) | keys
 
     @model_validator(mode="after")
-    def _check_together(self) -> "Training":
+    def _check_together(self) -> Training:
         if self.lanes != "auto" and self.superframes_per_episode % self.lanes:
             raise ValueError(
                 f"training.lanes is {self.lanes}. Choose a number that divides "

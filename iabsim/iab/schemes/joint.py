@@ -59,7 +59,7 @@ class Joint(MbsChooses):
 
         blocks = np.zeros(network.ue_count, int)
         if plans:
-            # Of equal plans the first wins, or rounding would choose, and differ between processors.
+            # Of equal plans the first wins. Rounding must not choose: processors differ in it.
             enough_gbps = max(plan[2].throughput_gbps for plan in plans) - MIN_GAIN_GBPS
             cells, ues, grants = next(p for p in plans if p[2].throughput_gbps >= enough_gbps)
             blocks[ues] = grants.blocks

@@ -48,7 +48,7 @@ class MaxWeight(MbsChooses):
 
     def decide(self, mbs: Mbs, reports: Sequence[Any]) -> tuple[list[int], list[int]]:
         network, needs_gbps = self.network, self._needs_gbps(mbs)
-        weights = np.ones(network.ue_count)  # with full buffers, all queues are alike
+        weights: Floats = np.ones(network.ue_count)  # with full buffers, all queues are alike
         if network.has_queues:
             weights = needs_gbps / needs_gbps.max()
         paths = Paths(network, self.granter, mbs.routes(), mbs.backhaul_snr())

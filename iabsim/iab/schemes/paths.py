@@ -87,7 +87,9 @@ class Paths:
 
     def _with_spare(self, blocks: Ints) -> Ints:
         """Hand out the spare blocks too, since interference makes each carry less than expected."""
-        return np.minimum(blocks * self._blocks // max(blocks.sum(), 1), self._granter.most_blocks)
+        return np.minimum(
+            blocks * self._blocks // max(int(blocks.sum()), 1), self._granter.most_blocks
+        )
 
     def _deliverable_parts(self, cell_gbps: list[float]) -> list[float]:
         """By cell, the share of its UEs' rates that half-duplex relays on its path can deliver.

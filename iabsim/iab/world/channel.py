@@ -28,9 +28,9 @@ STRETCH_SUPERFRAMES = 250
 
 
 class ExplorationStreams(NamedTuple):
-    mode: "np.random.Generator"
-    cells: "np.random.Generator"
-    blocks: "np.random.Generator"
+    mode: np.random.Generator
+    cells: np.random.Generator
+    blocks: np.random.Generator
 
 
 def exploration_streams(seed: int, episode: int) -> ExplorationStreams:
@@ -48,7 +48,7 @@ class ChannelDraws:
         self._step_s = scenario.control.superframe_ms / 1000
         cells = "access" if deployment.serving_role == "sbs" else "direct"
 
-        def rng(*purpose: str | int) -> "np.random.Generator":
+        def rng(*purpose: str | int) -> np.random.Generator:
             return stream(scenario.seed, *purpose, deployment.stage, episode)
 
         stations, serving = deployment.stations, deployment.cells

@@ -22,7 +22,7 @@ class Commitments:
         self.grants: dict[int, dict[int, float]] = {}  # by parent and child station, the share
         self.refusing: set[int] = set()  # the stations whose demands broke (22) or (23)
 
-    def copy(self) -> "Commitments":
+    def copy(self) -> Commitments:
         copy = object.__new__(Commitments)
         copy.attachments, copy.admissions = self.attachments.copy(), self.admissions.copy()
         copy.grants, copy.refusing = self.grants.copy(), set()

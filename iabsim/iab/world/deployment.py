@@ -130,12 +130,12 @@ class Deployment:
         """Whether each episode has a topology of its own."""
         return self.stage == TRAINING and self.scenario.training.topology == "per-episode"
 
-    def in_episode(self, episode: int) -> "Deployment":
+    def in_episode(self, episode: int) -> Deployment:
         if not self.varies:
             return self
         return Deployment(self.scenario, self.stage, self.serving_role, episode)
 
-    def lasting_stream(self, *purpose: str | int) -> "np.random.Generator":
+    def lasting_stream(self, *purpose: str | int) -> np.random.Generator:
         """A random stream for what belongs to the topology, and so is the same in every episode."""
         variant = () if self.variant is None else ("episode", self.variant)
         return stream(self.scenario.topology_seed, *purpose, *variant)
@@ -249,6 +249,6 @@ class Deployment:
         """How many addresses cover all the cells. The MBS's is the first."""
         return 1 + self.sbs_count * (self.serving_role == "sbs")
 
-    def _streams_by_ue(self, purpose: str) -> Iterator["np.random.Generator"]:
+    def _streams_by_ue(self, purpose: str) -> Iterator[np.random.Generator]:
         """Each UE has its own stream, so a network keeps its links when nodes are added."""
         return (self.lasting_stream(purpose, ue) for ue in range(self.ue_count))

@@ -71,7 +71,7 @@ class Draws(NamedTuple):
             np.maximum.at(row, columns.ravel(), own.ravel())
         return best
 
-    def spread(self) -> "Draws":
+    def spread(self) -> Draws:
         """The same, with a column for every cell."""
         arrays = {name: getattr(self, name) for name in ("states", "snr", "sinr", "stray")}
         spread = {name: self.by_cell(one) for name, one in arrays.items() if one is not None}

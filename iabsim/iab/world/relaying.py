@@ -68,7 +68,9 @@ class Relaying:
 
     @cached_property
     def _columns(self) -> tuple[Any, ...]:
-        main_db, side_db, width_deg = map(self.by_station, self.sbs_antenna, self.mbs_antenna)
+        main_db, side_db, width_deg = map(
+            self.by_station, self.sbs_antenna, self.mbs_antenna, strict=True
+        )
         side_gains, hit = from_db(side_db - main_db), width_deg / 360
         is_donor = np.isin(np.arange(self.stations), self.donors)
         return is_donor, side_gains, np.pi * hit, mean_gain(main_db, side_db, width_deg)

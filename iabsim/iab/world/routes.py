@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from iabsim.arrays import Floats, Ints
 from iabsim.iab.rules import NO_DONOR, NO_PARENT
 from iabsim.iab.world.relaying import Relaying
 from iabsim.iab.world.tree import Trees
-
-Value = TypeVar("Value")
 
 
 # Frozen, since the world judges the MBS's grants by the same object.
@@ -52,7 +49,7 @@ class Routes:
         vars(self)["_has_one_pool"] = set(self.donors) == {relaying.mbs} and not relaying.mbs_serves
 
     @classmethod
-    def star(cls, relaying: Relaying, snr: Floats) -> "Routes":
+    def star(cls, relaying: Relaying, snr: Floats) -> Routes:
         return cls(relaying, [relaying.mbs] * relaying.mbs + [NO_PARENT], snr)
 
     def by_donor(self, cells: Iterable[int]) -> list[list[int]]:
@@ -68,7 +65,7 @@ class Routes:
                 groups.setdefault(self.pools[cell], []).append(cell)
         return list(groups.values())
 
-    def by_pool(self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
+    def by_pool[Value](self, by_cell: dict[int, Value]) -> dict[int, dict[int, Value]]:
         """Split `by_cell`, a dictionary by cell, into one for each entry of `pools`.
 
         The result maps a donor's number, or NO_DONOR, to the part for its cells.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Streets:
     """Stations are numbered as everywhere, with the MBS last."""
 
-    def __init__(self, city: "City", xy_m: Floats, heights_m: Floats, ue_height_m: float) -> None:
+    def __init__(self, city: City, xy_m: Floats, heights_m: Floats, ue_height_m: float) -> None:
         self._city, self._ue_height_m = city, ue_height_m
         self.antennas, self.mounts = city.mount(xy_m, heights_m)
         self.sightlines = Sightlines(city.walls, self.antennas, ue_height_m)
@@ -34,21 +34,21 @@ class Streets:
         return is_clear.reshape(*ue_xy_m.shape[:-1], len(stations))
 
 
-def streets_of(city: "City", topology: Topology, station_xy_m: Floats) -> Streets:
+def streets_of(city: City, topology: Topology, station_xy_m: Floats) -> Streets:
     """The streets of this topology. All its stages, schemes and pilots share one object."""
     heights_m = (topology.sbs_height_m, topology.mbs_height_m, topology.ue_height_m)
     return _streets(city, station_xy_m.tobytes(), *heights_m)
 
 
 @lru_cache(maxsize=2)
-def _streets(city: "City", packed_xy: bytes, sbs_m: float, mbs_m: float, ue_m: float) -> Streets:
+def _streets(city: City, packed_xy: bytes, sbs_m: float, mbs_m: float, ue_m: float) -> Streets:
     xy_m = np.frombuffer(packed_xy).reshape(-1, 2)
     return Streets(city, xy_m, np.array([sbs_m] * (len(xy_m) - 1) + [mbs_m]), ue_m)
 
 
 @lru_cache(maxsize=2)
 def walks(
-    city: "City", seed: int, stage: str, episode: int, packed_starts: bytes, *manner: float
+    city: City, seed: int, stage: str, episode: int, packed_starts: bytes, *manner: float
 ) -> list[Floats]:
     """Each UE's random waypoints. Finding them is slow, and every scheme meets the same ones."""
     return [

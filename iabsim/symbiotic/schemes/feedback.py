@@ -35,7 +35,7 @@ def collect_reports(bs: Bs) -> Feedback:
     load_snr, heard = {}, {}
     for user, *columns in bs.collect(m.REPORT):
         load_snr[user] = 0.0
-        for link in map(Link, *columns):
+        for link in map(Link, *columns, strict=True):
             heard[link.device] = (user, link)
             load_snr[user] += link.snr
     return Feedback(load_snr, heard)

@@ -23,7 +23,7 @@ def pack_weights(layers: list[Array]) -> bytes:
 class Unit(Agent):
     """One device's history and its copy of the weights. It does not learn: it is sent them."""
 
-    def __init__(self, units: "Units", device: int) -> None:
+    def __init__(self, units: Units, device: int) -> None:
         self._units, self._device = units, device
 
     @classmethod

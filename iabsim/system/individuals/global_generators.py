@@ -9,7 +9,7 @@ import numpy as np
 
 
 @contextmanager
-def seeded_globals(rng: "np.random.Generator") -> Iterator[None]:
+def seeded_globals(rng: np.random.Generator) -> Iterator[None]:
     """Seed the global generators from `rng`, and restore the caller's states afterwards."""
     python_seed, numpy_seed, torch_seed = rng.integers(2**32, size=3).tolist()
     with ExitStack() as stack:

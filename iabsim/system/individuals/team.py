@@ -137,7 +137,7 @@ class Individuals(Team):
             self._birth_seed = int(state[f"{self._prefix}birth"])
             for own in self._states:
                 unpack(own)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise UsageError(
                 f"The checkpoint lacks part of the state of the {self._brief.role} agents. "
                 "Restore the file, or delete it and train again."

@@ -41,7 +41,7 @@ def jsonl(excerpt: Excerpt) -> Iterator[str]:
 def _fields_json(content: Content) -> str:
     try:
         return _strict_json(content.fields)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _strict_json(json_safe(content.fields))
 
 

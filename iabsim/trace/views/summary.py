@@ -29,7 +29,9 @@ def summary(excerpt: Excerpt) -> Iterator[str]:
     rows += [(printable(kind), *own.texts()) for kind, own in (*traffic.items(), ("total", total))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for kind, *counts, when in rows:
-        yield "  ".join(["", kind.ljust(widths[0]), *map(str.rjust, counts, widths[1:]), when])
+        yield "  ".join(
+            ["", kind.ljust(widths[0]), *map(str.rjust, counts, widths[1:], strict=True), when]
+        )
 
 
 class Spells:

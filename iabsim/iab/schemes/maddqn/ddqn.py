@@ -21,7 +21,7 @@ class PaperDdqn(Ddqn, UeAgent):
         self.fingerprint = team.game.state(False)["fingerprints"][ue].tolist()
 
     @staticmethod
-    def game(network: Network, options: "Maddqn.Options") -> Game:
+    def game(network: Network, options: Maddqn.Options) -> Game:
         is_steady = options.network == "auto" and not options.block_price
         return (SteadyGame if is_steady else PaperGame)(network, options)
 

@@ -47,7 +47,7 @@ def draw_exploration(network: Network, episode: int, streams: ExplorationStreams
     return Exploration(explores, sbs, blocks * (sbs != NO_CELL))
 
 
-def _cells_within_capacity(network: Network, count: int, rng: "np.random.Generator") -> Ints:
+def _cells_within_capacity(network: Network, count: int, rng: np.random.Generator) -> Ints:
     cells = rng.integers(network.sbs_count, size=(count, network.ue_count))
     ordered, limit = np.sort(cells), network.max_ues_per_sbs
     is_overfull = (ordered[:, limit:] == ordered[:, :-limit]).any(1)
@@ -82,7 +82,7 @@ class PaperGame(LinkGame):
         self.own_weight = options.selfishness + (1 - options.selfishness) / ues
         super().__init__(network, options)
         # The episode and epsilon that each UE heard last, which the evaluation keeps.
-        self.fingerprints = np.zeros((ues, 2), np.float32)
+        self.fingerprints: Floats = np.zeros((ues, 2), np.float32)
         self.pricing = None
         if options.block_price and ues * network.max_blocks_per_ue > network.blocks:
             block_gbps = self.typical_gbps / network.blocks
@@ -148,7 +148,7 @@ class PaperGame(LinkGame):
     def _usual_gbps(self, mode: int, others_gbps: Floats, counted: Bools) -> Floats:
         return others_gbps.sum(1, where=counted) / np.maximum(counted.sum(1), 1)
 
-    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+    def review(self, own: Experience, episode: int, learner: Learner) -> None:
         self.fingerprints = own.scalars[:, -1, EPISODE:].copy()
         if self.pricing:
             learner.write_weight(-1, self.pricing.costs(own, episode))

@@ -41,7 +41,7 @@ class SteadyGame(PaperGame):
             "others_gbps": np.zeros((2, network.ue_count)),  # by mode
         }
 
-    def q_network(self) -> "SteadyNetwork":
+    def q_network(self) -> SteadyNetwork:
         from iabsim.learning.steady import SteadyNetwork  # imports torch
 
         # Of one donor's blocks, since most of the UEs may well be behind the same one.
@@ -49,13 +49,13 @@ class SteadyGame(PaperGame):
         hidden = self.training.hidden
         return SteadyNetwork(self.features, hidden, self.options, LOS + 1, fair_shares)
 
-    def learner(self, rngs: Sequence["np.random.Generator"]) -> "Learner":
+    def learner(self, rngs: Sequence[np.random.Generator]) -> Learner:
         from iabsim.learning.narrowing import NarrowingLearner  # imports torch
 
         settings = replace(self.settings(), centred=False)  # it centres its errors instead
         return NarrowingLearner(self.q_network(), self, self.replay(), settings, rngs)
 
-    def best_actions(self, learner: "NarrowingLearner", links: Ints, scalars: Floats) -> Ints:
+    def best_actions(self, learner: NarrowingLearner, links: Ints, scalars: Floats) -> Ints:
         return learner.choose(links, scalars)
 
     def table_bytes(self) -> int:
@@ -72,7 +72,7 @@ class SteadyGame(PaperGame):
         np.copyto(usual_gbps, super()._usual_gbps(mode, others_gbps, counted), where=counted.any(1))
         return usual_gbps
 
-    def review(self, own: Experience, episode: int, learner: "Learner") -> None:
+    def review(self, own: Experience, episode: int, learner: Learner) -> None:
         super().review(own, episode, learner)
         training, weights, kept = self.training, learner.read_weights()[-1], self._kept
         # Until the step size falls, keep the newest weights, even if older ones filled more.
@@ -83,7 +83,7 @@ class SteadyGame(PaperGame):
             if not (is_late and beta < kept["kept_beta"][ue]):
                 kept["kept_weights"][ue], kept["kept_beta"][ue] = weights[ue], beta
 
-    def conclude(self, learner: "Learner") -> None:
+    def conclude(self, learner: Learner) -> None:
         has_none, last = np.isnan(self._kept["kept_beta"]), learner.read_weights()[-1]
         learner.write_weight(
             -1, np.where(has_none[:, None, None], last, self._kept["kept_weights"])

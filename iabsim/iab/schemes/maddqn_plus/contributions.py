@@ -72,7 +72,8 @@ class RewardedLanes(Lanes):
 
     def explore(self, links: Ints) -> tuple[Any, Ints, Ints]:
         picks = self._picks[self.superframes]
-        return picks < 1, *np.divmod(self._game.random_actions(links, picks), self._game.levels)
+        options, levels = np.divmod(self._game.random_actions(links, picks), self._game.levels)
+        return picks < 1, options, levels
 
     def _feed_snr(self, superframes: Ints) -> Floats:
         """By (lane, cell): the SNR that the cell measures on the link that feeds it."""

@@ -53,7 +53,7 @@ class ScoringGame(RewardedGame):
         # To bit/s/Hz, as the features are, so that a score means the same in every network.
         self.reward_scale = 1 / network.access_ghz
 
-    def q_network(self) -> "QNetwork":
+    def q_network(self) -> QNetwork:
         from iabsim.learning.networks import ScoringNetwork  # imports torch
 
         waiting_gbps = sitting_out_gbps(self.network, self.scheme_options.sit_out_penalty)
@@ -87,7 +87,7 @@ class ScoringGame(RewardedGame):
 class ScoringDdqn(Ddqn):
     """One UE's agent. It reads and writes only its own row of the team's memory."""
 
-    def __init__(self, team: "ScoringTeam", ue: int) -> None:
+    def __init__(self, team: ScoringTeam, ue: int) -> None:
         super().__init__(team, ue)
         self._memory, self._own = team.memory, (0, ue)
 

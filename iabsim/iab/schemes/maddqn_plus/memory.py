@@ -36,7 +36,7 @@ class CellMemory:
         self._network = network
         ues, links = (lanes, network.ue_count), (lanes, network.ue_count, network.sbs_count)
         # The UE writes these: its measurement, the cells that answered it, and the broadcasts.
-        self.sinr = np.zeros(links, np.float32)
+        self.sinr: Floats = np.zeros(links, np.float32)
         self.asked = np.full((*ues, PERIOD), NO_CELL)
         self.histories = np.zeros((*links, PERIOD, 3), np.uint8)
         self.new_snr_db = np.full(links, np.nan, np.float32)  # NaN if the broadcast was missed
@@ -79,7 +79,7 @@ class CellMemory:
         was_there = self.asked[..., None, :] == np.arange(self._network.sbs_count)[:, None]
         askers, best, second = np.moveaxis(self.histories, -1, 0).astype(np.float32, order="C")
         others = np.maximum(askers - was_there, 0)
-        told_sinr = self._past_sinr
+        told_sinr: Floats = self._past_sinr
         if self._network.measurements == "nr":
             told_sinr = from_db(m.NR_SINR.rounded(to_db(told_sinr)))
         own = self._network.efficiency.at(told_sinr)

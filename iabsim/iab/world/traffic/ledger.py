@@ -86,7 +86,7 @@ class TrafficLedger:
         (counted, weighted_ms, file_gbps), queued = self._sums, np.array(plane.queued_mbit)
         has_load, has_delay = offered > 0, counted > 0
         if files:  # a dropped file counts with a throughput of 0
-            user_gbps = file_gbps * files.file_mbit / np.where(has_load, offered, 1)
+            user_gbps: Floats = file_gbps * files.file_mbit / np.where(has_load, offered, 1)
         else:
             user_gbps = self._loads_gbps * delivered / np.where(has_load, offered, 1)
         is_overloaded = dropped + queued * (is_on & self._is_stuck()) > OVERLOAD_SHARE * offered
