@@ -77,7 +77,8 @@ class BulkLinkLayer(LinkLayer):
         return FRAME_LENGTH * dsts.index(EVERYONE) if EVERYONE in dsts else len(queue)
 
     def _send_as_a_run(self, run: Run, is_last: bool) -> bool:
-        """Send it in one pass, unless a message is late or listened for. Returns whether it did."""
+        """Send it in one pass, unless a message is late or listened for. Returns whether it did.
+        `is_last` says that nothing follows it in the queue."""
         medium, last_arrival_ns = self._medium, run.end_ns + self._settings.latency_ns
         for code in run.kinds:
             boxes = self._by_code[code]
@@ -95,49 +96,35 @@ class BulkLinkLayer(LinkLayer):
             if self._settings.explicit_acks:
                 self._clock.follow(self._acknowledge_all(run))
             elif losses:
-                self._clock.follow(self._repeat_all(losses, is_last))
+                self._repeat_all(losses, self._clock.next_event_ns() if is_last else 0)
         return True
 
-    # The next two deal with a run's messages in the order of their arrival. They go on for as long
-    # as no other event comes first, and else yield the time at which to go on.
-
-    def _repeat_all(self, losses: list[Loss], is_last: bool) -> Iterator[int]:
-        """Under ideal acknowledgements, send each lost message a second time. `is_last` says
-        that nothing in the queue is to go before those."""
-        clock, medium, settings = self._clock, self._medium, self._settings
-        repeats, until_ns = [], clock.next_event_ns() if is_last else -1.0
+    def _repeat_all(self, losses: list[Loss], until_ns: float) -> None:
+        """Under ideal acknowledgements, send each lost message again. Those that are due before
+        anything else happens are sent here, up to the first that fails. The rest get timers."""
+        medium, settings, origin_ns = self._medium, self._settings, self._clock.origin_ns
+        entries, failure = self.log.open_rows(), None
         for missed_ns, src, dst, code, payload in losses:
             boxes, retry_ns = self._by_code[code], missed_ns + settings.latency_ns
-            if settings.retries and retry_ns < boxes.due_ns:
-                repeats.append((retry_ns, src, dst, boxes, payload, boxes.due_ns))
-            else:
-                boxes.give_up(src, dst)
-        entries = self.log.open_rows()
-        for retry_ns, src, dst, boxes, payload, due_ns in repeats:
-            if retry_ns >= until_ns:
-                yield retry_ns
-                until_ns, entries = clock.next_event_ns(), self.log.open_rows()
-                if retry_ns == until_ns:  # others may send at this instant
-                    exchange = Exchange(src, dst, boxes, payload, due_ns, 1)
-                    self._join_queue((src, dst, boxes.code, payload, exchange))
-                    continue
-            size = len(payload) + settings.header_bytes
-            if not (times := medium.send(size, due_ns, retry_ns)):
-                boxes.give_up(src, dst)
+            size, due_ns = len(payload) + settings.header_bytes, boxes.due_ns
+            is_next = settings.retries and retry_ns < until_ns and retry_ns < due_ns
+            if not (times := is_next and medium.send(size, due_ns, retry_ns)):
+                self._retry(Exchange(src, dst, boxes, payload, due_ns), retry_ns)
+                until_ns = 0
                 continue
             sent_ns, arrival_ns = times
-            if medium.loss.strikes(src, dst, clock.origin_ns + sent_ns):
-                exchange = Exchange(src, dst, boxes, payload, due_ns, 1)
-                fate = self._settle(exchange, LOST, arrival_ns)
+            if medium.loss.strikes(src, dst, origin_ns + sent_ns):
+                failure, until_ns = (Exchange(src, dst, boxes, payload, due_ns, 1), arrival_ns), 0
             else:
-                fate = DELIVERED
                 self.arrivals.add(boxes, src, (dst,), payload, arrival_ns)
-            entries += (sent_ns, arrival_ns, src, dst, boxes.code, payload, size, 1, fate)
-            if fate == LOST or boxes.listeners:  # either sets a timer
-                until_ns = clock.next_event_ns()
+            fate = LOST if failure else DELIVERED
+            entries += (sent_ns, arrival_ns, src, dst, code, payload, size, 1, fate)
+        if failure:
+            self._retry_once_missed(*failure)
 
     def _acknowledge_all(self, run: Run) -> Iterator[int]:
-        """Acknowledge each message that arrives, and set a timer to repeat each unconfirmed one."""
+        """Acknowledge each message that arrives, and set a timer to repeat each unconfirmed one.
+        It goes on until another event comes first, and then yields the time at which to go on."""
         clock, medium, settings, acks = self._clock, self._medium, self._settings, self._acks
         dues_ns, lost = {code: self._by_code[code].due_ns for code in run.kinds}, set(run.lost)
         size, latency_ns = ACK_PAYLOAD_BYTES + settings.header_bytes, settings.latency_ns

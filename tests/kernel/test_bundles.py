@@ -31,7 +31,7 @@ DOWNLINK = (LEVEL, OTHER, FLAG, CALL)
 
 def emulator_of(**settings):
     loads = LEVEL.load(14, 1), OTHER.load(1, 1), FLAG.load(1, True), CALL.load(1)
-    phases = [Phase("one", *loads), Phase("two", *loads, ANSWER.load(9, 1)), Phase(DATA)]
+    phases = [Phase("one", *loads), Phase("two", *loads, ANSWER.load(30, 1)), Phase(DATA)]
     usual = {"rate_mbps": 8, "latency_ns": 45_000, "header_bytes": 12}
     return Emulator(Timetable(phases, ROSTER, ChannelSettings(10**8, **usual | settings)), 5)
 
@@ -59,11 +59,14 @@ def play(leaves_do, **settings):
     def leaf(node, random):
         def answer(hub, level):
             learnt.append((node.index, hub, level))
-            node.send(hub, ANSWER, level)
+            for _ in range(1 + level % 3 * 2):  # enough for a run, in the middle of a phase
+                node.send(hub, ANSWER, level)
 
         while True:
             if leaves_do == "serve":
                 yield node.until(random.choice([START, "one"]))
+                if random.random() < 0.5:
+                    yield node.pause()  # it begins to listen once the messages are on their way
                 yield from node.serve(random.choice([LEVEL, OTHER]), "two", answer)
             else:
                 yield news.wait(node.address, None) if leaves_do == "sleep" else node.until("two")
