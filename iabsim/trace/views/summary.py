@@ -29,9 +29,8 @@ def summary(excerpt: Excerpt) -> Iterator[str]:
     rows += [(printable(kind), *own.texts()) for kind, own in (*traffic.items(), ("total", total))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for kind, *counts, when in rows:
-        yield "  ".join(
-            ["", kind.ljust(widths[0]), *map(str.rjust, counts, widths[1:], strict=True), when]
-        )
+        numbers = map(str.rjust, counts, widths[1:-1], strict=True)
+        yield "  ".join(["", kind.ljust(widths[0]), *numbers, when])
 
 
 class Spells:
