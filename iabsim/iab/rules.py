@@ -30,3 +30,8 @@ def backhaul_admits(demanded_blocks: Any, blocks: int) -> Any:
 def allocated_share(demanded_blocks: Any, blocks: int) -> Any:
     """Beta of equation (26): the share of the blocks that is granted, which is 0 on a refusal."""
     return backhaul_admits(demanded_blocks, blocks) * demanded_blocks / blocks
+
+
+def is_handover(last_cell: Any, cell: Any) -> Any:
+    """Whether a UE that attaches to `cell` was last attached to another."""
+    return (last_cell != cell) & (last_cell != NO_CELL)

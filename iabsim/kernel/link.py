@@ -66,7 +66,7 @@ class LinkLayer:
         self.down: frozenset[int] = frozenset()  # the addresses of the nodes that are off
         self._clock, self._medium = clock, medium
         self._timetable, self._settings = timetable, timetable.settings
-        self._is_plain = not (medium.is_lossy or self._settings.explicit_acks)
+        self._is_plain = not (medium.is_lossy or self._settings.explicit_acks)  # nothing follows up
 
     def begin_superframe(self, down: frozenset[int]) -> None:
         self.down, self.log = down, SuperframeLog()
@@ -86,6 +86,7 @@ class LinkLayer:
 
     @property
     def _is_awake(self) -> bool:
+        """Whether anything waits to be sent at this instant."""
         return bool(self.queue)
 
     def _alarm(self, arrival_ns: int, boxes: Mailboxes, address: int) -> None:

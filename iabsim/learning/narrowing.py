@@ -3,7 +3,7 @@
 An option that is in category 0 throughout an agent's replay gives the layers no input and has no
 worth, so its weights have no gradient. Each update therefore works on a copy of the network without
 those options. That gives the same weights, to within rounding, at a cost that does not grow with
-the number of options.
+the number of options. `sparse_choice.py` does the like for choosing.
 """
 
 from collections.abc import Container, Sequence
@@ -29,9 +29,7 @@ class Observations(Protocol):
     for each option in turn, and then the scalars."""
 
     features_per_option: int
-    is_one_hot: (
-        bool  # whether an option's n-th input is 1 in category n, counted from 1, and else 0
-    )
+    is_one_hot: bool  # whether category n sets an option's n-th input to 1, and 0 sets none
 
     def scalar_inputs(self, scalars: Array) -> Array: ...
 
@@ -105,9 +103,8 @@ class NarrowingLearner(SteadyLearner):
         if self.network.options <= LEAST_SPARED_OPTIONS or not self._observations.is_one_hot:
             return super()._descend(has_news, rows, rate)
         ever_met = np.bitwise_or.reduce(self.replay.state()["links"], 1, keepdims=True)
-        is_met = (
-            self._observations.unpack(ever_met, np.arange(self.network.options)[None])[..., 0] > 0
-        )
+        every_option = np.arange(self.network.options)[None]
+        is_met = self._observations.unpack(ever_met, every_option)[..., 0] > 0
         counts, errors = is_met.sum(1), np.full(self.agents, np.nan)
         if counts.mean() > self.network.options - LEAST_SPARED_OPTIONS:
             return super()._descend(has_news, rows, rate)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from iabsim.arrays import Floats
-from iabsim.radio.units import SPEED_OF_LIGHT_M_S
+from iabsim.radio.units import SPEED_OF_LIGHT_M_S, quickly_to_db
 
 
 def close_in_loss_db(distance_m: Floats, frequency_ghz: float, exponent: float | Floats) -> Floats:
@@ -15,7 +15,7 @@ def close_in_loss_db(distance_m: Floats, frequency_ghz: float, exponent: float |
     d0 is 1 m, and shorter distances count as 1 m. An exponent of 2 is free space.
     """
     loss_at_1_m_db = 20 * np.log10(4 * np.pi * frequency_ghz * 1e9 / SPEED_OF_LIGHT_M_S)
-    return loss_at_1_m_db + 10 * exponent * np.log10(np.maximum(distance_m, 1.0))
+    return loss_at_1_m_db + exponent * quickly_to_db(np.maximum(distance_m, 1.0))
 
 
 class LinkModel(Protocol):

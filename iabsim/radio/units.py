@@ -1,5 +1,7 @@
 """Decibels, and the speed of light."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,6 +19,13 @@ def to_db(ratio: ArrayLike) -> Floats:
     """Zero gives minus infinity."""
     with np.errstate(divide="ignore"):
         return 10 * np.log10(ratio)
+
+
+def quickly_to_db(ratio: Floats) -> Floats:
+    """For many links. It may differ in the last bit, and takes at most half as long on processors
+    for which NumPy vectorises only the natural logarithm."""
+    with np.errstate(divide="ignore"):
+        return np.log(ratio) * (10 / math.log(10))
 
 
 def noise_dbm(density_dbm_per_mhz: float, bandwidth_ghz: float) -> float:

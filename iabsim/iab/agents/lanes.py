@@ -8,12 +8,12 @@ import numpy as np
 
 from iabsim.arrays import Bools, Floats, Ints
 from iabsim.iab.agents.experience import Experience
-from iabsim.iab.rules import NO_CELL, NO_DONOR
+from iabsim.iab.rules import NO_CELL, NO_DONOR, is_handover
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
 from iabsim.iab.world.links import Links
-from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Rates, Relayed, rates_of
 from iabsim.iab.world.traffic.plane import DataPlane
 from iabsim.kernel.settings import NS_PER_MS
 from iabsim.kernel.timetable import Timetable
@@ -88,7 +88,8 @@ class Lanes(ABC):
 
     def _carry(self, lane: Ints, ue: Ints, sbs: Ints, blocks: Ints) -> Floats:
         """Throughput by (lane, UE) for these attachments. Every lane then moves on a superframe."""
-        handed_over = note_handovers(self._last_cell, (lane, ue), sbs)
+        handed_over = is_handover(self._last_cell[lane, ue], sbs)
+        self._last_cell[lane, ue] = sbs
         share = blocks / self.deployment.scenario.backhaul.blocks
         if self._links:
             share = share * (np.take(self.routes.pools, sbs) != NO_DONOR)

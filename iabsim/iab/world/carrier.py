@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Bools, Floats, Ints
+from iabsim.arrays import Bools, Floats
 from iabsim.iab.rules import NO_CELL
 from iabsim.iab.world.commitments import Agreement, Commitments, agree
 from iabsim.iab.world.deployment import Deployment
 from iabsim.iab.world.draws import Draws
+from iabsim.iab.world.handovers import Move, note_moves
 from iabsim.iab.world.links import Links
-from iabsim.iab.world.rates import Allocation, Rates, Relayed, note_handovers, rates_of
+from iabsim.iab.world.rates import Allocation, Rates, Relayed, rates_of
 from iabsim.iab.world.routes import Routes
 from iabsim.kernel.encoding import new_tuple
 
@@ -31,8 +32,8 @@ class Setting(NamedTuple):
     links: Links | None
 
 
-# The attached UEs and their rates, every UE's throughput, and each attached UE's station before.
-Outcome = tuple[Allocation, Rates, list[float], Ints]
+# The attached UEs and their rates, every UE's throughput, and the handovers.
+Outcome = tuple[Allocation, Rates, list[float], list[Move]]
 
 
 class Carrier:
@@ -42,7 +43,7 @@ class Carrier:
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
-        self.last_stations = np.full(deployment.ue_count, NO_CELL)
+        self.last_stations = [NO_CELL] * deployment.ue_count
         self._setting: Setting | None = None
         self._ahead: Iterator[Outcome] = iter(())
         self._look_ahead = FIRST_LOOK_AHEAD
@@ -55,43 +56,41 @@ class Carrier:
             return outcome
         else:
             self._look_ahead = max(FIRST_LOOK_AHEAD, min(2 * self._look_ahead, len(draws.states)))
-            station = self._held[1]
-            self._ahead = self._work_out(draws, now, np.zeros(len(station), bool), station)
+            self._ahead = self._work_out(draws, now, [])
         return next(self._ahead)
 
     def _begin(self, draws: Draws, now: int, setting: Setting) -> Iterator[Outcome]:
         committed, off, lasting, routes, links = setting
-        self._setting = Setting(committed.copy(), off, set(lasting), routes, links)
+        self._setting = new_tuple(Setting, (committed.copy(), off, set(lasting), routes, links))
         self._links, self._look_ahead = links, FIRST_LOOK_AHEAD if lasting else 1
         self.agreement = agreement = agree(self._deployment, committed, off, routes, lasting)
         ue, station = np.array(agreement.ues, np.intp), np.array(agreement.stations, np.intp)
         self._held = ue, station, np.array(agreement.shares)
-        before = self.last_stations[ue]
-        return self._work_out(draws, now, note_handovers(self.last_stations, ue, station), before)
+        return self._work_out(draws, now, note_moves(self.last_stations, agreement))
 
-    def _work_out(
-        self, draws: Draws, now: int, handed_over: Bools, before: Ints
-    ) -> Iterator[Outcome]:
+    def _work_out(self, draws: Draws, now: int, moves: list[Move]) -> Iterator[Outcome]:
         """From `now` on; only that superframe can have handovers. A tree is served for one
         superframe at a time, unless its links are the same in each."""
         count, held, mesh = min(self._look_ahead, len(draws.states) - now), self._held, draws.mesh
         varies = mesh and (self._deployment.relaying.is_in_band or mesh.steady_snr is None)
-        if count == 1 or varies:
-            allocation = Allocation(now, *held, handed_over)
+        count, (ue, station, share) = 1 if varies else count, held
+        marks = bytearray(count * len(ue))
+        for place, _, _, _ in moves:
+            marks[place] = True
+        handed_over: Bools = np.frombuffer(marks, bool)
+        if count == 1:
+            allocation = new_tuple(Allocation, (now, ue, station, share, handed_over))
             rates, by_ue_gbps = self._carried(draws, now, allocation)
-            yield allocation, rates, by_ue_gbps.tolist(), before
+            yield allocation, rates, by_ue_gbps.tolist(), moves
             return
-        handovers = np.zeros((count, len(before)), bool)
-        handovers[0] = handed_over
-        span = Allocation(np.arange(now, now + count)[:, None], *held, handovers)
-        rates, by_ue_gbps = self._carried(draws, now, span)
-        (ue, station, share), (access, backhaul, throughput, sinr, carried) = held, rates
+        handed_over = handed_over.reshape(count, len(ue))
+        span = Allocation(np.arange(now, now + count)[:, None], *held, handed_over)
+        (access, backhaul, throughput, sinr, carried), by_ue_gbps = self._carried(draws, now, span)
         for row in range(count):
-            allocation = new_tuple(Allocation, (now + row, ue, station, share, handovers[row]))
-            by_row = new_tuple(
-                Rates, (access[row], backhaul[row], throughput[row], sinr[row], carried)
-            )
-            yield allocation, by_row, by_ue_gbps[row].tolist(), station if row else before
+            allocation = new_tuple(Allocation, (now + row, ue, station, share, handed_over[row]))
+            by_row = access[row], backhaul[row], throughput[row], sinr[row], carried
+            yield allocation, new_tuple(Rates, by_row), by_ue_gbps[row].tolist(), moves
+            moves = []
 
     def _carried(self, draws: Draws, now: int, allocation: Allocation) -> tuple[Rates, Floats]:
         """The attached UEs' rates, and every UE's throughput."""

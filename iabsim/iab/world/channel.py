@@ -179,7 +179,7 @@ class ChannelDraws:
         ue_xy_m, is_new = draws.ue_xy_m[span], None
         if self._near and self._paths and draws.columns is not None:
             is_new, draws.columns[span] = self._near.follow(ue_xy_m[0]), self._near.columns
-        los_chance, reach_chance, los_power, nlos_power = self._links(ue_xy_m, moved_m, is_clear)
+        los_chance, reach_chance, in_los, in_nlos = self._links(ue_xy_m, moved_m, is_clear)
         uniforms = self._state_uniforms(moved_m)
         if not all_are_on:
             cell_is_on = draws.station_is_on[span][:, self._deployment.cells]
@@ -193,8 +193,9 @@ class ChannelDraws:
         np.add(is_los.view(np.uint8), is_reached.view(np.uint8), out=draws.states[span])
 
         # In float64, since each cell's own share is subtracted from the total interference.
-        power = is_los * los_power
-        power += (is_reached ^ is_los) * nlos_power
+        power = np.where(is_los, in_los, in_nlos)
+        power = power if self._still_links else from_db(power)
+        power *= is_reached
         deployment, beams = self._deployment, self._beam_rng.random(power.shape, np.float32)
         stray = stray_gains(beams, deployment.relaying.sbs_antenna, deployment.ue_antenna)
         if deployment.relaying.mbs_serves:
@@ -241,7 +242,8 @@ class ChannelDraws:
     def _links(
         self, ue_xy_m: Floats, moved_m: Floats, is_clear: Bools | None
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains."""
+        """The chance of LOS and of any link, and the power in LOS and NLOS before antenna gains.
+        That is linear for `_still_links`, and else in dB, so that only one need be converted."""
         if self._still_links:
             return self._still_links
         model, mode = self._deployment.link_model, self._scenario.channel.shadowing
@@ -251,14 +253,14 @@ class ChannelDraws:
         los_db, nlos_db = model.loss_db(distance_m)
         los_sigma_db, nlos_sigma_db = model.shadowing_db
         # The first process is that of LOS and the last that of NLOS; they may be the same one.
-        los_power = from_db(self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :])
-        nlos_power = from_db(self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :])
+        in_los = self._budget_db - los_db - los_sigma_db * normals[..., 0, :, :]
+        in_nlos = self._budget_db - nlos_db - nlos_sigma_db * normals[..., -1, :, :]
         chances = self._deployment.state_probabilities(distance_m, is_clear)
         los_chance, reach_chance = (chance.astype(np.float32) for chance in chances)
-        links = (los_chance, reach_chance, los_power, nlos_power)
-        if not self._paths and mode != "per-superframe":
-            self._still_links = links
-        return links
+        if self._paths or mode == "per-superframe":
+            return los_chance, reach_chance, in_los, in_nlos
+        self._still_links = los_chance, reach_chance, from_db(in_los), from_db(in_nlos)
+        return self._still_links
 
     def _from_the_mbs(self, mesh: MeshDraws) -> Floats:
         snr = np.maximum(mesh.snr[:, : len(self._cell_xy_m), -1], NO_SNR)

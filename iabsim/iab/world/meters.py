@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iabsim.arrays import Bools, Floats, Ints
+from iabsim.arrays import Bools, Floats
 from iabsim.iab.world.draws import Draws
-from iabsim.radio.units import to_db
+from iabsim.radio.units import quickly_to_db
 
-NEVER = -1
+HOLDS = b"\x01"  # a sample for which an event's condition is true
 LEAST_DB = np.float32(-1e4)
 
 
@@ -55,57 +55,75 @@ class Found(NamedTuple):
 class Watches:
     """Every UE's watch for one kind of event. The arrays are by UE."""
 
-    def __init__(self, kind: Any, ues: int, cells: int) -> None:
+    def __init__(self, kind: Any, ues: int) -> None:
         self._holds, self._is_of_one_cell = kind.holds, kind is Weak
-        self.is_set = np.zeros(ues, bool)
-        self._columns, self._samples = np.zeros((2, ues), np.intp)
-        self._thresholds_db = np.zeros(ues, np.float32)
-        # For each cell, the samples in a row for which it has held, as the stretch ends.
-        self._runs = np.zeros((ues, 1 if kind is Weak else cells), np.int32)
-        self._due = [NEVER] * ues  # the place in the stretch at which it fires
-        self.firing: defaultdict[int, list[tuple[int, Bools]]] = defaultdict(list)  # by place
+        self.ues: set[int] = set()  # those that watch
+        self._columns, self._samples = np.zeros(ues, np.intp), [1] * ues
+        self._thresholds_db = np.zeros((ues, 1), np.float32)
+        # By UE and slot, the samples in a row for which it has held: as this stretch began, and as
+        # it will end.
+        self._held_before: dict[int, dict[int, int]] = {}
+        self._held_after: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._due: dict[
+            int, tuple[int, list[int]]
+        ] = {}  # by UE, where it fires and for which slots
+        self.firing: defaultdict[int, list[int]] = defaultdict(list)  # by place in the stretch
 
-    def set(self, ue: int, column: int, threshold_db: float, samples: int) -> None:
-        self.is_set[ue], self._runs[ue] = True, 0
-        self._columns[ue], self._thresholds_db[ue] = column, threshold_db
+    def watch(self, ue: int, column: int, threshold_db: float, samples: int) -> None:
+        self.ues.add(ue)
         self._samples[ue] = samples
+        self._columns[ue], self._thresholds_db[ue, 0] = column, threshold_db
+        for earlier in (self._held_before, self._held_after, self._due):
+            earlier.pop(ue, None)
 
     def clear(self, ue: int) -> None:
-        self.is_set[ue], self._due[ue] = False, NEVER
+        self.ues.discard(ue)
+        self._due.pop(ue, None)
 
-    def look_ahead(self, draws: Draws, snr_db: Floats, first: int, ues: Ints) -> None:
+    def begin_stretch(self) -> None:
+        self._held_before, self._held_after = self._held_after, defaultdict(dict)
+
+    def look_ahead(self, draws: Draws, snr_db: Floats, first: int, ues: list[int]) -> None:
         """`snr_db` has the shape of the draws' links, and counts from `first` on."""
-        own = draws.link(slice(first, None), ues, self._columns[ues])
-        own_db = snr_db[own.place][..., None]
-        snr_db = own_db if self._is_of_one_cell else snr_db[first:].take(ues, 1)
+        index: Any = np.array(ues) if ues[1:] else ues[0]  # a number selects without a copy
+        own = draws.link(slice(first, None), index, self._columns[index])
+        own_db = snr_db[own.place]
         if own.is_drawn is not None:
             own_db[~own.is_drawn] = -np.inf
-        holds = self._holds(snr_db, own_db, self._thresholds_db[ues, None])
-        is_ripe = holds
-        if max((samples := self._samples[ues, None]).flat) > 1:
-            if holds.any():
-                steps = np.arange(1, len(holds) + 1, dtype=np.int32)[:, None, None]
-                runs = steps - np.maximum.accumulate(np.where(holds, -self._runs[ues], steps))
-                is_ripe, self._runs[ues] = runs >= samples, runs[-1]
-            else:
-                self._runs[ues] = 0
-        firsts = is_ripe.swapaxes(0, 1).reshape(len(ues), -1).argmax(1).tolist()
-        for row, (ue, found) in enumerate(zip(ues.tolist(), firsts, strict=True)):
-            place, slot = divmod(found, is_ripe.shape[2])
-            self._due[ue] = first + place if is_ripe[place, row, slot] else NEVER
-            if self._due[ue] != NEVER:
-                self.firing[first + place].append((ue, is_ripe[place, row].copy()))
+        own_db = own_db.reshape(shape := (length := len(own_db), len(ues), -1))
+        snr_db = own_db if self._is_of_one_cell else snr_db[first:, index].reshape(shape)
+        # A byte for each sample, link after link. It holds for few links, which `find` skips to.
+        all_samples = self._holds(snr_db, own_db, self._thresholds_db[index]).tobytes("F")
+        due: dict[int, tuple[int, list[int]]] = {}
+        stop = 0
+        while (start := all_samples.find(HOLDS, stop)) >= 0:
+            slot, row = divmod(link := start // length, len(ues))
+            ue, start, stop = ues[row], link * length, (link + 1) * length
+            before = self._held_before[ue].get(slot, 0) if ue in self._held_before else 0
+            held, needed = HOLDS * before + all_samples[start:stop], self._samples[ue]
+            if needed <= len(held) and (found := held.find(HOLDS * needed)) >= 0:
+                place = first + found + needed - 1 - before
+                if ue not in due or place < due[ue][0]:
+                    due[ue] = place, [slot]
+                elif place == due[ue][0]:
+                    due[ue][1].append(slot)
+            elif held.endswith(HOLDS):
+                self._held_after[ue][slot] = len(held) - len(held.rstrip(HOLDS))
+        self._due |= due
+        for ue in sorted(due):
+            self.firing[due[ue][0]].append(ue)
 
     def fire(self, draws: Draws, place: int) -> dict[int, list[int]]:
         """By UE, the columns of the cells for which its event holds. It is then no longer set."""
-        fired = {ue: ripe for ue, ripe in self.firing.pop(place) if self._due[ue] == place}
-        for ue in fired:
-            self.clear(ue)
-        if self._is_of_one_cell:
-            return {ue: [self._columns.item(ue)] for ue in fired}
-        return {
-            ue: sorted(draws.columns_at(place, ue)[ripe].tolist()) for ue, ripe in fired.items()
-        }
+        fired = {}
+        for ue in self.firing.pop(place):
+            if ue in self._due and self._due[ue][0] == place:
+                if self._is_of_one_cell:
+                    fired[ue] = [self._columns.item(ue)]
+                else:
+                    fired[ue] = sorted(map(draws.columns_at(place, ue).item, self._due[ue][1]))
+                self.clear(ue)
+        return fired
 
 
 class Meters:
@@ -114,7 +132,7 @@ class Meters:
     def __init__(self, weight: float, draws: Draws, now: int) -> None:
         self._draws, snr = draws, draws.snr
         self._weight, self._last_db = weight, np.full(snr.shape[1:], -np.inf, np.float32)
-        self._watches = {kind: Watches(kind, *snr.shape[1:]) for kind in (Better, Weak, Found)}
+        self._watches = {kind: Watches(kind, snr.shape[1]) for kind in (Better, Weak, Found)}
         self._new: dict[Any, set[int]] = {kind: set() for kind in self._watches}
         self.fired: dict[int, dict[Any, list[int]]] = {}  # in this superframe, by UE and kind
         self._snr_db = self._smoothed(snr, now)
@@ -125,7 +143,7 @@ class Meters:
 
     def _smoothed(self, snr: Floats, first: int) -> Floats:
         """A link in outage has no value, and the first sample after that counts in full."""
-        snr_db, last_db, weight = to_db(snr).astype(np.float32), self._last_db, self._weight
+        snr_db, last_db, weight = quickly_to_db(snr), self._last_db, self._weight
         if weight < 1:
             later, is_out = snr_db[first:], snr_db[first:] == -np.inf
             is_fresh = np.concatenate([[last_db == -np.inf], is_out[:-1]])
@@ -145,7 +163,7 @@ class Meters:
 
     def watch(self, ue: int, kind: Any, column: int, threshold_db: float, samples: int) -> None:
         """From the next superframe on."""
-        self._watches[kind].set(ue, column, threshold_db, samples)
+        self._watches[kind].watch(ue, column, threshold_db, samples)
         self._new[kind].add(ue)
 
     def forget(self, ue: int) -> None:
@@ -159,9 +177,11 @@ class Meters:
             self._draws, self._snr_db = new_draws, self._smoothed(new_draws.snr, 0)
         self.fired = {}
         for kind, watches in self._watches.items():
+            if new_draws:
+                watches.begin_stretch()
             new = self._new[kind]
-            if new or (new_draws and watches.is_set.any()):
-                ues = np.flatnonzero(watches.is_set) if new_draws else np.array(sorted(new))
+            if new or (new_draws and watches.ues):
+                ues = sorted(watches.ues if new_draws else new)
                 watches.look_ahead(self._draws, self._snr_db, now, ues)
                 new.clear()
             if now in watches.firing:

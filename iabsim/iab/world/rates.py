@@ -139,10 +139,3 @@ def _in_frequency(
     efficiency = deployment.efficiency.in_share(snr, share)
     access_gbps = share * deployment.scenario.access.bandwidth_ghz * efficiency
     return access_gbps, access_gbps, snr
-
-
-def note_handovers(last_cell: Ints, places: Any, cell: Ints) -> Bools:
-    """Which of these UEs were last attached to another cell. Updates `last_cell`."""
-    before = last_cell[places]
-    last_cell[places] = cell
-    return (before != cell) & (before >= 0)

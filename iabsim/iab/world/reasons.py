@@ -7,7 +7,6 @@ from itertools import islice
 
 import numpy as np
 
-from iabsim.arrays import Ints
 from iabsim.iab.rules import NO_CELL, NO_DONOR
 from iabsim.iab.world.backhaul import Backhaul
 from iabsim.iab.world.commitments import Agreement, Commitments
@@ -101,7 +100,7 @@ class Inquiry:
         draws: tuple[Draws, int],
         committed: Commitments,
         agreement: Agreement,
-        last_stations: Ints,
+        last_stations: list[int],
         backhaul: Backhaul | None,
         log: SuperframeLog,
         rows: int,
@@ -216,7 +215,7 @@ class Inquiry:
     def _dead_cell_of(self, ue: int, hears_any: bool) -> int:
         """Its last cell, if that is down; or its nearest, if that is down and it hears no other."""
         deployment = self._deployment
-        candidates = [int(self._last_stations[ue])]
+        candidates = [self._last_stations[ue]]
         if not hears_any:
             apart_m = (
                 deployment.stations.xy_m[deployment.cells] - self._draws.ue_xy_m[self._now, ue]

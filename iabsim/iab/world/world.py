@@ -60,6 +60,7 @@ class World:
         self._has_begun = False
         self.off: frozenset[int] = frozenset()  # the addresses that are off
         self.standing: Commitments | None = None  # those that last, once a node has made any
+        self._inherited: Commitments | None = None  # the same, as this superframe began
         self._meters: dict[float, Meters] = {}  # by their weight
         self._ping_pongs = PingPongs(deployment.ue_count, deployment.scenario.control.superframe_ms)
         self._star_hops = star_hops(deployment)
@@ -98,7 +99,8 @@ class World:
         if self._settled and not standing:
             self._has_late_commitments |= self._settled != self.committed
         self.committed = standing.copy() if standing else Commitments(self.deployment.ue_count)
-        self._inherited = standing and standing.copy()
+        if standing != self._inherited:
+            self._inherited = standing and standing.copy()
         self._was_off, self.off = self.off, self.measured.off.get(self.now, frozenset())
         return self.off
 
@@ -128,7 +130,7 @@ class World:
         routes = (self._read_routes or backhaul.routes) if backhaul else None
         links = backhaul.settle(self.off) if backhaul else None
         setting = new_tuple(Setting, (self.committed, self.off, lasting, routes, links))
-        allocation, rates, by_ue_gbps, before = self._carrier.carry(draws, self.now, setting)
+        allocation, rates, by_ue_gbps, moves = self._carrier.carry(draws, self.now, setting)
         agreement = self._carrier.agreement
         if backhaul:
             backhaul.note(allocation, rates)
@@ -155,14 +157,12 @@ class World:
             "goodput_gbps": total_gbps - float(missed) / superframe_ms,
             "effective_fraction": int(not (self.committed.refusing or agreement.breaches)),
             "served_ues": deployment.ue_count - self.throughput_gbps.count(0.0),
-            "handovers": (handovers := int(np.count_nonzero(allocation.handed_over))),
+            "handovers": len(moves),
             "ping_pongs": 0,
             **self._tree_figures(allocation.station),
         }
-        if handovers and deployment.stage == EVALUATION:
-            self._figures["ping_pongs"] = self._ping_pongs.count(
-                self._superframe, agreement, before, allocation.handed_over
-            )
+        if moves and deployment.stage == EVALUATION:
+            self._figures["ping_pongs"] = self._ping_pongs.count(self._superframe, moves)
         if self.plane:
             self._figures |= self.plane.figures()
         # A scheme with no set-up signals while data flows, for the superframe that follows.
