@@ -20,7 +20,7 @@ from iabsim.system.trial import Trial
 
 PROGRAM_BYTES = 92_000_000  # Python, with iabsim and its libraries
 DRAWING_BYTES = 58_000_000  # matplotlib and the report, which come once the emulation is freed
-CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 600_000_000  # by the build that is installed
+CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 680_000_000  # by the build that is installed
 LARGE_EPISODE_BYTES = 40_000_000
 MAX_MEMORY_BYTES = 512_000_000_000
 TRACE_BYTES_PER_TRANSMISSION = 17  # besides the payload
