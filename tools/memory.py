@@ -68,6 +68,7 @@ def cases(folder: Path) -> dict[str, Keys]:
         "matched": network("matched", 5000, 2000) | {"backhaul.band": "in-band"},
         "maddqn-donors": network("maddqn", 300, 200, 10) | FADING | ONE_BATCH,
         "several": network("sl", 3000, 1000) | {"schemes": ["hl", "sl", "a3", "da", "mbs-only"]},
+        "several-mid": network("sl", 1000, 600) | {"schemes": ["hl", "sl", "a3", "da", "joint"]},
         "small": network("sl", 30, 20) | {"evaluation.superframes": 1000},
         "small-maddqn": network("maddqn", 30, 20) | {"training.episodes": 12},
     }

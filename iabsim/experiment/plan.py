@@ -19,7 +19,8 @@ from iabsim.system.stages import EVALUATION, TRAINING
 from iabsim.system.trial import Trial
 
 PROGRAM_BYTES = 92_000_000  # Python, with iabsim and its libraries
-DRAWING_BYTES = 58_000_000  # matplotlib and the report, which come once the emulation is freed
+# matplotlib and the report, which come once the emulation is freed
+DRAWING_BYTES, DRAWN_SCHEME_BYTES, DRAWN_NODE_BYTES = 46_000_000, 6_000_000, 15_000
 CPU_TORCH_BYTES, GPU_TORCH_BYTES = 230_000_000, 680_000_000  # by the build that is installed
 LARGE_EPISODE_BYTES = 40_000_000
 MAX_MEMORY_BYTES = 512_000_000_000
@@ -60,11 +61,14 @@ class Plan:
     def _lay_out_trials(self) -> None:
         self.trials = {name: self.new_trial(name) for name in self.scenario.schemes}
         self.learns = any(trial.learns for trial in self.trials.values())
-        program_bytes = PROGRAM_BYTES + (_torch_bytes() if self.learns else 0)
         trials = self.trials.values()
+        program_bytes = PROGRAM_BYTES + (_torch_bytes() if self.learns else 0)
+        program_bytes += max(trial.library_bytes() for trial in trials)
+        nodes = max(len(trial.roster.names) for trial in trials)
+        drawing_bytes = DRAWING_BYTES + DRAWN_SCHEME_BYTES * len(trials) + DRAWN_NODE_BYTES * nodes
         self._episode_bytes = {name: episode_bytes(trial) for name, trial in self.trials.items()}
         by_scheme = [self._episode_bytes[n] + team_bytes(trial) for n, trial in self.trials.items()]
-        self.memory_bytes = program_bytes + max(DRAWING_BYTES, *by_scheme)
+        self.memory_bytes = program_bytes + max(drawing_bytes, *by_scheme)
         # A run that resumes holds its agents twice for a moment: as saved, and as restored.
         resuming_bytes = program_bytes + 2 * max(trial.checkpoint_bytes() for trial in trials)
         self.reserved_bytes = max(self.memory_bytes, resuming_bytes)

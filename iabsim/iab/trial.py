@@ -8,7 +8,7 @@ from iabsim.iab.nodes.network import Network
 from iabsim.iab.nodes.roles import Mbs, Sbs, Ue
 from iabsim.iab.nodes.routing import Router
 from iabsim.iab.nodes.scheme import Scheme
-from iabsim.iab.schemes.footprint import scheme_bytes
+from iabsim.iab.schemes.footprint import library_bytes, scheme_bytes
 from iabsim.iab.world.backhaul import configured_routes
 from iabsim.iab.world.channel import ChannelDraws
 from iabsim.iab.world.deployment import STATION, Deployment
@@ -87,6 +87,9 @@ class IabTrial(Trial):
         gbps, is_effective = team.play_in_lanes(deployment, episode, self._setup_for_queues())
         sums = float(gbps.sum()), float(gbps[is_effective].sum()), float(is_effective.sum())
         return curve_point(*sums, len(gbps)) | team.finish_training()
+
+    def library_bytes(self) -> int:
+        return library_bytes(self.listed.type)
 
     def world_bytes(self) -> int:
         deployed = [self._deployed[stage] for stage in [TRAINING] * self.learns + [EVALUATION]]

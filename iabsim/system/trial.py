@@ -92,6 +92,10 @@ class Trial(ABC):
     def world_bytes(self) -> int:
         """An estimate of what the world holds at its peak."""
 
+    def library_bytes(self) -> int:
+        """The memory of any large library but PyTorch that the scheme loads, for good."""
+        return 0
+
     def timetable(self, stage: str) -> Timetable:
         if stage not in self._timetables:
             phases = [phase for own in self._phases(stage) for phase in own]

@@ -23,7 +23,12 @@ RATE_LINK_BYTES = 16  # the MBS's two matrices of rates
 JOINT_LINK_BYTES, MAX_WEIGHT_LINK_BYTES = 16, 36  # the further matrices of their matchings
 CANDIDATE_BYTES = 115  # for each block that a UE could use, as the MBS ranks them
 CANDIDATES_PER_BLOCK = 5  # where the MBS can first leave out those that cannot win
+MATCHING_LIBRARY_BYTES = 35_000_000  # scipy.optimize
 USUAL_ACCESS_BITS = 3.6  # bit/s/Hz, which sets how many blocks a cell could use
+
+
+def library_bytes(scheme: type) -> int:
+    return MATCHING_LIBRARY_BYTES * issubclass(scheme, Joint | MaxWeight)
 
 
 def scheme_bytes(scheme: type, network: Network, links: LinkCounts) -> int:
