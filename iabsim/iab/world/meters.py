@@ -64,9 +64,7 @@ class Watches:
         # it will end.
         self._held_before: dict[int, dict[int, int]] = {}
         self._held_after: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        self._due: dict[
-            int, tuple[int, list[int]]
-        ] = {}  # by UE, where it fires and for which slots
+        self._due: dict[int, tuple[int, list[int]]] = {}  # by UE, where it fires, and the slots
         self.firing: defaultdict[int, list[int]] = defaultdict(list)  # by place in the stretch
 
     def watch(self, ue: int, column: int, threshold_db: float, samples: int) -> None:

@@ -23,11 +23,8 @@ def run_ue(ue: Ue, agent: UeAgent, network: Network, options: PaperOptions) -> P
     has_donors = len(network.relaying.donors) > 1  # each then has a beta of its own
     thinks_with_others, update_links = agent.thinks_with_others, listener.update
     until, pause, send, collect = ue.until, ue.pause, ue.send, ue.collect
-    collect_shared, infers_outages, links = (
-        ue.collect_shared,
-        listener.infers_outages,
-        listener.links,
-    )
+    collect_shared = ue.collect_shared
+    infers_outages, links = listener.infers_outages, listener.links
     if hears_of_queue := options.reports_buffers(network):
         agent.queue = (0.0, 0.0)
     step = None  # the last superframe's observation, action, reward and mode
