@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Where a library's newest release has no wheel, an older wheel is better than compiling it.
 PIP_INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
 .PHONY: install install-dev run test lint
