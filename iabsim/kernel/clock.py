@@ -97,12 +97,12 @@ class Clock:
         if not events or events[0][0] > self.origin_ns + time_ns:
             self.env._now = self.origin_ns + time_ns
             return True
-        return self.mark(time_ns, priority)
+        self.mark(time_ns, priority)
+        return False
 
-    def mark(self, time_ns: int, priority: EventPriority) -> bool:
+    def mark(self, time_ns: int, priority: EventPriority) -> None:
         """Set the mark for `run_to_mark`, where an event of this time and priority would be."""
         heappush(self._events, (self.origin_ns + time_ns, priority, next(self.env._eid), MARK))
-        return False
 
     def run_to_mark(self) -> None:
         events, step = self._events, self.env.step

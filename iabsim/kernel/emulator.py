@@ -132,8 +132,7 @@ class Emulator:
                     has_mail_to_come = arrivals.land(deadline_ns)
                     clock.announce(phase, deadline_ns)
                     for news in all_news:
-                        if news.is_used or is_needed:
-                            news.end_phase(phase)
+                        news.end_phase(phase)
                     is_astir = has_mail_to_come or clock.is_astir()
             if not clock.reach(clock.woken_ns, LAST):
                 yield True

@@ -121,7 +121,7 @@ def encoder(fields: Sequence[Field], code: int) -> Encoder:
                 return pack((code, value))
         return with_care(values)
 
-    if _are_few(fields):
+    if are_few(fields):
         return _Remembered(quickly).__getitem__
     return one_real_number if types == [float] else quickly
 
@@ -173,10 +173,10 @@ class Decoder:
             *((place, tuple) for place, field in places if field.is_list and as_tuples),
         ]
         self._indices = {address: index for index, address in enumerate(senders)}
-        are_few = _are_few(_on_the_wire(fields))
-        self._room = are_few * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))  # for each sender
+        has_few = are_few(_on_the_wire(fields))
+        self._room = has_few * max(4, MOST_REMEMBERED_PAYLOADS // len(senders))  # for each sender
         self.known: list[dict[bytes, Any]] = [{}] * (max(senders) + 1)
-        for address in senders if are_few else ():
+        for address in senders if has_few else ():
             self.known[address] = {}
 
     def decode(self, src: int, payload: bytes) -> Any:
@@ -191,7 +191,7 @@ class Decoder:
         return received
 
 
-def _are_few(fields: Sequence[Field]) -> bool:
+def are_few(fields: Sequence[Field]) -> bool:
     """Messages of whole numbers alone have few payloads, so each is packed and unpacked once."""
     return all(issubclass(field.element, int) and not field.is_list for field in fields)
 

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
-from iabsim.kernel.encoding import MOST_REMEMBERED_PAYLOADS, Decoder, encoder, new_tuple
+from iabsim.kernel.encoding import MOST_REMEMBERED_PAYLOADS, Decoder, are_few, encoder, new_tuple
 from iabsim.kernel.log import EVERYONE
 from iabsim.kernel.messages import Message
 from iabsim.kernel.settings import Roster
@@ -42,8 +41,8 @@ class Mailboxes:
         self.destinations = (
             {EVERYONE: EVERYONE} if message.is_broadcast else dict(enumerate(self.receivers))
         )
-        types = [list if field.is_list else field.element for field in self.fields]
-        is_one_number = len(types) == 1 and (types[0] is int or issubclass(types[0], IntEnum))
+        fields = self.fields
+        is_one_number = len(fields) == 1 and are_few(fields) and fields[0].element is not bool
         # Only messages of one whole number can travel in bundles.
         self.bundled_indices = set(self.destinations) - {EVERYONE} if is_one_number else set()
         self.known_by_value: defaultdict[int, dict[int, Any]] = defaultdict(dict)  # within senders

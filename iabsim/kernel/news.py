@@ -31,7 +31,6 @@ class News:
         self._sleepers: dict[int, Moment] = {}  # by address
         self._alarms: dict[int, int | None] = {}  # by address, the superframe
         self._alarmed: defaultdict[int, list[int]] = defaultdict(list)  # by superframe
-        self.is_used = False  # whether any program has waited for it
         self._last_superframe: int | None = None  # the latest whose first phase has ended
 
     def wait(self, address: int, superframe: int | None) -> Event:
@@ -41,8 +40,7 @@ class News:
             superframe = max(superframe, now + (self._last_superframe == now))
             if self._alarms.get(address) != superframe:
                 self._alarmed[superframe].append(address)
-        if not self.is_used:
-            self.is_used = True
+        if not self._alarms:  # the first program to use it
             for boxes in self._mailboxes:
                 boxes.wakes_nodes = True
         self._alarms[address] = superframe
@@ -52,7 +50,7 @@ class News:
     def end_phase(self, phase: str) -> None:
         if phase == self.first_phase:
             self._last_superframe = now = self._clock.superframe
-            if self.is_used:
+            if self._alarms:  # and else no program uses it
                 woken = []
                 for address in self._alarmed.pop(now, ()):
                     if self._alarms[address] == now:

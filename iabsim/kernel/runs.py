@@ -10,6 +10,7 @@ from itertools import accumulate, compress
 from typing import Any
 
 from iabsim.kernel.log import DELIVERED, FRAME_LENGTH, LOST, Counted
+from iabsim.kernel.loss import Transmission
 from iabsim.kernel.mailboxes import BUNDLED_PAYLOAD_BYTES, Mailboxes
 from iabsim.kernel.settings import ChannelSettings
 
@@ -52,14 +53,10 @@ class Run:
         return getattr(self, f"{name}s")
 
     def counted(self) -> Counted:
-        return (
-            self.srcs,
-            self.codes,
-            self.lengths,
-            (None, self._fates, None) if self._fates else None,
-        )
+        unusual = (None, self._fates, None) if self._fates else None
+        return self.srcs, self.codes, self.lengths, unusual
 
-    def transmissions(self, origin_ns: int) -> Iterator[tuple[int, int, int]]:
+    def transmissions(self, origin_ns: int) -> Iterator[Transmission]:
         """Each one's src and dst, and when it begins."""
         yield from zip(self.srcs, self.dsts, self._edges_ns(origin_ns), strict=False)
 
@@ -69,7 +66,8 @@ class Run:
         first, arrival_ns = 0, self._start_ns + self._settings.latency_ns
         for row in rows:
             self._fates[row] = LOST
-            arrival_ns += self._settings.total_airtime_ns(self.lengths[first : (first := row + 1)])
+            arrival_ns += self._settings.total_airtime_ns(self.lengths[first : row + 1])
+            first = row + 1
             losses.append(
                 (arrival_ns, self.srcs[row], self.dsts[row], self.codes[row], self.payloads[row])
             )

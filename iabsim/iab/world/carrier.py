@@ -71,9 +71,9 @@ class Carrier:
     def _work_out(self, draws: Draws, now: int, moves: list[Move]) -> Iterator[Outcome]:
         """From `now` on; only that superframe can have handovers. A tree is served for one
         superframe at a time, unless its links are the same in each."""
-        count, held, mesh = min(self._look_ahead, len(draws.states) - now), self._held, draws.mesh
+        (ue, station, share), mesh = self._held, draws.mesh
         varies = mesh and (self._deployment.relaying.is_in_band or mesh.steady_snr is None)
-        count, (ue, station, share) = 1 if varies else count, held
+        count = 1 if varies else min(self._look_ahead, len(draws.states) - now)
         marks = bytearray(count * len(ue))
         for place, _, _, _ in moves:
             marks[place] = True
@@ -84,7 +84,7 @@ class Carrier:
             yield allocation, rates, by_ue_gbps.tolist(), moves
             return
         handed_over = handed_over.reshape(count, len(ue))
-        span = Allocation(np.arange(now, now + count)[:, None], *held, handed_over)
+        span = Allocation(np.arange(now, now + count)[:, None], *self._held, handed_over)
         (access, backhaul, throughput, sinr, carried), by_ue_gbps = self._carried(draws, now, span)
         for row in range(count):
             allocation = new_tuple(Allocation, (now + row, ue, station, share, handed_over[row]))

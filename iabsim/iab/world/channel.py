@@ -4,7 +4,7 @@ Nothing here depends on a scheme or on what nodes do, so every scheme meets the 
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -158,7 +158,7 @@ class ChannelDraws:
             draws = draws._replace(columns=np.broadcast_to(self._near.columns, shape))
         deployment = self._deployment
         moving = deployment.clear_links(draws.ue_xy_m, deployment.cells) if self._paths else None
-        moved_m, all_are_on = self._move_to(draws.ue_xy_m), is_on.all()
+        moved_m, all_are_on = self._move_to(draws.ue_xy_m), bool(is_on.all())
         for start in range(0, count, chunk):
             span = slice(start, start + chunk)
             is_clear = self._still_clear if moving is None else moving[span]
@@ -174,7 +174,7 @@ class ChannelDraws:
         return places
 
     def _fill_links(
-        self, draws: Draws, span: slice, moved_m: Floats, is_clear: Bools | None, all_are_on: Any
+        self, draws: Draws, span: slice, moved_m: Floats, is_clear: Bools | None, all_are_on: bool
     ) -> None:
         ue_xy_m, is_new = draws.ue_xy_m[span], None
         if self._near and self._paths and draws.columns is not None:

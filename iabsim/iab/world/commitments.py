@@ -82,7 +82,7 @@ def agree(
             granted = {cell: share for cell, share in granted.items() if cell not in pool}
     max_ues, is_wired = stations.max_ues, stations.is_wired
     for station, admitted in committed.admissions.items():
-        if down and station in down:
+        if station in down:
             continue
         if len(admitted) > max_ues[station]:
             text = f"admitted {len(admitted)} UEs, more than N_s = {max_ues[station]:.0f}"

@@ -78,8 +78,8 @@ class Listener:
         self._collect = ue.collect
 
     def _hear_changes(self) -> None:
-        links, collect = self.links, self._collect
-        for sbs, state in (changes := collect(m.LINK_STATE)):
+        links, changes = self.links, self._collect(m.LINK_STATE)
+        for sbs, state in changes:
             links[sbs] = state
         if self.silent:
             for sbs, _ in changes:
